@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.18)
+project(keyhole VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "S3 read proxy that seeks Hudi metadata HFiles by key and meters every request")
+
+option(BUILD_TESTING "Build the tests" ON)
+option(KEYHOLE_WERROR "Treat warnings as errors" OFF)
+set(KEYHOLE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(BZip2 REQUIRED)
+foreach(package libisal libzstd snappy liblz4 libxxhash jansson expat inih libcrypto libcurl
+                libmicrohttpd)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+# Each layer links only to those above it.
+keyhole_layer(base PkgConfig::libxxhash m)
+keyhole_layer(coalesce keyhole_base)
+keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::libzstd PkgConfig::snappy
+              PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson PkgConfig::libcrypto)
+keyhole_layer(meter keyhole_coalesce PkgConfig::jansson PkgConfig::inih PkgConfig::libisal
+              PkgConfig::libzstd Threads::Threads)
+keyhole_layer(proxy keyhole_seek keyhole_meter PkgConfig::libmicrohttpd PkgConfig::libcurl
+              PkgConfig::expat)
+keyhole_layer(cli keyhole_proxy)
+keyhole_list_commands()
+
+add_executable(keyhole cli/main.c)
+target_link_libraries(keyhole PRIVATE keyhole_cli)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,130 @@
+#include "base/escape.h"
+
+#include <stdio.h>
+
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+static bool is_plain_json(uint8_t c) {
+    return c >= 0x20 && c < 0x80 && c != '"' && c != '\\';
+}
+
+/* Writes the first character of `rest`, which is not plain, and returns its length. */
+static size_t put_json_special(struct text *out, struct bytes rest) {
+    uint8_t c = rest.ptr[0];
+    size_t length = utf8_sequence_length(rest);
+    if (length == 0)
+        text_puts(out, REPLACEMENT_CHARACTER);
+    else if (length > 1)
+        text_put(out, bytes_head(rest, length));
+    else if (c == '"' || c == '\\')
+        text_printf(out, "\\%c", c);
+    else if (c == '\n')
+        text_puts(out, "\\n");
+    else
+        text_printf(out, "\\u%04x", c);
+    return length ? length : 1;
+}
+
+void text_json_string(struct text *out, struct bytes value) {
+    text_putc(out, '"');
+    while (value.len) {
+        size_t plain = 0;
+        while (plain < value.len && is_plain_json(value.ptr[plain]))
+            plain++;
+        text_put(out, bytes_head(value, plain));
+        value = bytes_skip(value, plain);
+        if (value.len)
+            value = bytes_skip(value, put_json_special(out, value));
+    }
+    text_putc(out, '"');
+}
+
+static const char *xml_entity(uint8_t c) {
+    switch (c) {
+    case '&':
+        return "&amp;";
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    case '"':
+        return "&quot;";
+    case '\'':
+        return "&#39;";
+    case '\t':
+        return "&#9;";
+    case '\n':
+        return "&#10;";
+    case '\r':
+        return "&#13;";
+    default: /* XML 1.0 cannot hold the other control characters, even as references. */
+        return c < 0x20 ? REPLACEMENT_CHARACTER : NULL;
+    }
+}
+
+void text_xml(struct text *out, struct bytes value) {
+    while (value.len) {
+        size_t length = utf8_sequence_length(value);
+        const char *entity = length ? xml_entity(value.ptr[0]) : REPLACEMENT_CHARACTER;
+        text_put(out, entity ? bytes_str(entity) : bytes_head(value, length));
+        value = bytes_skip(value, length ? length : 1);
+    }
+}
+
+static bool is_one_of(uint8_t c, const char *set) {
+    return c != '\0' && strchr(set, c);
+}
+
+void text_csv_field(struct text *out, struct bytes value) {
+    struct bytes visible = bytes_trim(value);
+    bool is_formula = (value.len && is_one_of(value.ptr[0], "\t\r")) ||
+                      (visible.len && is_one_of(visible.ptr[0], "=+-@"));
+    bool needs_quotes = false;
+    for (size_t i = 0; i < value.len; i++)
+        needs_quotes |= is_one_of(value.ptr[i], "\",;\t\r\n");
+
+    text_puts(out, needs_quotes ? "\"" : "");
+    text_puts(out, is_formula ? "'" : "");
+    for (size_t i = 0; i < value.len; i++) {
+        if (value.ptr[i] == '"')
+            text_putc(out, '"');
+        text_putc(out, value.ptr[i]);
+    }
+    text_puts(out, needs_quotes ? "\"" : "");
+}
+
+enum { PRINTABLE_SIZE = 5 };
+
+/* Moves one character from `*rest` to `out` as a string. */
+static void take_printable(struct bytes *rest, char out[static PRINTABLE_SIZE]) {
+    size_t length = utf8_sequence_length(*rest);
+    uint8_t c = rest->ptr[0];
+    bool is_c1_control = length == 2 && c == 0xc2 && rest->ptr[1] < 0xa0;
+    if (length == 0 || c < 0x20 || c == 0x7f || is_c1_control) {
+        snprintf(out, PRINTABLE_SIZE, "\\x%02x", c);
+        length = 1;
+    } else {
+        memcpy(out, rest->ptr, length);
+        out[length] = '\0';
+    }
+    *rest = bytes_skip(*rest, length);
+}
+
+void text_printable(struct text *out, struct bytes value) {
+    while (value.len) {
+        char character[PRINTABLE_SIZE];
+        take_printable(&value, character);
+        text_puts(out, character);
+    }
+}
+
+struct quoted quoted(struct bytes value) {
+    struct quoted result = {"\""};
+    size_t len = 1;
+    while (value.len && len + PRINTABLE_SIZE + sizeof "...\"" <= sizeof result.text) {
+        take_printable(&value, result.text + len);
+        len += strlen(result.text + len);
+    }
+    snprintf(result.text + len, sizeof result.text - len, "%s\"", value.len ? "..." : "");
+    return result;
+}

@@ -1,0 +1,60 @@
+#include "base/params.h"
+
+#include "base/encode.h"
+
+static bool append(struct params *params, struct arena *arena, struct param param) {
+    if (!param.name.ptr || !param.value.ptr)
+        return false;
+    if (params->count == params->capacity) {
+        size_t capacity = params->capacity ? 2 * params->capacity : 4;
+        struct param *items = arena_alloc(arena, capacity, sizeof *items);
+        if (!items)
+            return false;
+        if (params->count)
+            memcpy(items, params->items, params->count * sizeof *items);
+        params->items = items;
+        params->capacity = capacity;
+    }
+    params->items[params->count++] = param;
+    return true;
+}
+
+bool params_add(struct params *params, struct arena *arena, struct bytes name, struct bytes value) {
+    struct param copy = {.name = arena_bytes(arena, name), .value = arena_bytes(arena, value)};
+    return append(params, arena, copy);
+}
+
+const struct param *params_find(const struct params *params, const char *name) {
+    struct bytes wanted = bytes_str(name);
+    for (size_t i = 0; i < params->count; i++)
+        if (bytes_equal(params->items[i].name, wanted))
+            return &params->items[i];
+    return NULL;
+}
+
+static struct bytes decode(struct arena *arena, struct bytes encoded, bool plus_is_space) {
+    uint8_t *copy = (uint8_t *)arena_string(arena, encoded);
+    if (!copy)
+        return (struct bytes){0};
+    size_t len = percent_decode(copy, encoded, plus_is_space);
+    copy[len] = '\0';
+    return bytes_of(copy, len);
+}
+
+bool params_parse_query(struct params *params, struct arena *arena, struct bytes query,
+                        bool plus_is_space) {
+    while (query.len) {
+        struct bytes value = bytes_split(&query, '&');
+        if (value.len == 0)
+            continue;
+        struct bytes name = bytes_split(&value, '=');
+        struct param param = {
+            .name = decode(arena, name, plus_is_space),
+            .value = decode(arena, value, plus_is_space),
+            .had_plus = plus_is_space && bytes_find(value, BYTES("+")) != BYTES_NOT_FOUND,
+        };
+        if (!append(params, arena, param))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Storage for commands that run without a server: the proxy's own fetch path, on the caller's
+ * thread. */
+#pragma once
+
+#include "meter/bill.h"
+#include "proxy/config.h"
+#include "seek/answer.h"
+
+struct storage {
+    struct store *store; /* Blocks, and never says ERR_WOULD_BLOCK. */
+    const char *bucket;  /* With `key`, how the store names the location. */
+    const char *key;     /* No slash ends it. */
+    const char *url;     /* The location for people: s3://bucket/key, or an absolute path. */
+    struct bill *bill;   /* What has been read so far. */
+};
+
+/* Opens a local file or folder, or an s3:// URL at the configured origin. Borrows `config`. */
+struct storage *storage_open(const char *location, const struct fetch_config *config,
+                             struct err *err);
+void storage_close(struct storage *storage); /* Accepts NULL. */
+
+/* Replaces `store` with one that has forgotten every pinned version and all that it held, to start
+ * again after ERR_CHANGED or to bound a long job's memory. Free what used the old one first. */
+bool storage_renew(struct storage *storage, struct err *err);
+
+/* Writes an object in the same bucket, whole or not at all, from the start of the file `fd`. */
+bool storage_put(struct storage *storage, const char *key, int fd, uint64_t size, struct err *err);
+
+/* Removes one. It is no error if it was not there. */
+bool storage_delete(struct storage *storage, const char *key, struct err *err);
+
+/* Prints the calls and bytes so far as one line on standard error. */
+void storage_print_cost(const struct storage *storage);

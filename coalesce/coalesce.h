@@ -1,0 +1,40 @@
+/* Wanted ranges in, reads out. Pure functions. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/err.h"
+#include "base/range.h"
+
+enum coalesce_mode {
+    COALESCE_GAP,  /* Join across holes up to `gap`. */
+    COALESCE_OFF,  /* Join nothing. */
+    COALESCE_COST, /* The cheapest plan. */
+    COALESCE_AUTO, /* The plan expected to finish first. */
+};
+
+/* How fast one connection to an origin is. Start it zeroed. */
+struct link_speed {
+    double latency;          /* Seconds to the first byte. */
+    double bytes_per_second; /* After that. */
+};
+
+struct coalesce_rule {
+    enum coalesce_mode mode;
+    uint64_t gap;
+    uint64_t max_span;
+    double usd_per_call, usd_per_byte; /* For COALESCE_COST. */
+    struct link_speed speed;           /* For COALESCE_AUTO, */
+    unsigned concurrency;              /* with the reads that may be in flight. */
+};
+
+/* Appends the reads for `wanted`, which is normalized, in order. Each wanted range lies in one
+ * read. False when memory runs out. */
+bool coalesce(const struct ranges *wanted, const struct coalesce_rule *rule, struct ranges *reads);
+
+/* Set part of a rule from text: a size, `off`, `cost` or `auto`; and a positive size. */
+bool coalesce_parse_gap(struct bytes text, struct coalesce_rule *rule, struct err *err);
+bool coalesce_parse_max_span(struct bytes text, struct coalesce_rule *rule, struct err *err);
+
+/* Learns from one finished read. Both times are seconds since its request was sent. */
+void link_speed_observe(struct link_speed *speed, double first_byte, double last_byte,
+                        uint64_t bytes);

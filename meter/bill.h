@@ -1,0 +1,100 @@
+/* What one request cost. The request and each origin call charged to it hold a reference; the
+ * bill is settled when the last of them lets go. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/range.h"
+
+enum call_kind { CALL_GET, CALL_HEAD, CALL_LIST, CALL_WRITE, CALL_KINDS };
+
+/* X(field, response header). The ledger spells them as the fields are spelled. */
+#define TALLY_COUNTERS(X)                                                                          \
+    X(calls, "x-keyhole-calls")                                                                    \
+    X(bytes_transferred, "x-keyhole-bytes-transferred")                                            \
+    X(bytes_selected, "x-keyhole-bytes-selected")                                                  \
+    X(bytes_cached, "x-keyhole-bytes-cached")                                                      \
+    X(bytes_gap, "x-keyhole-bytes-gap")                                                            \
+    X(bytes_ahead, "x-keyhole-bytes-ahead")                                                        \
+    X(bytes_index, "x-keyhole-bytes-index")                                                        \
+    X(bytes_wasted, "x-keyhole-bytes-wasted")                                                      \
+    X(blocks, "x-keyhole-blocks")
+
+/* A bill's counters at one moment. */
+struct tally {
+#define X(field, header) uint64_t field;
+    TALLY_COUNTERS(X)
+#undef X
+    uint64_t calls_by_kind[CALL_KINDS];
+    uint64_t retries; /* Calls beyond each read's first: retries, hedges, redirects, re-sends. */
+};
+
+/* One round of reading from one object: enough to replay it under another plan or cache. */
+struct bill_round {
+    const char *bucket;
+    const char *key;
+    uint64_t object_size; /* UINT64_MAX if unknown. */
+    enum purpose why;
+    bool cacheable;        /* A cache may keep these bytes. */
+    bool planned;          /* The reads came from the planner; a relayed request's did not. */
+    struct ranges wanted;  /* All normalized. */
+    struct ranges missing; /* Wanted but not at hand: what the planner was given. */
+    struct ranges read;    /* What this request paid for. */
+};
+
+/* The use that received bytes were put to. Whatever is left of them was wasted. */
+struct bill_use {
+    uint64_t selected; /* Chosen, whether or not it has been read yet. */
+    uint64_t blocks;
+    uint64_t cached;  /* Selected bytes that were at hand, or that another request paid for. */
+    uint64_t fetched; /* Selected bytes that this request paid for. */
+    uint64_t gap, ahead, index;
+};
+
+struct bill {
+    /* Any thread, through bill_count_call() and bill_count_bytes(). */
+    atomic_uint references;
+    _Atomic uint64_t calls[CALL_KINDS];
+    _Atomic uint64_t retries;
+    _Atomic uint64_t transferred;
+
+    /* The rest belongs to the thread that runs the request. Strings live in `arena` or for ever,
+     * and are NULL when there is nothing to say. */
+    struct bill_use use;
+    bool keeps_rounds;
+    struct {
+        ARRAY_OF(struct bill_round);
+    } rounds;
+
+    char id[24];
+    uint64_t time;     /* Of arrival, in nanoseconds since 1970. */
+    uint64_t duration; /* Until the response ended. */
+    const char *op;    /* GetObject, HeadObject, ListObjectsV2, Lookup, Table and so on. */
+    const char *bucket, *key;
+    const char *client, *remote, *user_agent, *referer, *tag;
+    const char *source, *projection; /* A table query's x-keyhole-source and -projection. */
+    unsigned status;                 /* 499 if the client left before the headers. */
+    bool complete;                   /* The whole response was sent. */
+    uint64_t object_size;            /* UINT64_MAX if unknown. */
+    uint64_t bytes_sent;
+
+    void (*settle)(void *context, const struct bill *); /* Called once, on any thread. */
+    void *settle_context;
+    struct arena arena;
+};
+
+struct bill *bill_new(void); /* With one reference. NULL when memory runs out. */
+struct bill *bill_retain(struct bill *bill);
+void bill_release(struct bill *bill); /* Accepts NULL. */
+
+void bill_count_call(struct bill *bill, enum call_kind kind, bool is_retry);
+void bill_count_bytes(struct bill *bill, uint64_t received);
+
+/* Copies the round, if the bill keeps them. */
+void bill_add_round(struct bill *bill, const struct bill_round *round);
+
+/* The request starts again: everything received so far was wasted. */
+void bill_discard(struct bill *bill);
+
+struct tally bill_tally(const struct bill *bill);

@@ -1,0 +1,31 @@
+#include "proxy/config.h"
+
+#include "base/units.h"
+
+struct fetch_config fetch_config_default(void) {
+    return (struct fetch_config){
+        .origin = {.timeout = 15 * SECOND},
+        .rule = {.mode = COALESCE_GAP, .gap = MIB, .max_span = 16 * MIB},
+        .prices = "s3-standard",
+        .read_concurrency = 64,
+        .origin_concurrency = 512,
+        .retries = 3,
+        .tail_size = 64 * KIB,
+        .cache_size = 256 * MIB,
+        .cache_ttl = 60 * SECOND,
+        .memory_limit = 512 * MIB,
+    };
+}
+
+struct server_config server_config_default(void) {
+    return (struct server_config){
+        .fetch = fetch_config_default(),
+        .listen = "127.0.0.1:7430",
+        .client_timeout = 60 * SECOND,
+    };
+}
+
+void server_config_free(struct server_config *config) {
+    array_free(&config->fetch.cache_patterns);
+    array_free(&config->domains);
+}
