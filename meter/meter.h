@@ -1,0 +1,39 @@
+/* Where a server's settled bills go: the ledger, the metrics and the live report. */
+#pragma once
+
+#include "base/text.h"
+#include "coalesce/coalesce.h"
+#include "meter/bill.h"
+#include "meter/prices.h"
+
+struct meter;
+
+struct meter_config {
+    const char *ledger; /* A path, "-" for standard output, or NULL. */
+    bool publishes;     /* Keep metrics and recent traffic for the admin listener. */
+    const char *prices_name;
+    struct prices prices;
+    /* The settings in force, which reports compare others with. */
+    struct coalesce_rule rule;
+    uint64_t cache_size;
+    bool observe;
+};
+
+/* What only the proxy knows, at one moment. */
+struct gauges {
+    uint64_t cache_bytes, cache_limit, cache_items, cache_hits, cache_misses, cache_evictions;
+    uint64_t memory_bytes, memory_limit;
+    uint64_t connections, reads_in_flight;
+};
+
+struct meter *meter_open(const struct meter_config *config, struct err *err);
+void meter_close(struct meter *meter); /* Flushes the ledger. Accepts NULL. */
+
+/* Any thread; never waits for a disk. */
+void meter_record(struct meter *meter, const struct bill *bill);
+
+void meter_reopen_ledger(struct meter *meter);
+
+/* The admin listener's pages. Any thread, but they may take a while. */
+void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struct text *out);
+bool meter_write_report(struct meter *meter, struct text *html, struct err *err);

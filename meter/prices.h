@@ -1,0 +1,15 @@
+/* What an origin charges, in US dollars. */
+#pragma once
+
+#include "base/err.h"
+
+struct prices {
+    double get_per_1000; /* HEAD too. */
+    double list_per_1000;
+    double put_per_1000;
+    double per_gb;        /* From the origin; a GB is 2^30 bytes. */
+    double client_per_gb; /* From the proxy to its client. */
+};
+
+/* A preset's name, or the path of a prices file. */
+bool prices_load(const char *name_or_path, struct prices *prices, struct err *err);

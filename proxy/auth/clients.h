@@ -1,0 +1,25 @@
+/* The clients file: who may read and write what. */
+#pragma once
+
+#include "base/shared.h"
+
+struct client; /* Valid while its `clients` is referenced. */
+
+struct clients {
+    struct shared shared;
+    struct client *items;
+    size_t count;
+};
+
+struct clients *clients_load(const char *path, struct err *err);
+
+const char *client_name(const struct client *client);
+
+/* A NULL client, as when there is no clients file, may do anything. A refusal is ERR_DENIED. */
+bool client_may_read(const struct client *client, const char *bucket, const char *key,
+                     struct err *err);
+bool client_may_write(const struct client *client, const char *bucket, const char *key,
+                      struct err *err);
+bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
+                     struct err *err);
+bool client_sees_bucket(const struct client *client, const char *bucket);
