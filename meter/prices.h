@@ -1,7 +1,9 @@
 /* What an origin charges, in US dollars. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/err.h"
+#include "coalesce/coalesce.h"
 
 struct prices {
     double get_per_1000; /* HEAD too. */
@@ -13,3 +15,11 @@ struct prices {
 
 /* A preset's name, or the path of a prices file. */
 bool prices_load(const char *name_or_path, struct prices *prices, struct err *err);
+
+/* The text of a prices file, as it was saved. */
+bool prices_parse(struct bytes saved, struct prices *prices, struct err *err);
+
+bool prices_is_preset(const char *name);
+
+/* Gives a rule what COALESCE_COST needs. */
+void prices_apply(const struct prices *prices, struct coalesce_rule *rule);
