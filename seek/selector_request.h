@@ -1,0 +1,19 @@
+/* The selector that a request spells: the parameters key, key64, prefix, prefix64, from and to,
+ * and a body of keys, one a line or as {"keys":[...],"prefixes":[...]}. */
+#pragma once
+
+#include "seek/answer.h"
+#include "seek/selector.h"
+
+#define MAX_BODY_SIZE (64 * MIB)
+
+/* Whether any of those parameters is there. */
+bool selector_is_asked(const struct params *params);
+
+/* Adds them and the body to `selector`, within the limits on keys, and seals it. It borrows from
+ * the question. The caller frees the selector, after a failure too. */
+bool selector_from_question(struct selector *selector, struct store *store,
+                            const struct question *question, struct err *err);
+
+/* What to say in x-keyhole-hint when a key whose `had_plus` is set finds nothing. */
+#define PLUS_HINT "a key with a bare + found nothing: + means a space, so write it as %2B"
