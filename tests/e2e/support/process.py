@@ -1,0 +1,79 @@
+"""Running keyhole and other programs apart from the caller's own AWS and keyhole settings."""
+
+import os
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from .needs import ROOT
+
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error: ")
+INHERITED = ("PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "GCOV_PREFIX")
+
+
+def binary():
+    """The program under test: $KEYHOLE_BINARY, or build/keyhole."""
+    path = Path(os.environ.get("KEYHOLE_BINARY", ROOT / "build/keyhole")).resolve()
+    assert path.is_file(), f"{path} is not built; run scripts/test or set KEYHOLE_BINARY"
+    return path
+
+
+def environment(extra=None):
+    """A bare environment plus `extra`, in which a value of None removes the variable."""
+    variables = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    variables |= {"HOME": "/nonexistent", "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
+    variables |= extra or {}
+    return {name: str(value) for name, value in variables.items() if value is not None}
+
+
+def keyhole(*args, status=0, env=None, stdin=b"", text=True, timeout=60, cwd=None):
+    """Runs a command to its end and checks its exit status (unless None) and the sanitizers.
+
+    In the result, stderr is text, and so is stdout unless `text` is false.
+    """
+    result = subprocess.run(
+        [binary(), *(arg if isinstance(arg, bytes) else str(arg) for arg in args)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        env=environment(env),
+        capture_output=True,
+        timeout=timeout,
+        cwd=cwd,
+    )
+    result.stderr = result.stderr.decode(errors="replace")
+    assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+    assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
+    if text:
+        result.stdout = result.stdout.decode()
+    return result
+
+
+def wait_until(condition, what="the condition", timeout=15):
+    """Polls `condition` and returns its first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        time.sleep(0.005)
+    return value
+
+
+def free_port():
+    """A port for a program that cannot pick its own."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def memory(pid, field="VmRSS"):
+    """A figure of /proc/PID/status in bytes: VmRSS now, VmHWM at its peak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"^{field}:\s+(\d+) kB", status, re.MULTILINE)[1]) * 1024
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
