@@ -16,8 +16,9 @@ def missing(reason):
 
 
 def program(name):
-    """The path of a program, which may also be in sbin or where scripts/test installs MinIO."""
-    folders = [os.environ.get("PATH", ""), "/usr/sbin", str(ROOT / "build/minio/bin")]
+    """The path of a program, which may also be in sbin or where scripts/test puts tools."""
+    local = (ROOT / "build" / part for part in ("minio/bin", "tools/usr/bin", "tools/usr/sbin"))
+    folders = [os.environ.get("PATH", ""), "/usr/sbin", *map(str, local)]
     return shutil.which(name, path=os.pathsep.join(folders)) or missing(f"{name} is not installed")
 
 
