@@ -1,7 +1,8 @@
 /* The clients file: who may read and write what. */
 #pragma once
 
-#include "base/shared.h"
+#include "base/map.h"
+#include "proxy/auth/sigv4.h"
 
 struct client; /* Valid while its `clients` is referenced. */
 
@@ -9,11 +10,19 @@ struct clients {
     struct shared shared;
     struct client *items;
     size_t count;
+    struct map by_key_id;
+    struct arena arena;
 };
 
+/* An error names the file and the line, and never shows a secret. */
 struct clients *clients_load(const char *path, struct err *err);
 
+const struct client *clients_find(const struct clients *clients,
+                                  struct bytes key_id); /* Or NULL. */
+
 const char *client_name(const struct client *client);
+const char *client_secret(const struct client *client);
+const char *client_token(const struct client *client); /* NULL unless the file has one. */
 
 /* A NULL client, as when there is no clients file, may do anything. A refusal is ERR_DENIED. */
 bool client_may_read(const struct client *client, const char *bucket, const char *key,

@@ -25,3 +25,6 @@ const char *credential_source_describe(const struct credential_source *source);
  * is NULL if none of them names one. */
 const char *credential_source_region(const struct credential_source *source);
 const char *credential_source_endpoint(const struct credential_source *source);
+
+/* Likewise the file of certificate authorities that vouch for the origin, or NULL. */
+const char *credential_source_ca_file(const struct credential_source *source);

@@ -6,8 +6,15 @@
 #include "base/shared.h"
 #include "base/text.h"
 
+#define SIGV4_ALGORITHM "AWS4-HMAC-SHA256"
 #define SIGV4_EMPTY_PAYLOAD "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define SIGV4_UNSIGNED_PAYLOAD "UNSIGNED-PAYLOAD"
+#define SIGV4_UNSIGNED_CHUNKS "STREAMING-UNSIGNED-PAYLOAD-TRAILER"
+
+/* A SHA-256 hash or a signature, in lower-case hex. */
+struct digest {
+    char text[65];
+};
 
 struct credentials {
     struct shared shared;
@@ -15,6 +22,14 @@ struct credentials {
     const char *secret;
     const char *token; /* NULL unless they are temporary. */
 };
+
+/* Copies all three; an empty token is none. The last release wipes them. */
+struct credentials *credentials_new(const char *key_id, const char *secret, const char *token,
+                                    struct err *err);
+
+static inline void credentials_release(struct credentials *credentials) {
+    shared_release(credentials ? &credentials->shared : NULL);
+}
 
 struct signer; /* Reused hash contexts and derived keys. One thread at a time. */
 struct signer *signer_new(struct err *err);
@@ -28,8 +43,37 @@ struct signable {
     const char *payload_hash;
     const char *amz_date;
     const char *region;
+    const char *service; /* NULL for S3. */
+    struct bytes target; /* If not empty, signed as it stands in place of `path` and `query`. */
 };
 
 /* Appends the value of the Authorization header. */
 bool sigv4_authorization(struct signer *signer, const struct credentials *credentials,
                          const struct signable *request, struct text *out, struct err *err);
+
+/* The signature alone. A query's own X-Amz-Signature is left out of it. */
+bool sigv4_signature(struct signer *signer, const char *secret, const struct signable *request,
+                     struct digest *signature, struct err *err);
+
+bool sigv4_hash(struct signer *signer, struct bytes content, struct digest *hash, struct err *err);
+
+/* In constant time. */
+bool digest_matches(const struct digest *expected, struct bytes given);
+
+/* The signatures of an aws-chunked body, each of which signs the one before. It holds a copy of
+ * the signing key, so it outlives the signer and may move to another thread. */
+struct sigv4_chain {
+    uint8_t key[32];
+    char time_and_scope[160];
+    struct digest last;
+};
+
+enum sigv4_link { SIGV4_CHUNK, SIGV4_TRAILER };
+
+/* Takes the time and region of `request`. `seed` is its signature. */
+bool sigv4_chain_start(struct sigv4_chain *chain, const char *secret,
+                       const struct signable *request, struct bytes seed, struct err *err);
+
+/* Replaces `last` with the signature of the next link, whose content has this hash. */
+bool sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, const struct digest *hash,
+                        struct err *err);

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "proxy/auth/checksum.h"
 #include "proxy/auth/clients.h"
 #include "proxy/auth/sigv4.h"
 
@@ -11,6 +12,9 @@ struct signed_request {
     struct bytes path;            /* Decoded. */
     const struct params *query;   /* Decoded. */
     const struct params *headers; /* All of them, names in lower case. */
+    /* Optional: the path and query as sent. curl before 8.9 signs these rather than their
+     * canonical form, which is as sound, so such a signature is accepted too. */
+    struct bytes target;
 };
 
 /* The client whose SigV4 signature is in the headers or the query. Otherwise NULL, with S3's
@@ -30,4 +34,15 @@ struct payload *payload_new(struct signer *signer, const struct client *client,
 /* Appends the content of the next wire bytes. It is not to be trusted until payload_finish(). */
 bool payload_feed(struct payload *payload, struct bytes wire, struct text *out, struct err *err);
 bool payload_finish(struct payload *payload, struct err *err);
+
+/* The size of the content, if the headers give it. A body of another size fails. */
+bool payload_size(const struct payload *payload, uint64_t *size);
+
+/* The SHA-256 that the client gave for the whole content, or NULL. */
+const char *payload_hash(const struct payload *payload);
+
+/* The checksum that follows an aws-chunked body, or NULL. Its value is complete, and has been
+ * verified, once payload_finish() succeeds. */
+const struct checksum *payload_trailer(const struct payload *payload);
+
 void payload_free(struct payload *payload); /* Accepts NULL. */

@@ -1,0 +1,24 @@
+/* What a request says about its signature, in its Authorization header or its query.
+ * None of it has been checked against a secret. */
+#pragma once
+
+#include "proxy/auth/verify.h"
+
+/* Borrows from the request. */
+struct claim {
+    bool presigned;
+    struct bytes key_id;
+    char region[64];
+    struct bytes header_names;
+    struct bytes signature;
+    struct bytes token;
+    const char *payload_hash;
+    char amz_date[17];
+    time_t signed_at;
+    uint64_t lifetime; /* Seconds, if presigned. */
+};
+
+/* Every failure is a 403. */
+bool claim_parse(struct claim *claim, const struct signed_request *request, struct err *err);
+
+#define err_denied(err, code, ...) err_set_s3((err), ERR_DENIED, 403, (code), __VA_ARGS__)
