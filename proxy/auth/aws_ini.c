@@ -19,6 +19,22 @@ struct reader {
     bool out_of_memory;
 };
 
+/* Text pasted from a web page brings no-break and zero-width spaces with it. */
+static struct bytes trim_pasted(struct bytes b) {
+    static const char *const invisible[] = {"\u00a0", "\u200b"};
+    size_t before;
+    do {
+        before = b.len;
+        b = bytes_trim(b);
+        for (size_t i = 0; i < COUNT_OF(invisible); i++) {
+            struct bytes space = bytes_str(invisible[i]);
+            bytes_strip(&b, space);
+            b.len -= bytes_ends_with(b, space) ? space.len : 0;
+        }
+    } while (b.len < before);
+    return b;
+}
+
 static void start_section(struct reader *r) {
     struct bytes rest = bytes_skip(r->line, 1);
     r->next.section = arena_string(&r->ini->arena, bytes_trim(bytes_split(&rest, ']')));
@@ -31,7 +47,7 @@ static char *read_line(char *out, int size, void *context) {
     struct bytes saved;
     if (!saved_text_line(&r->rest, &saved))
         return NULL;
-    r->line = bytes_trim(saved);
+    r->line = trim_pasted(saved);
     r->indent = r->line.len ? (size_t)(r->line.ptr - saved.ptr) : 0;
     r->next.line++;
     bool is_section = bytes_starts_with(r->line, BYTES("["));
@@ -47,13 +63,13 @@ static char *read_line(char *out, int size, void *context) {
 
 static struct bytes after_separator(struct bytes line) {
     size_t at = min_u64(bytes_find(line, BYTES("=")), bytes_find(line, BYTES(":")));
-    return bytes_trim(bytes_skip(bytes_skip(line, at), 1));
+    return trim_pasted(bytes_skip(bytes_skip(line, at), 1));
 }
 
 static int on_setting(void *context, const char *section, const char *name, const char *value) {
     (void)section, (void)value;
     struct reader *r = context;
-    char *lower = arena_string(&r->ini->arena, bytes_str(name));
+    char *lower = arena_string(&r->ini->arena, trim_pasted(bytes_str(name)));
     for (char *c = lower; c && *c; c++)
         *c = (char)tolower((unsigned char)*c);
     r->next.name = lower;

@@ -76,6 +76,13 @@ static const char *missing_setting(const struct client *client) {
     return client->has_scopes ? NULL : "allow = bucket/prefix (or * for everything)";
 }
 
+/* What can stand in an Authorization header. */
+static bool is_key_id(const char *id) {
+    while (*id > ' ' && *id <= '~' && *id != ',')
+        id++;
+    return *id == '\0';
+}
+
 static bool admit(struct clients *clients, struct client *client, struct map *by_name,
                   struct err *err) {
     struct quoted name = quoted(bytes_str(client->name));
@@ -86,8 +93,9 @@ static bool admit(struct clients *clients, struct client *client, struct map *by
     const char *missing = missing_setting(client);
     if (missing)
         return err_set(err, ERR_INVALID, "client %s needs %s", name.text, missing);
-    if (strpbrk(client->key_id, ", \t"))
-        return err_set(err, ERR_INVALID, "the access key id of %s has a comma or a blank in it",
+    if (!is_key_id(client->key_id))
+        return err_set(err, ERR_INVALID,
+                       "the access key id of %s must be ASCII, without commas or blanks",
                        name.text);
     if ((other = clients_find(clients, bytes_str(client->key_id))))
         return err_set(err, ERR_INVALID,

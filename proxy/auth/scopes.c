@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "proxy/auth/aws_ini.h"
+
 bool has_dot_segment(struct bytes path) {
     size_t start = 0;
     for (size_t end = 0; end <= path.len; end++) {
@@ -93,8 +95,17 @@ static bool take_separator(struct bytes *list, struct err *err) {
     return err_set(err, ERR_INVALID, "needs a comma after its closing quote");
 }
 
+static bool is_quoted_list(struct bytes list) {
+    struct bytes inside = aws_ini_bare_value(list);
+    return inside.ptr != list.ptr && bytes_find(inside, BYTES(",")) != BYTES_NOT_FOUND;
+}
+
 /* Errors count scopes rather than quote them: a secret on a stray indented line ends up here. */
 bool scopes_parse(struct scopes *scopes, struct bytes list, struct err *err) {
+    if (is_quoted_list(list))
+        return err_set(err, ERR_INVALID,
+                       "a comma inside quotes: remove the quotes if this is a list, or add a comma "
+                       "after them if it is one path");
     for (unsigned number = 1; (list = bytes_trim(list)).len && !is_comment(list); number++) {
         struct bytes written;
         if (!take_scope(&list, &written, err) || !take_separator(&list, err) ||
