@@ -18,6 +18,8 @@ from support.origin import Origin  # noqa: E402
 from support.proxy import Proxy  # noqa: E402
 from support.stores import Folder, Minio  # noqa: E402
 
+process.isolate_aws_clients()
+
 
 @pytest.fixture(scope="session")
 def keyhole():

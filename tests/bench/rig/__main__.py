@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from support.process import isolate_aws_clients
+
 from .bench import CASES, Bench
 
 
@@ -47,6 +49,7 @@ def main():
     for topic in sorted(Path(__file__).parents[1].glob("*.py")):
         importlib.import_module(topic.stem)
     arguments = parse_arguments()
+    isolate_aws_clients()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 16384), most))
     sys.stdout.reconfigure(line_buffering=True)

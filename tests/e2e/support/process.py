@@ -28,6 +28,20 @@ def environment(extra=None):
     return {name: str(value) for name, value in variables.items() if value is not None}
 
 
+def isolate_aws_clients():
+    """Keeps the clients that run inside this process away from the caller's AWS account."""
+    for name in list(os.environ):
+        if name.startswith("AWS_"):
+            del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        no_proxy="*",
+        NO_PROXY="*",
+    )
+
+
 def keyhole(*args, status=0, env=None, stdin=b"", text=True, timeout=60, cwd=None):
     """Runs a command to its end and checks its exit status (unless None) and the sanitizers.
 

@@ -32,6 +32,12 @@ class Credentials:
             "AWS_REGION": self.region,
         }
 
+    def write_clients_file(self, path, allow):
+        """Writes a file for --clients that has this client alone, and returns its path."""
+        keys = f"aws_access_key_id = {self.key_id}\naws_secret_access_key = {self.secret}"
+        path.write_text(f"[{self.key_id}]\n{keys}\nallow = {allow}\n")
+        return path
+
     def sign(self, method, target, headers, body=b""):
         """Returns `headers`, whose names are in lower case, with a signature over them all."""
         headers = {

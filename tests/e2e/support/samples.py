@@ -1,0 +1,104 @@
+"""Objects to test with: noise, HFiles written here, and HFiles from `keyhole sample`."""
+
+import functools
+import hashlib
+import struct
+import tempfile
+import zlib
+from pathlib import Path
+
+from .hfile import NONE, HFile
+from .process import keyhole
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+# An object that keyhole counts as immutable, and one that it does not.
+INDEX = "lake/t/.hoodie/metadata/record_index/x.hfile"
+DATA = "lake/t/part/data.bin"
+
+
+def noise(size, seed=0):
+    return hashlib.shake_128(str(seed).encode()).digest(size)
+
+
+def _varint(value):
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def _message(fields):
+    """A protobuf message from (number, value) pairs."""
+    return b"".join(
+        _varint(number << 3) + _varint(value)
+        if isinstance(value, int)
+        else _varint(number << 3 | 2) + _varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def _delimited(fields):
+    message = _message(fields)
+    return _varint(len(message)) + message
+
+
+def _vlong(value):
+    digits = value.to_bytes(8, "big").lstrip(b"\0")
+    return bytes([value]) if value < 0x80 else struct.pack("b", -112 - len(digits)) + digits
+
+
+def _cell_key(row):
+    return struct.pack(">H", len(row)) + row + b"\0\x7f" + b"\xff" * 7 + b"\4"
+
+
+def _cells(records):
+    """The payload of a data block."""
+    return b"".join(
+        struct.pack(">ii", len(key) + 12, len(value)) + _cell_key(key) + value + b"\0"
+        for key, value in records
+    )
+
+
+def _block(magic, payload, codec):
+    stored = payload if codec == NONE else zlib.compress(payload, 1, wbits=31)
+    end = 33 + len(stored)
+    pieces = range(0, end, 16384)
+    on_disk = len(stored) + 4 * len(pieces)
+    block = struct.pack(">8siiqBii", magic, on_disk, len(payload), -1, 1, 16384, end) + stored
+    return block + b"".join(struct.pack(">I", zlib.crc32(block[at : at + 16384])) for at in pieces)
+
+
+def write_hfile(records, per_block=64, codec=NONE, trailer=None):
+    """An HFile with one index level and no schema. `trailer` overrides fields by their number."""
+    body, root = bytearray(), bytearray()
+    starts = range(0, len(records), per_block)
+    for start in starts:
+        block = _block(b"DATABLK*", _cells(records[start : start + per_block]), codec)
+        key, last_offset = _cell_key(records[start][0]), len(body)
+        root += struct.pack(">qi", last_offset, len(block)) + _vlong(len(key)) + key
+        body += block
+    root_offset = len(body)
+    body += _block(b"IDXROOT2", root, codec) + _block(b"IDXROOT2", b"", codec)
+    fields = {1: len(body), 2: root_offset, 3: len(root), 4: len(body), 5: len(starts), 6: 0}
+    fields |= {7: len(records), 8: 1, 9: 0, 10: last_offset, 12: codec}
+    fields[11] = b"org.apache.hadoop.hbase.KeyValue$KVComparator"
+    info = {b"KEY_VALUE_VERSION": b"\0\0\0\1", b"hfile.LASTKEY": _cell_key(records[-1][0])}
+    entries = [(1, _message([(1, name), (2, value)])) for name, value in info.items()]
+    body += _block(b"FILEINF2", b"PBUF" + _delimited(entries), codec)
+    ending = b'TRABLK"$' + _delimited(sorted((fields | (trailer or {})).items()))
+    return bytes(body) + ending.ljust(4092, b"\0") + b"\3\0\0\3"
+
+
+@functools.cache
+def text_file(blocks=200, seed=0):
+    """Uncompressed blocks of one size, about 8 KiB. Files of any seed differ only in values."""
+    records = [(b"key-%06d" % n, noise(48, (seed, n)).hex().encode()) for n in range(64 * blocks)]
+    return HFile(write_hfile(records))
+
+
+@functools.cache
+def record_index(count=20000, block_size="16KiB", codec="gz", seed=1):
+    """UUID keys and Avro values, as `keyhole sample` writes them."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "sample.hfile")
+        options = ("--count", count, "--block-size", block_size, "--codec", codec, "--seed", seed)
+        keyhole("sample", path, *options, timeout=600)
+        return HFile(path.read_bytes())
