@@ -12,6 +12,9 @@ from .needs import ROOT
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error: ")
 INHERITED = ("PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "GCOV_PREFIX")
 
+# For tests of memory: AddressSanitizer would otherwise hold on to freed memory.
+NO_QUARANTINE = {"ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"}
+
 
 def binary():
     """The program under test: $KEYHOLE_BINARY, or build/keyhole."""

@@ -79,6 +79,11 @@ class Proxy(Client):
         self.stop()
         return [json.loads(line) for line in self.ledger_path.read_bytes().splitlines()]
 
+    def ledger_total(self):
+        """The ledger's calls and bytes, to compare with `Origin.served`."""
+        records = self.ledger()
+        return sum(r["calls"] for r in records), sum(r["bytes_transferred"] for r in records)
+
     def __enter__(self):
         return self
 

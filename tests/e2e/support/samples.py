@@ -1,7 +1,10 @@
 """Objects to test with: noise, HFiles written here, and HFiles from `keyhole sample`."""
 
 import functools
+import gzip
 import hashlib
+import itertools
+import json
 import struct
 import tempfile
 import zlib
@@ -15,6 +18,8 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 # An object that keyhole counts as immutable, and one that it does not.
 INDEX = "lake/t/.hoodie/metadata/record_index/x.hfile"
 DATA = "lake/t/part/data.bin"
+
+COMPARATOR = b"org.apache.hadoop.hbase.KeyValue$KVComparator"
 
 
 def noise(size, seed=0):
@@ -57,32 +62,54 @@ def _cells(records):
     )
 
 
-def _block(magic, payload, codec):
-    stored = payload if codec == NONE else zlib.compress(payload, 1, wbits=31)
+def _block(magic, payload, codec, claimed_size=None):
+    stored = payload if codec == NONE else gzip.compress(payload, 1, mtime=0)
     end = 33 + len(stored)
     pieces = range(0, end, 16384)
-    on_disk = len(stored) + 4 * len(pieces)
-    block = struct.pack(">8siiqBii", magic, on_disk, len(payload), -1, 1, 16384, end) + stored
+    sizes = len(stored) + 4 * len(pieces), claimed_size or len(payload)
+    block = struct.pack(">8siiqBii", magic, *sizes, -1, 1, 16384, end) + stored
     return block + b"".join(struct.pack(">I", zlib.crc32(block[at : at + 16384])) for at in pieces)
 
 
-def write_hfile(records, per_block=64, codec=NONE, trailer=None):
-    """An HFile with one index level and no schema. `trailer` overrides fields by their number."""
-    body, root = bytearray(), bytearray()
-    starts = range(0, len(records), per_block)
-    for start in starts:
-        block = _block(b"DATABLK*", _cells(records[start : start + per_block]), codec)
-        key, last_offset = _cell_key(records[start][0]), len(body)
-        root += struct.pack(">qi", last_offset, len(block)) + _vlong(len(key)) + key
-        body += block
-    root_offset = len(body)
-    body += _block(b"IDXROOT2", root, codec) + _block(b"IDXROOT2", b"", codec)
-    fields = {1: len(body), 2: root_offset, 3: len(root), 4: len(body), 5: len(starts), 6: 0}
-    fields |= {7: len(records), 8: 1, 9: 0, 10: last_offset, 12: codec}
-    fields[11] = b"org.apache.hadoop.hbase.KeyValue$KVComparator"
+def _index_payload(entries):
+    packed = [struct.pack(">qi", offset, size) + key for offset, size, key in entries]
+    starts = itertools.accumulate(map(len, packed), initial=0)
+    return struct.pack(f">{len(packed) + 2}i", len(packed), *starts) + b"".join(packed)
+
+
+def write_hfile(
+    records, per_block=64, codec=NONE, levels=1, schema=None, trailer=None, claimed_size=None
+):
+    """An HFile in HBase's style, with one index block at each level.
+
+    To make a bad one, `trailer` overrides fields by their number, and `claimed_size` is what each
+    data block says that it inflates to.
+    """
+    body = bytearray()
+
+    def append(block, key=None):
+        body.extend(block)
+        return len(body) - len(block), len(block), key
+
+    groups = (records[start : start + per_block] for start in range(0, len(records), per_block))
+    entries = [
+        append(_block(b"DATABLK*", _cells(group), codec, claimed_size), _cell_key(group[0][0]))
+        for group in groups
+    ]
+    fields = {4: len(body), 6: 0, 7: len(records), 8: levels, 9: 0, 10: entries[-1][0], 12: codec}
+    mid_key = b""
+    for magic in ([b"IDXLEAF2"] + levels * [b"IDXINTE2"])[: levels - 1]:
+        entries = [append(_block(magic, _index_payload(entries), codec), entries[0][2])]
+        mid_key = mid_key or struct.pack(">qii", *entries[0][:2], 0)
+    root = b"".join(struct.pack(">qi", at, n) + _vlong(len(key)) + key for at, n, key in entries)
+    fields |= {2: len(body), 3: len(root), 5: len(entries), 11: COMPARATOR}
+    append(_block(b"IDXROOT2", root + mid_key, codec) + _block(b"IDXROOT2", b"", codec))
+
     info = {b"KEY_VALUE_VERSION": b"\0\0\0\1", b"hfile.LASTKEY": _cell_key(records[-1][0])}
-    entries = [(1, _message([(1, name), (2, value)])) for name, value in info.items()]
-    body += _block(b"FILEINF2", b"PBUF" + _delimited(entries), codec)
+    info |= {b"schema": json.dumps(schema).encode()} if schema else {}
+    pairs = [(1, _message([(1, name), (2, value)])) for name, value in info.items()]
+    fields[1] = len(body)
+    append(_block(b"FILEINF2", b"PBUF" + _delimited(pairs), codec))
     ending = b'TRABLK"$' + _delimited(sorted((fields | (trailer or {})).items()))
     return bytes(body) + ending.ljust(4092, b"\0") + b"\3\0\0\3"
 

@@ -99,3 +99,15 @@ class Minio(Store):
         for name in self.client.get("/").ok().xml.iter("Name"):
             self.client.request("DELETE", f"/{name.text}", {"x-minio-force-delete": "true"}).ok(204)
         self._buckets.clear()
+
+
+def multipart_upload(client, target, bodies):
+    """Yields the response to each step, which must have succeeded for the next to be taken."""
+    yield (started := client.post(f"{target}?uploads", b""))
+    upload, parts = f"{target}?uploadId={started.xml.findtext('UploadId')}", ""
+    for number, body in enumerate(bodies, 1):
+        yield (part := client.request("PUT", f"{upload}&partNumber={number}", body=body))
+        parts += (
+            f"<Part><PartNumber>{number}</PartNumber><ETag>{part.headers['etag']}</ETag></Part>"
+        )
+    yield client.post(upload, f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>")
