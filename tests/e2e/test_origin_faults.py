@@ -1,0 +1,187 @@
+"""Each fault at each call of a request gives the right answer or a clear error, in time.
+
+Every position gets objects of its own under lake/PLACE, so all positions can run at once.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import pytest
+
+from support import faults
+from support.client import concurrently, url
+from support.s3 import Pattern
+from support.samples import KIB, MIB, noise, text_file
+from support.stores import multipart_upload
+
+FILE = text_file(40)
+FLAGS = ("--origin-timeout", "500ms", "--threads", 2)
+METADATA = ".hoodie/metadata/record_index/x.hfile"
+each_fault = pytest.mark.parametrize("fault", faults.TRANSIENT)
+
+
+@dataclass
+class Scenario:
+    """`requests(place)` are sent together; `is_right(n, response)` judges the nth answer."""
+
+    objects: dict
+    requests: Callable
+    is_right: Callable
+
+    def run(self, proxy, origin, place):
+        for name, data in self.objects.items():
+            origin.put(f"lake/{place}/{name}", data)
+        return concurrently(lambda request: proxy.get(*request), self.requests(place))
+
+
+def lookup(copies=1):
+    keys = [FILE.inner_key(number) for number in (3, 10, 20)]
+    return Scenario(
+        {METADATA: FILE.data},
+        lambda place: copies * [(url(f"lake/{place}/{METADATA}", key=keys, gap=0, format="raw"),)],
+        lambda _, response: response.records() == FILE.find(keys),
+    )
+
+
+def reads(name, data, spans):
+    """A GET for each span, or of the whole object for None."""
+    headers = [span and {"Range": f"bytes={span[0]}-{span[1] - 1}"} for span in spans]
+    return Scenario(
+        {name: data},
+        lambda place: [(url(f"lake/{place}/{name}"), header) for header in headers],
+        lambda n, response: response.body == bytes(data[slice(*spans[n] or [None])]),
+    )
+
+
+SCENARIOS = {
+    "lookup": lookup(),
+    "shared-lookup": lookup(copies=4),
+    "shared-ranges": reads(METADATA, noise(MIB), [(0, 9000), (0, 9000), (5000, 70 * KIB), None]),
+    "windows": reads(METADATA, Pattern(20 * MIB), [(KIB, 20 * MIB)]),
+    "plain-range": reads("data.bin", noise(MIB), [(100, 100 * KIB)]),
+}
+
+
+def is_clear_failure(response):
+    if not response.complete:
+        return response.status in (200, 206)
+    is_expired = response.code == "ExpiredToken" or "credentials" in (response.message or "")
+    return bool(response.code) and (response.status in (502, 503, 504) or is_expired)
+
+
+def sweep(proxy, origin, scenario, fault, times):
+    """Runs the scenario once for each of its calls, with `times` faults from that call on.
+
+    Returns the answers that failed, having checked that none is wrong.
+    """
+
+    def attempt(place):
+        failures = []
+        for n, response in enumerate(scenario.run(proxy, origin, place)):
+            if response.status < 300 and response.complete:
+                assert scenario.is_right(n, response), (place, response)
+                if "x-keyhole-streamed" not in response.headers:
+                    response.cost.checked()
+            else:
+                assert is_clear_failure(response), (place, response)
+                failures.append((place, response))
+        return failures
+
+    healthy = f"healthy-{times}"
+    assert attempt(healthy) == []
+    places = [
+        f"at-{n}-times-{times}" for n in range(sum(healthy in c.target for c in origin.calls))
+    ]
+    for position, place in enumerate(places):
+        origin.inject(fault, position, times, lambda call, place=place: place in call.target)
+    failures = sum(concurrently(attempt, places), [])
+    assert any(call.faulted and f"-times-{times}" in call.target for call in origin.calls)
+    return failures
+
+
+def assert_survives(proxy, origin, scenario, fault):
+    """One fault is overcome, unless it is final; a lasting one at least ends the request."""
+    failures = sweep(proxy, origin, scenario, faults.TRANSIENT[fault], times=1)
+    assert fault == "expired-token" or failures == []
+    sweep(proxy, origin, scenario, faults.TRANSIENT[fault], times=math.inf)
+    origin.settle()
+    calls, transferred = proxy.ledger_total()
+    assert calls == len(origin.calls)
+    assert transferred <= origin.served[1]
+
+
+@each_fault
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.concurrent] * n.startswith("shared")) for n in SCENARIOS],
+)
+def test_reads(serve, origin, name, fault):
+    proxy = serve(origin, *FLAGS, "--retries", 2, ledger=True)
+    assert_survives(proxy, origin, SCENARIOS[name], fault)
+
+
+@pytest.fixture(scope="module")
+def table_query(real_table):
+    table = real_table("mor_v9_rollback")
+    paths = (path for path in table.folder.glob(".hoodie/**/*") if path.is_file())
+    expected = {
+        (file_id, piece["base_file"], *piece["log_files"])
+        for file_id, piece in table.expected["latest_file_slices"][""].items()
+    }
+
+    def is_right(_, response):
+        urls = (
+            [line["file_id"], line["base_file"], *line["log_files"]] for line in response.lines()
+        )
+        return {tuple(text.rpartition("/")[2] for text in row) for row in urls} == expected
+
+    objects = {str(path.relative_to(table.folder)): path.read_bytes() for path in paths}
+    return Scenario(objects, lambda place: [(f"/lake/{place}?hudi=files",)], is_right)
+
+
+@each_fault
+def test_a_table_query(serve, origin, table_query, fault):
+    assert_survives(serve(origin, *FLAGS, "--retries", 2, ledger=True), origin, table_query, fault)
+
+
+@pytest.mark.parametrize("honours_if_match", [True, False])
+def test_a_long_read_never_mixes_versions(serve, origin, honours_if_match):
+    old, new = noise(20 * MIB, "old"), noise(20 * MIB, "new")
+    versions = {f'"{hashlib.md5(data).hexdigest()}"': data for data in (old, new)}
+    proxy = serve(origin)
+    for position in range(3):
+        origin.reset()
+        origin.inject(faults.overwrite(new, honours_if_match), at=position)
+        scenario = replace(SCENARIOS["windows"], objects={METADATA: old})
+        (response,) = scenario.run(proxy, origin, f"at-{position}")
+        assert response.status == 206
+        version = versions[response.headers["etag"]]
+        assert version.startswith(response.body, KIB)
+        assert response.complete == (len(response.body) == len(old) - KIB)
+
+
+@pytest.mark.parametrize(
+    "fault", [f for f in faults.TRANSIENT if not f.endswith(("range", "length"))]
+)
+def test_a_forwarded_write(serve, counted_minio, minio, fault):
+    minio.create_bucket("lake")
+    proxy, body = serve(counted_minio, *FLAGS, "--writes", "pass", ledger=True), noise(MIB)
+
+    def attempt(position):
+        target = f"/lake/at-{position}"
+        fault_at = faults.TRANSIENT[fault], position
+        counted_minio.inject(*fault_at, when=lambda call: call.target.startswith(target))
+        for response in multipart_upload(proxy, target, [body]):
+            if response.status != 200 or not response.complete:
+                assert response.code or not response.complete, response
+                stored = minio.client.get(target)
+                assert stored.status == 404 or stored.body == body
+                return
+        assert minio.client.get(target).ok().body == body
+
+    concurrently(attempt, range(3))
+    counted_minio.settle()
+    assert sum(call.faulted for call in counted_minio.calls) == 3
+    assert proxy.ledger_total()[0] == len(counted_minio.calls)
