@@ -1,0 +1,25 @@
+/* A bill as one line of the ledger. docs/auditing.md describes the format. */
+#pragma once
+
+#include "meter/meter.h"
+
+#define LEDGER_VERSION 1
+
+/* X(kind, field). */
+#define LEDGER_CALL_FIELDS(X)                                                                      \
+    X(CALL_GET, calls_get)                                                                         \
+    X(CALL_HEAD, calls_head)                                                                       \
+    X(CALL_LIST, calls_list)                                                                       \
+    X(CALL_WRITE, calls_write)
+
+extern const char *const purpose_names[PURPOSE_AHEAD + 1];
+
+/* The server's settings as every line repeats them, so that any part of a ledger stands alone. */
+struct ledger_settings {
+    char text[128];
+};
+struct ledger_settings ledger_settings_of(const struct meter_config *config);
+
+/* Appends the line and its newline. It runs for every request, so it avoids printf. */
+void ledger_line_write(struct text *out, const struct bill *bill, const struct tally *tally,
+                       const struct ledger_settings *settings);

@@ -1,0 +1,29 @@
+/* Cuts a stream of saved text into lines, in bounded memory: LF, CRLF or CR, UTF-8 or UTF-16.
+ * Start it zeroed but for the sink and its context. */
+#pragma once
+
+#include "base/text.h"
+
+enum { LONGEST_LINE = 16 * MIB };
+
+struct line_of_text {
+    struct bytes text; /* Empty if it is too long. */
+    uint64_t number;
+    bool is_too_long;
+    bool is_unterminated; /* The stream ended first. */
+};
+
+struct lines {
+    bool (*sink)(void *context, const struct line_of_text *, struct err *);
+    void *context;
+
+    bool is_begun, after_cr, overflowed;
+    uint64_t count;
+    struct text partial;
+    struct text utf16; /* If that is the encoding: its mark, then what is still to convert. */
+    struct text converted;
+};
+
+bool lines_feed(struct lines *lines, struct bytes chunk, struct err *err);
+bool lines_finish(struct lines *lines, struct err *err);
+void lines_free(struct lines *lines);

@@ -1,0 +1,62 @@
+/* One request, as a ledger or an S3 access log tells of it. Everything in it is borrowed from the
+ * line and from the parser's scratch space. */
+#pragma once
+
+#include <time.h>
+
+#include "base/text.h"
+#include "meter/totals.h"
+
+/* A struct bill_round, read back. */
+struct round {
+    struct bytes bucket, key;
+    uint64_t object_size; /* UINT64_MAX if unknown. */
+    enum purpose why;
+    bool cacheable, planned;
+    size_t order; /* Its place in the line, once rounds are grouped by object. */
+    struct ranges wanted, missing, read; /* Normalized. */
+};
+
+/* How the proxy was set up. */
+struct settings {
+    bool known, observe;
+    struct coalesce_rule rule;
+    uint64_t cache_size;
+};
+
+struct record {
+    bool from_access_log;
+    uint64_t time; /* Nanoseconds since 1970. */
+    struct bytes op, bucket, key, requester, agent, tag;
+    struct bytes source, projection;
+    uint64_t status;
+    uint64_t object_size; /* UINT64_MAX if unknown. */
+    struct totals totals;
+    struct settings settings;
+    struct round *rounds;
+    size_t round_count;
+};
+
+/* Reused from line to line. Start it zeroed. */
+struct record_scratch {
+    struct text strings;
+    struct ranges ranges;
+    struct {
+        ARRAY_OF(struct round);
+    } rounds;
+};
+
+/* Reads a line of either kind. A line that is neither gives an error other than ERR_MEMORY. */
+bool record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
+                  struct err *err);
+void record_scratch_free(struct record_scratch *scratch);
+
+/* For record_parse(), which has emptied the record and made room in `scratch` for all that the
+ * line can hold, so that nothing there moves. */
+bool ledger_record_parse(struct bytes text, struct record_scratch *scratch, struct record *record,
+                         struct err *err);
+bool access_record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
+                         struct err *err);
+
+/* Seconds since 1970 as nanoseconds. False outside the years that those can hold. */
+bool record_time(time_t seconds, uint64_t *time);

@@ -1,0 +1,122 @@
+#include "meter/meter.h"
+
+#include <pthread.h>
+
+#include "meter/ledger.h"
+#include "meter/ledger_line.h"
+#include "meter/metrics.h"
+#include "meter/report/report.h"
+
+/* Recent lines fill one of two buffers; when it is full, the other is emptied and takes over. */
+enum { RECENT_HALF = 4 * MIB };
+
+struct meter {
+    struct meter_config config; /* Its strings are borrowed. */
+    struct ledger_settings settings;
+    struct ledger *ledger; /* Or NULL. */
+
+    pthread_mutex_t lock; /* Guards the rest. */
+    struct metrics metrics;
+    struct text older, newer;
+};
+
+struct meter *meter_open(const struct meter_config *config, struct err *err) {
+    struct meter *meter = calloc(1, sizeof *meter);
+    if (!meter) {
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    meter->config = *config;
+    meter->settings = ledger_settings_of(config);
+    pthread_mutex_init(&meter->lock, NULL);
+    if (config->ledger)
+        meter->ledger = ledger_open(config->ledger, err);
+    bool ok = !config->ledger || meter->ledger;
+    if (ok && config->publishes)
+        ok = (text_room(&meter->older, RECENT_HALF) && text_room(&meter->newer, RECENT_HALF)) ||
+             err_no_memory(err);
+    if (ok)
+        return meter;
+    meter_close(meter);
+    return NULL;
+}
+
+void meter_close(struct meter *meter) {
+    if (!meter)
+        return;
+    ledger_close(meter->ledger);
+    text_free(&meter->older);
+    text_free(&meter->newer);
+    pthread_mutex_destroy(&meter->lock);
+    free(meter);
+}
+
+static void keep_recent(struct meter *meter, struct bytes line) {
+    if (line.len > RECENT_HALF)
+        return;
+    if (meter->newer.len + line.len > RECENT_HALF) {
+        struct text spare = meter->older;
+        meter->older = meter->newer;
+        meter->newer = spare;
+        meter->newer.len = 0;
+    }
+    text_put(&meter->newer, line);
+}
+
+void meter_record(struct meter *meter, const struct bill *bill) {
+    if (!meter->ledger && !meter->config.publishes)
+        return;
+    struct tally tally = bill_tally(bill);
+    struct text text = {0};
+    ledger_line_write(&text, bill, &tally, &meter->settings);
+    struct bytes line = bytes_head(text_bytes(&text), text.failed ? 0 : text.len);
+    if (meter->ledger)
+        ledger_append(meter->ledger, line);
+    if (meter->config.publishes) {
+        pthread_mutex_lock(&meter->lock);
+        metrics_count(&meter->metrics, bill, &tally);
+        keep_recent(meter, line);
+        pthread_mutex_unlock(&meter->lock);
+    }
+    text_free(&text);
+}
+
+void meter_reopen_ledger(struct meter *meter) {
+    if (meter->ledger)
+        ledger_reopen(meter->ledger);
+}
+
+void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struct text *out) {
+    pthread_mutex_lock(&meter->lock);
+    struct metrics metrics = meter->metrics;
+    pthread_mutex_unlock(&meter->lock);
+    struct ledger_counts counts =
+        meter->ledger ? ledger_counts(meter->ledger) : (struct ledger_counts){0};
+    metrics_write(&metrics, &meter->config.prices, gauges, counts, out);
+}
+
+/* Works on a copy, so that requests wait for no more than the copying. */
+static bool audit_recent(struct meter *meter, struct audit *audit, struct err *err) {
+    struct text lines = {0};
+    (void)text_room(&lines, 2 * RECENT_HALF);
+    pthread_mutex_lock(&meter->lock);
+    text_put(&lines, text_bytes(&meter->older));
+    text_put(&lines, text_bytes(&meter->newer));
+    pthread_mutex_unlock(&meter->lock);
+
+    log_reader_begin(&audit->reader, "recent traffic");
+    bool ok = text_ok(&lines, err) && log_reader_feed(&audit->reader, text_bytes(&lines), err);
+    text_free(&lines);
+    return ok && audit_finish(audit, err);
+}
+
+bool meter_write_report(struct meter *meter, struct text *html, struct err *err) {
+    struct audit_config config = {.prices_name = meter->config.prices_name,
+                                  .prices = meter->config.prices};
+    struct audit *audit = audit_new(&config, err);
+    bool ok = audit && audit_recent(meter, audit, err);
+    if (ok)
+        report_html(audit, USUAL_TOP, "recent traffic", html);
+    audit_free(audit);
+    return ok && text_ok(html, err);
+}

@@ -1,0 +1,4 @@
+/* The HTML report's style sheet. */
+#pragma once
+
+extern const char report_style[];
