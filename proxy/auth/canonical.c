@@ -34,10 +34,14 @@ static int compare_headers(const void *left, const void *right) {
 static bool put_in_order(struct canonical *c, const struct params *params,
                          int (*compare)(const void *, const void *)) {
     c->order.count = 0;
-    for (size_t i = 0; params && i < params->count; i++)
+    bool sorted = true;
+    for (size_t i = 0; params && i < params->count; i++) {
         if (!array_push(&c->order, &params->items[i]))
             return false;
-    array_sort(&c->order, compare);
+        sorted = sorted && (i == 0 || compare(&c->order.items[i - 1], &c->order.items[i]) <= 0);
+    }
+    if (!sorted)
+        array_sort(&c->order, compare);
     return true;
 }
 
@@ -69,6 +73,10 @@ static bool write_target(struct canonical *c, const struct signable *request) {
 
 /* Trimmed, and with each run of blanks as one space. */
 static void write_header_value(struct text *out, struct bytes value) {
+    if (value.len && !memchr(value.ptr, ' ', value.len) && !memchr(value.ptr, '\t', value.len)) {
+        text_put(out, value);
+        return;
+    }
     value = bytes_trim(value);
     uint8_t *room = text_room(out, value.len);
     if (!room)
