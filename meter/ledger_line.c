@@ -41,12 +41,30 @@ static inline void put_number(struct text *out, struct bytes before, uint64_t va
         text_u64(out, value);
 }
 
+/* Looks at eight bytes at a time. Each test leaves the top bit of an offending byte set. */
+static bool needs_no_escapes(struct bytes value) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t offences = 0;
+    if (value.len < sizeof offences)
+        return false;
+    for (size_t at = 0; at < value.len; at += sizeof offences) {
+        uint64_t word;
+        memcpy(&word, value.ptr + min_u64(at, value.len - sizeof word), sizeof word);
+        offences |= word | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+                    ((word ^ '\\' * ones) - ones);
+    }
+    return (offences & 0x80 * ones) == 0;
+}
+
 static inline void put_string(struct text *out, struct bytes before, struct bytes value) {
     text_put(out, before);
-    if (value.len)
+    if (value.len > 0 && !needs_no_escapes(value)) {
         text_json_string(out, value);
-    else
-        text_put(out, BYTES("\"\""));
+        return;
+    }
+    text_putc(out, '"');
+    text_put(out, value);
+    text_putc(out, '"');
 }
 
 static inline void put_if_known(struct text *out, struct bytes before, const char *value) {
@@ -91,7 +109,8 @@ static void put_request(struct text *out, const struct bill *bill) {
 
 static void put_outcome(struct text *out, const struct bill *bill, const struct tally *tally) {
     put_number(out, FIELD(status), bill->status);
-    text_put(out, bill->complete ? BYTES(",\"complete\":true") : BYTES(",\"complete\":false"));
+    if (!bill->complete)
+        text_put(out, BYTES(",\"incomplete\":true"));
     put_number(out, FIELD(ms), bill->duration / MILLISECOND);
     put_thousandths(out, bill->duration / 1000);
 #define X(field, header) put_number(out, FIELD(field), tally->field);
@@ -100,7 +119,8 @@ static void put_outcome(struct text *out, const struct bill *bill, const struct 
 #define X(kind, field) put_number(out, FIELD(field), tally->calls_by_kind[kind]);
     LEDGER_CALL_FIELDS(X)
 #undef X
-    put_number(out, FIELD(retries), tally->retries);
+    if (tally->retries > 0)
+        put_number(out, FIELD(retries), tally->retries);
     put_number(out, FIELD(bytes_sent), bill->bytes_sent);
     if (bill->object_size != UINT64_MAX)
         put_number(out, FIELD(object_size), bill->object_size);
@@ -108,7 +128,9 @@ static void put_outcome(struct text *out, const struct bill *bill, const struct 
     put_if_known(out, FIELD(projection), bill->projection);
 }
 
-static void put_ranges(struct text *out, struct bytes before, const struct ranges *ranges) {
+static inline void put_ranges(struct text *out, struct bytes before, const struct ranges *ranges) {
+    if (ranges->count == 0)
+        return;
     text_put(out, before);
     text_putc(out, '[');
     for (size_t i = 0; i < ranges->count; i++) {

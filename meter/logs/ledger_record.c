@@ -39,7 +39,7 @@ static const struct field line_fields[] = {
     FIELD("bucket", STRING, line, record.bucket),
     FIELD("key", STRING, line, record.key),
     FIELD("status", COUNT, line, record.status),
-    FIELD("complete", SKIPPED, line, record),
+    FIELD("incomplete", SKIPPED, line, record),
     FIELD("ms", SKIPPED, line, record),
 #define X(field, header) FIELD(#field, COUNT, line, record.totals.tally.field),
     TALLY_COUNTERS(X)
