@@ -1,4 +1,4 @@
-/* What the two decoders share: reading a datum's parts within limits. Internal to seek/avro/. */
+/* Reads the parts of a datum, within limits. Decoders are built on it. */
 #pragma once
 
 #include "base/cursor.h"

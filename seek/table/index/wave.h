@@ -1,0 +1,44 @@
+/* The entries of several groups' sources as one run: by key, then group, then oldest first. */
+#pragma once
+
+#include "seek/avro/schema.h"
+#include "seek/hfile/seek.h"
+#include "seek/table/index/deletes.h"
+#include "seek/table/index/sources.h"
+
+/* Stands on one entry of one source. */
+struct lane {
+    struct record record; /* A deletion has no value. */
+    size_t group;         /* Its position among the wave's groups. */
+    const struct source *source;
+    size_t position;         /* An HFile's target in the seek, or the next of the deleted keys. */
+    struct deletes *deletes; /* NULL for an HFile. */
+    struct selector_walk walk;
+    const struct avro_schema *schema; /* NULL until asked for. */
+};
+
+/* Start it zeroed. */
+struct wave {
+    struct store *store;
+    struct seek *seek;
+    struct lane *lanes; /* By group, then oldest first. */
+    size_t lane_count;
+    struct lane **heap; /* The lanes that have an entry, the least first. */
+    size_t heap_count;
+    struct arena arena;
+};
+
+/* Borrows the sources. Close the wave after a failure too. */
+bool wave_open(struct wave *wave, struct table *table, const struct sources *groups, size_t count,
+               struct err *err);
+void wave_close(struct wave *wave); /* Leaves it zeroed. */
+
+/* The lane with the next entry, or NULL at the end. */
+static inline struct lane *wave_front(const struct wave *wave) {
+    return wave->heap_count ? wave->heap[0] : NULL;
+}
+
+bool wave_advance(struct wave *wave, struct err *err); /* Past the front entry. */
+
+/* The schema of an HFile's lane, which lives until the wave is closed. NULL on failure. */
+const struct avro_schema *wave_schema(struct wave *wave, struct lane *lane, struct err *err);

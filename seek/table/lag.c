@@ -1,0 +1,60 @@
+/* How the metadata table's timeline stands to the data table's: ahead of it, or behind. */
+#include "seek/table/snapshot.h"
+
+/* Version 6 names the metadata table's own instants by adding three digits to a time. */
+enum { TIME_DIGITS = 17, SUFFIX_DIGITS = 3 };
+
+bool snapshot_applies(const struct snapshot *snapshot, struct bytes time) {
+    if (!timeline_committed(&snapshot->metadata, time))
+        return false;
+    const struct instant *write = timeline_find(&snapshot->data, time);
+    if (write)
+        return instant_is_completed(write);
+    /* What remains in version 6 was rolled back. Hudi applies such blocks and relies on later ones
+     * to cancel them; leaving them out comes to the same, without reading the rollbacks. */
+    return snapshot->config.version > 6 || is_bootstrap_time(time) ||
+           time.len == TIME_DIGITS + SUFFIX_DIGITS || timeline_committed(&snapshot->data, time);
+}
+
+/* The time before which every completed write is in the base file of the files index. */
+static struct bytes compacted_until(const struct snapshot *snapshot) {
+    const struct table_index *files = snapshot_index(snapshot, BYTES(FILES_INDEX));
+    if (files->groups.count == 0 || !files->groups.items[0].base)
+        return BYTES("");
+    struct bytes time = files->groups.items[0].base->time;
+    const struct instant *bootstrap = timeline_find(&snapshot->metadata, time);
+    return is_bootstrap_time(time) && bootstrap ? bootstrap->completion : time;
+}
+
+static bool has_counterpart(const struct timeline *metadata, const struct instant *instant) {
+    for (size_t i = timeline_search(metadata, instant->time); i < metadata->count; i++) {
+        const struct instant *other = &metadata->items[i];
+        bool has_suffix = other->time.len > instant->time.len;
+        if (!bytes_starts_with(other->time, instant->time) ||
+            (has_suffix && instant_is_commit(instant)))
+            break;
+        if (instant_is_completed(other))
+            return true;
+    }
+    return false;
+}
+
+bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
+    if (snapshot->config.indexes.count == 0)
+        return true;
+    struct bytes compacted = compacted_until(snapshot);
+    struct bytes oldest = snapshot->metadata.oldest_write;
+    for (size_t i = 0; i < snapshot->data.count; i++) {
+        const struct instant *instant = &snapshot->data.items[i];
+        bool is_absorbed = (oldest.len == 0 || bytes_compare(instant->time, oldest) < 0) &&
+                           bytes_compare(instant->completion, compacted) < 0;
+        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed ||
+            has_counterpart(&snapshot->metadata, instant))
+            continue;
+        struct names *list =
+            instant_is_commit(instant) ? &snapshot->unsynced : &snapshot->unsynced_removals;
+        if (!names_add(list, &snapshot->arena, instant->time, err))
+            return false;
+    }
+    return true;
+}
