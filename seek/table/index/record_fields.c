@@ -70,6 +70,14 @@ bool record_fields_check(struct bytes index, const struct bytes *names, size_t c
     return ok;
 }
 
+struct bytes record_field_name(struct bytes name) {
+    struct bytes rest = name, first = bytes_split(&rest, '.');
+    for (size_t i = 0; i < COUNT_OF(payloads); i++)
+        if (bytes_is(first, payloads[i].field) && rest.len && !bytes_is(rest, "type"))
+            return rest;
+    return name;
+}
+
 static struct value follow(const struct avro_value *value, struct bytes path) {
     do {
         if (bytes_is(path, "minValue") || bytes_is(path, "maxValue"))

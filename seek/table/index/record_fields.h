@@ -20,6 +20,9 @@ struct record_fields {
 bool record_fields_check(struct bytes index, const struct bytes *names, size_t count,
                          struct err *err);
 
+/* The shortest of the names that mean the same field. It is a part of `name`. */
+struct bytes record_field_name(struct bytes name);
+
 /* The value points into the record or into `fields`. */
 struct value record_field(struct record_fields *fields, struct bytes name);
 
