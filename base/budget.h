@@ -7,31 +7,36 @@
 #include "base/err.h"
 
 struct budget {
-    _Atomic uint64_t used;
+    _Atomic int64_t used; /* Signed, since the cache may briefly give back more than was taken. */
     uint64_t limit;
 };
 
 /* Takes `size` whatever the limit says: for memory that exists already. */
 static inline void budget_force(struct budget *budget, uint64_t size) {
     if (budget)
-        atomic_fetch_add_explicit(&budget->used, size, memory_order_relaxed);
+        atomic_fetch_add_explicit(&budget->used, (int64_t)size, memory_order_relaxed);
 }
 
 static inline void budget_give(struct budget *budget, uint64_t size) {
     if (budget)
-        atomic_fetch_sub_explicit(&budget->used, size, memory_order_relaxed);
+        atomic_fetch_sub_explicit(&budget->used, (int64_t)size, memory_order_relaxed);
+}
+
+static inline uint64_t budget_used(const struct budget *budget) {
+    int64_t used = atomic_load_explicit(&budget->used, memory_order_relaxed);
+    return used > 0 ? (uint64_t)used : 0;
 }
 
 static inline bool budget_take(struct budget *budget, uint64_t size) {
     if (!budget)
         return true;
-    uint64_t used = atomic_load_explicit(&budget->used, memory_order_relaxed);
-    do {
-        if (used > budget->limit || size > budget->limit - used)
-            return false;
-    } while (!atomic_compare_exchange_weak_explicit(&budget->used, &used, used + size,
-                                                    memory_order_relaxed, memory_order_relaxed));
-    return true;
+    if (size > min_u64(budget->limit, INT64_MAX / 2))
+        return false;
+    budget_force(budget, size);
+    if (budget_used(budget) <= budget->limit)
+        return true;
+    budget_give(budget, size);
+    return false;
 }
 
 #define err_over_budget(err)                                                                       \

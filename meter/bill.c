@@ -66,6 +66,12 @@ void bill_discard(struct bill *bill) {
     bill->rounds.count = 0;
 }
 
+void bill_unselect(struct bill *bill) {
+    struct bill_use *use = &bill->use;
+    use->ahead += use->fetched;
+    use->selected = use->cached = use->fetched = 0;
+}
+
 struct tally bill_tally(const struct bill *bill) {
     const struct bill_use *use = &bill->use;
     struct tally tally = {

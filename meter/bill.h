@@ -74,6 +74,7 @@ struct bill {
     const char *bucket, *key;
     const char *client, *remote, *user_agent, *referer, *tag;
     const char *source, *projection; /* A table query's x-keyhole-source and -projection. */
+    const char *projection_reason;   /* Why a projection is disabled. */
     unsigned status;                 /* 499 if the client left before the headers. */
     bool complete;                   /* The whole response was sent. */
     uint64_t object_size;            /* UINT64_MAX if unknown. */
@@ -96,5 +97,8 @@ void bill_add_round(struct bill *bill, const struct bill_round *round);
 
 /* The request starts again: everything received so far was wasted. */
 void bill_discard(struct bill *bill);
+
+/* The response has no body, so nothing is selected. What was read may serve a later request. */
+void bill_unselect(struct bill *bill);
 
 struct tally bill_tally(const struct bill *bill);

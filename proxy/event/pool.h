@@ -1,0 +1,11 @@
+/* Threads for work that may block. They start as they are needed, up to a limit; beyond it tasks
+ * wait their turn. */
+#pragma once
+
+#include "proxy/event/loop.h"
+
+struct pool;
+
+struct pool *pool_new(const char *thread_name, unsigned limit, struct err *err);
+void pool_submit(struct pool *pool, struct task *task); /* Any thread. */
+void pool_free(struct pool *pool); /* Runs the tasks that are left first. Accepts NULL. */

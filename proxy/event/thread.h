@@ -1,0 +1,12 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "base/err.h"
+
+/* Starts a named thread with every signal blocked, so that signals reach only the main thread and
+ * a closed socket raises no SIGPIPE. */
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                  struct err *err);
+
+unsigned cores_available(void);
