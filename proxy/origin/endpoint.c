@@ -1,0 +1,163 @@
+#include "proxy/origin/endpoint.h"
+
+#include <stdio.h>
+
+#include <curl/curl.h>
+
+#include "base/encode.h"
+#include "base/escape.h"
+#include "proxy/http/address.h"
+
+/* Bounds what an origin can make us remember. */
+enum { MAX_MOVED_BUCKETS = 100000 };
+
+static bool is_host_label(const char *name, size_t longest) {
+    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    return len > 0 && len <= longest && name[len] == '\0';
+}
+
+static const char *aws_host(struct arena *arena, const char *region) {
+    bool is_china = bytes_starts_with(bytes_str(region), BYTES("cn-"));
+    return arena_printf(arena, "s3.%s.amazonaws.com%s", region, is_china ? ".cn" : "");
+}
+
+/* NULL if the URL lacks the part. */
+static char *url_part(CURLU *url, CURLUPart part, unsigned flags, struct arena *arena) {
+    char *found = NULL;
+    CURLUcode code = curl_url_get(url, part, &found, flags);
+    arena->failed |= code == CURLUE_OUT_OF_MEMORY;
+    char *copy = found ? arena_string(arena, bytes_str(found)) : NULL;
+    curl_free(found);
+    return copy;
+}
+
+static bool take_url(struct endpoint *endpoint, CURLU *url, struct err *err) {
+    struct arena *arena = &endpoint->arena;
+    if (url_part(url, CURLUPART_USER, 0, arena))
+        return err_set(err, ERR_INVALID,
+                       "the origin's URL must not hold credentials: set AWS_ACCESS_KEY_ID and "
+                       "AWS_SECRET_ACCESS_KEY");
+    const char *name = url_part(url, CURLUPART_HOST, 0, arena);
+    const char *port = url_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT, arena);
+    char *path = url_part(url, CURLUPART_PATH, CURLU_URLDECODE, arena);
+    endpoint->scheme = url_part(url, CURLUPART_SCHEME, 0, arena);
+    if (!name || !path || !endpoint->scheme)
+        return arena_ok(arena, err) && err_set(err, ERR_INVALID, "the origin's URL has no host");
+
+    for (size_t len = strlen(path); len && path[len - 1] == '/';)
+        path[--len] = '\0';
+    endpoint->path = path;
+    endpoint->host = port ? arena_printf(arena, "%s:%s", name, port) : name;
+    endpoint->is_loopback = host_is_loopback(bytes_str(name));
+    return arena_ok(arena, err);
+}
+
+static bool parse_url(struct endpoint *endpoint, const char *text, struct err *err) {
+    struct bytes rest = bytes_str(text);
+    struct bytes scheme = bytes_split(&rest, ':');
+    if (!bytes_is_nocase(scheme, "http") && !bytes_is_nocase(scheme, "https"))
+        return err_set(err, ERR_INVALID,
+                       "the origin %s is no endpoint: give a URL such as "
+                       "https://s3.eu-west-1.amazonaws.com, without a bucket, or a folder",
+                       quoted(bytes_str(text)).text);
+    CURLU *url = curl_url();
+    if (!url)
+        return err_no_memory(err);
+    CURLUcode code = curl_url_set(url, CURLUPART_URL, text, 0);
+    bool ok = code == CURLUE_OK ? take_url(endpoint, url, err)
+                                : err_set(err, ERR_INVALID, "the origin's URL is malformed: %s",
+                                          curl_url_strerror(code));
+    curl_url_cleanup(url);
+    return ok;
+}
+
+/* s3.amazonaws.com or s3.REGION.amazonaws.com, as against FIPS, dual-stack and private hosts,
+ * which stay as they were given. */
+static bool is_regional_aws_host(struct bytes host) {
+    if (!bytes_strip(&host, BYTES("s3.")))
+        return false;
+    if (!bytes_is(host, "amazonaws.com"))
+        bytes_split(&host, '.');
+    return bytes_is(host, "amazonaws.com") || bytes_is(host, "amazonaws.com.cn");
+}
+
+bool endpoint_init(struct endpoint *endpoint, const char *url, const char *region,
+                   const char *addressing, struct err *err) {
+    *endpoint = (struct endpoint){.scheme = "https", .path = "", .region = region};
+    pthread_mutex_init(&endpoint->lock, NULL);
+    if (strlen(region) >= REGION_SIZE || (!url && !is_host_label(region, REGION_SIZE)))
+        return err_set(err, ERR_INVALID, "%s is not a region such as eu-west-1: check --region",
+                       quoted(bytes_str(region)).text);
+    if (!url)
+        endpoint->host = aws_host(&endpoint->arena, region);
+    if ((url && !parse_url(endpoint, url, err)) || !arena_ok(&endpoint->arena, err))
+        return false;
+    endpoint->follows_region = is_regional_aws_host(bytes_str(endpoint->host));
+    endpoint->virtual_hosts =
+        addressing ? strcmp(addressing, "virtual") == 0 : endpoint->follows_region;
+    return true;
+}
+
+void endpoint_free(struct endpoint *endpoint) {
+    map_free(&endpoint->regions);
+    arena_free(&endpoint->arena);
+    pthread_mutex_destroy(&endpoint->lock);
+}
+
+struct address endpoint_address(struct endpoint *endpoint, const struct origin_request *request,
+                                struct arena *arena) {
+    struct address address = {.host = endpoint->host};
+    pthread_mutex_lock(&endpoint->lock);
+    const char *moved = map_get(&endpoint->regions, bytes_str(request->bucket));
+    const char *region = moved ? moved : endpoint->region;
+    memcpy(address.region, region, strlen(region) + 1);
+    pthread_mutex_unlock(&endpoint->lock);
+
+    if (moved && endpoint->follows_region)
+        address.host = aws_host(arena, address.region);
+    /* A name with dots would not match the wildcard certificate. */
+    if (address.host && endpoint->virtual_hosts && is_host_label(request->bucket, 63)) {
+        address.host = arena_printf(arena, "%s.%s", request->bucket, address.host);
+        address.path = arena_printf(arena, "%s/%s", endpoint->path, request->key);
+    } else {
+        address.path = arena_printf(arena, "%s/%s%s%s", endpoint->path, request->bucket,
+                                    *request->key ? "/" : "", request->key);
+    }
+    return address;
+}
+
+void endpoint_write_url(const struct endpoint *endpoint, const struct address *address,
+                        const struct params *query, struct text *out) {
+    text_puts(out, endpoint->scheme);
+    text_puts(out, "://");
+    text_puts(out, address->host);
+    text_percent_encode_path(out, bytes_str(address->path));
+    for (size_t i = 0; i < query->count; i++) {
+        text_putc(out, i ? '&' : '?');
+        text_percent_encode(out, query->items[i].name);
+        text_putc(out, '=');
+        text_percent_encode(out, query->items[i].value);
+    }
+}
+
+static bool remember(struct endpoint *endpoint, struct bytes bucket, const char *region) {
+    char *slot = map_get(&endpoint->regions, bucket);
+    if (!slot && endpoint->regions.count < MAX_MOVED_BUCKETS) {
+        struct bytes name = arena_bytes(&endpoint->arena, bucket);
+        slot = name.ptr ? arena_alloc(&endpoint->arena, REGION_SIZE, 1) : NULL;
+        if (slot && !map_put(&endpoint->regions, name, slot))
+            return false;
+    }
+    if (slot)
+        snprintf(slot, REGION_SIZE, "%s", region);
+    return slot != NULL;
+}
+
+bool endpoint_move_bucket(struct endpoint *endpoint, const char *bucket, const char *region) {
+    if (!is_host_label(region, REGION_SIZE - 1))
+        return false;
+    pthread_mutex_lock(&endpoint->lock);
+    bool ok = remember(endpoint, bytes_str(bucket), region);
+    pthread_mutex_unlock(&endpoint->lock);
+    return ok;
+}

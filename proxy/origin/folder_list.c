@@ -1,0 +1,207 @@
+#include "proxy/origin/folder_list.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/encode.h"
+#include "proxy/origin/folder_walk.h"
+
+enum { PAGE_SIZE = 1000 };
+
+struct page {
+    struct folder_walker walker;
+    struct bytes prefix, delimiter;
+    uint64_t max_keys;
+    bool is_v2, encodes_names;
+
+    struct text last; /* Only what sorts after this key or common prefix is listed. */
+    uint64_t count;
+    bool is_truncated;
+    struct text contents, common_prefixes;
+};
+
+static struct page *page_of(struct folder_walker *walker) {
+    return CONTAINER_OF(walker, struct page, walker);
+}
+
+static struct bytes query_value(const struct params *query, const char *name) {
+    const struct param *found = params_find(query, name);
+    return found ? found->value : (struct bytes){0};
+}
+
+static void write_name(const struct page *page, struct text *out, const char *element,
+                       struct bytes name) {
+    if (!page->encodes_names) {
+        xml_element(out, element, name);
+        return;
+    }
+    text_printf(out, "<%s>", element);
+    text_percent_encode_path(out, name);
+    text_printf(out, "</%s>", element);
+}
+
+/* The common prefix that `key` falls under, or nothing. */
+static struct bytes group_of(const struct page *page, struct bytes key) {
+    size_t at = page->delimiter.len ? bytes_find(bytes_skip(key, page->prefix.len), page->delimiter)
+                                    : BYTES_NOT_FOUND;
+    return bytes_head(key, at == BYTES_NOT_FOUND ? 0 : page->prefix.len + at + page->delimiter.len);
+}
+
+static bool is_in_listed_group(const struct page *page, struct bytes key) {
+    struct bytes group = group_of(page, key);
+    return group.len && bytes_equal(group, text_bytes(&page->last));
+}
+
+static bool wants(struct folder_walker *walker, struct bytes key) {
+    const struct page *page = page_of(walker);
+    return bytes_starts_with(key, page->prefix) &&
+           bytes_compare(key, text_bytes(&page->last)) > 0 && !is_in_listed_group(page, key);
+}
+
+static bool enters(struct folder_walker *walker, struct bytes folder) {
+    const struct page *page = page_of(walker);
+    return bytes_starts_with(folder, page->prefix) &&
+           bytes_compare(folder, bytes_head(text_bytes(&page->last), folder.len)) >= 0 &&
+           !is_in_listed_group(page, folder);
+}
+
+static struct timestamp modified_at(const struct stat *status) {
+    return format_iso_time(status->st_mtime > 0 ? (uint64_t)status->st_mtime * SECOND : 0);
+}
+
+static void write_contents(struct page *page, struct bytes key, const struct stat *status) {
+    struct text *out = &page->contents;
+    text_puts(out, "<Contents>");
+    write_name(page, out, "Key", key);
+    xml_element(out, "LastModified", bytes_str(modified_at(status).text));
+    xml_element(out, "ETag", bytes_str(folder_etag(status).text));
+    text_printf(out, "<Size>%" PRId64 "</Size><StorageClass>STANDARD</StorageClass></Contents>",
+                (int64_t)status->st_size);
+}
+
+static void visit(struct folder_walker *walker, struct bytes key, const struct stat *status) {
+    struct page *page = page_of(walker);
+    if (page->count == page->max_keys) {
+        page->is_truncated = page->count > 0;
+        walker->is_done = true;
+        return;
+    }
+    struct bytes group = group_of(page, key);
+    if (group.len) {
+        text_puts(&page->common_prefixes, "<CommonPrefixes>");
+        write_name(page, &page->common_prefixes, "Prefix", group);
+        text_puts(&page->common_prefixes, "</CommonPrefixes>");
+    } else {
+        write_contents(page, key, status);
+    }
+    page->count++;
+    page->last.len = 0;
+    text_put(&page->last, group.len ? group : key);
+}
+
+static bool read_query(struct page *page, const struct params *query, struct err *err) {
+    page->prefix = query_value(query, "prefix");
+    page->delimiter = query_value(query, "delimiter");
+    page->is_v2 = bytes_is(query_value(query, "list-type"), "2");
+
+    struct bytes encoding = query_value(query, "encoding-type");
+    page->encodes_names = bytes_is_nocase(encoding, "url");
+    if (encoding.len && !page->encodes_names)
+        return err_set(err, ERR_INVALID, "encoding-type must be url");
+
+    struct bytes max_keys = query_value(query, "max-keys");
+    if (max_keys.len && !bytes_to_u64(max_keys, &page->max_keys))
+        return err_set(err, ERR_INVALID, "max-keys must be a whole number");
+    page->max_keys = min_u64(page->max_keys, PAGE_SIZE);
+
+    struct bytes token = query_value(query, "continuation-token");
+    if (page->is_v2 && token.len)
+        return text_base64_decode(&page->last, token) ||
+               err_set(err, ERR_INVALID, "The continuation token provided is incorrect");
+    text_put(&page->last, query_value(query, page->is_v2 ? "start-after" : "marker"));
+    return true;
+}
+
+static void write_position(const struct page *page, const struct params *query, struct text *out) {
+    if (!page->is_v2) {
+        write_name(page, out, "Marker", query_value(query, "marker"));
+        if (page->is_truncated)
+            write_name(page, out, "NextMarker", text_bytes(&page->last));
+        return;
+    }
+    if (params_find(query, "start-after"))
+        write_name(page, out, "StartAfter", query_value(query, "start-after"));
+    if (params_find(query, "continuation-token"))
+        xml_element(out, "ContinuationToken", query_value(query, "continuation-token"));
+    if (page->is_truncated) {
+        text_puts(out, "<NextContinuationToken>");
+        text_base64(out, text_bytes(&page->last));
+        text_puts(out, "</NextContinuationToken>");
+    }
+    text_printf(out, "<KeyCount>%" PRIu64 "</KeyCount>", page->count);
+}
+
+static void write_page(const struct page *page, const char *bucket, const struct params *query,
+                       struct text *out) {
+    text_puts(out, XML_DECLARATION "<ListBucketResult xmlns=\"" S3_NAMESPACE "\">");
+    xml_element(out, "Name", bytes_str(bucket));
+    write_name(page, out, "Prefix", page->prefix);
+    write_position(page, query, out);
+    text_printf(out, "<MaxKeys>%" PRIu64 "</MaxKeys>", page->max_keys);
+    if (page->delimiter.len)
+        write_name(page, out, "Delimiter", page->delimiter);
+    if (page->encodes_names)
+        xml_element(out, "EncodingType", BYTES("url"));
+    xml_element(out, "IsTruncated", bytes_str(page->is_truncated ? "true" : "false"));
+    text_put(out, text_bytes(&page->contents));
+    text_put(out, text_bytes(&page->common_prefixes));
+    text_puts(out, "</ListBucketResult>");
+}
+
+bool folder_list_objects(const struct folder_root *root, const char *bucket,
+                         const struct params *query, struct text *out, struct err *err) {
+    struct page page = {.walker = {enters, wants, visit, false}, .max_keys = PAGE_SIZE};
+    bool ok = read_query(&page, query, err) &&
+              folder_walk(root, bucket, page.prefix, &page.walker, err) &&
+              text_ok(&page.last, err) && text_ok(&page.contents, err) &&
+              text_ok(&page.common_prefixes, err);
+    if (ok)
+        write_page(&page, bucket, query, out);
+    text_free(&page.last);
+    text_free(&page.contents);
+    text_free(&page.common_prefixes);
+    return ok;
+}
+
+static void write_bucket(const struct folder_root *root, const char *name, struct text *out) {
+    struct stat status;
+    int fd = name[0] == '.' ? -1 : folder_root_open_path(root, name, "", &status);
+    if (fd < 0)
+        return;
+    close(fd);
+    if (!S_ISDIR(status.st_mode))
+        return;
+    text_puts(out, "<Bucket>");
+    xml_element(out, "Name", bytes_str(name));
+    xml_element(out, "CreationDate", bytes_str(modified_at(&status).text));
+    text_puts(out, "</Bucket>");
+}
+
+bool folder_list_buckets(const struct folder_root *root, struct text *out, struct err *err) {
+    struct dirent **entries;
+    int count = scandir(root->path, &entries, NULL, alphasort);
+    if (count < 0)
+        return err_set(err, ERR_ORIGIN, "cannot list the origin folder: %m");
+    text_puts(out, XML_DECLARATION "<ListAllMyBucketsResult xmlns=\"" S3_NAMESPACE "\">"
+                                   "<Owner><ID>keyhole</ID><DisplayName>keyhole</DisplayName>"
+                                   "</Owner><Buckets>");
+    for (int i = 0; i < count; i++) {
+        write_bucket(root, entries[i]->d_name, out);
+        free(entries[i]);
+    }
+    free(entries);
+    text_puts(out, "</Buckets></ListAllMyBucketsResult>");
+    return true;
+}

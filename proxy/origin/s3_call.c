@@ -1,0 +1,278 @@
+#include "proxy/origin/s3_call.h"
+
+#include "proxy/http/headers.h"
+#include "proxy/origin/s3_headers.h"
+
+enum { RECEIVE_BUFFER = 256 * 1024, MAX_HEAD = 64 * 1024 };
+
+struct s3_call {
+    struct call base;
+    struct s3_port *port;
+    struct call_listener *listener; /* NULL once cancelled. */
+    struct upload *upload;
+    struct credentials *credentials;
+    const char *bucket;
+    struct address address;
+    CURL *easy;
+    int paused; /* CURLPAUSE_ bits. */
+    bool is_write, was_sent, has_head;
+    size_t head_size;
+    struct reply reply;
+    struct task cleanup;
+    struct arena arena;
+    char error[CURL_ERROR_SIZE];
+};
+
+static struct s3_call *s3_call_of(struct call *call) {
+    return CONTAINER_OF(call, struct s3_call, base);
+}
+
+static void free_call(struct s3_call *call) {
+    if (call->easy) {
+        curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, NULL);
+        curl_driver_retire(&call->port->driver, call->easy);
+    }
+    credentials_release(call->credentials);
+    arena_free(&call->arena);
+    free(call);
+}
+
+static void run_cleanup(struct task *task) {
+    free_call(CONTAINER_OF(task, struct s3_call, cleanup));
+}
+
+/* libcurl forbids removing a handle inside any callback, so that is left to a task. */
+static void cancel_call(struct call *base) {
+    struct s3_call *call = s3_call_of(base);
+    call->listener = NULL;
+    loop_post(call->port->driver.loop, &call->cleanup);
+}
+
+static void set_paused(struct s3_call *call, int direction, bool paused) {
+    int bits = paused ? call->paused | direction : call->paused & ~direction;
+    if (bits != call->paused) {
+        call->paused = bits;
+        curl_easy_pause(call->easy, bits);
+    }
+}
+
+static void pause_call(struct call *base, bool paused) {
+    set_paused(s3_call_of(base), CURLPAUSE_RECV, paused);
+}
+
+static void resume_upload(struct call *base) {
+    set_paused(s3_call_of(base), CURLPAUSE_SEND, false);
+}
+
+static const struct call_ops s3_call_ops = {pause_call, resume_upload, cancel_call};
+
+/* libcurl sends a request again by itself when a reused connection turns out dead. This sees each
+ * of them, and forbids repeating a write. */
+static int before_request(void *context, char *remote, char *local, int remote_port,
+                          int local_port) {
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    struct s3_call *call = context;
+    if (!call->listener || (call->is_write && call->was_sent))
+        return CURL_PREREQFUNC_ABORT;
+    call->was_sent = true;
+    call->listener->events->sent(call->listener);
+    return CURL_PREREQFUNC_OK;
+}
+
+static void end_head(struct s3_call *call) {
+    struct reply *reply = &call->reply;
+    if (header_get(&reply->headers, "transfer-encoding") ||
+        !bytes_to_u64(bytes_str(header_get(&reply->headers, "content-length")), &reply->length))
+        reply->length = LENGTH_UNKNOWN;
+    call->has_head = true;
+    call->listener->events->head(call->listener, reply);
+}
+
+static void take_head_line(struct s3_call *call, struct bytes line) {
+    struct reply *reply = &call->reply;
+    uint64_t status;
+    if (bytes_starts_with(line, BYTES("HTTP/"))) {
+        bytes_split(&line, ' ');
+        reply->status = bytes_to_u64(bytes_head(line, 3), &status) ? (unsigned)status : 0;
+        reply->headers.count = 0;
+    } else if (line.len) {
+        struct bytes name = bytes_split(&line, ':');
+        params_add(&reply->headers, &call->arena, name, bytes_trim(line));
+    } else if (reply->status >= 200) {
+        end_head(call);
+    }
+}
+
+static size_t on_head_line(char *data, size_t size, size_t count, void *context) {
+    struct s3_call *call = context;
+    call->head_size += size * count;
+    if (!call->listener || call->arena.failed || call->head_size > MAX_HEAD)
+        return 0;
+    if (!call->has_head) /* Otherwise it is a trailer. */
+        take_head_line(call, bytes_trim(bytes_of(data, size * count)));
+    return size * count;
+}
+
+static size_t on_body(char *data, size_t size, size_t count, void *context) {
+    struct s3_call *call = context;
+    if (!call->listener || !call->has_head)
+        return 0;
+    call->listener->events->body(call->listener, bytes_of(data, size * count));
+    return size * count;
+}
+
+static size_t on_upload(char *out, size_t size, size_t count, void *context) {
+    struct s3_call *call = context;
+    if (!call->listener)
+        return CURL_READFUNC_ABORT;
+    if (!call->upload)
+        return 0;
+    call->listener->events->uploaded(call->listener);
+    size_t n = call->upload->read(call->upload, (uint8_t *)out, size * count);
+    if (n == UPLOAD_WAIT) {
+        call->paused |= CURLPAUSE_SEND;
+        return CURL_READFUNC_PAUSE;
+    }
+    return n == UPLOAD_FAILED ? CURL_READFUNC_ABORT : n;
+}
+
+static void explain(const struct s3_call *call, CURLcode result, struct err *err) {
+    const char *host = call->address.host;
+    const char *cause = call->error[0] ? call->error : curl_easy_strerror(result);
+    if (result == CURLE_OUT_OF_MEMORY || call->arena.failed)
+        (void)err_no_memory(err);
+    else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        err_record_s3(err, ERR_ORIGIN, 502, "BadGateway",
+                      "the certificate of %s is not trusted (%s): if a private CA signed it, give "
+                      "that with --origin-ca",
+                      host, cause);
+    else if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT)
+        err_record(err, ERR_ORIGIN, "cannot reach %s (%s): check --origin and --region", host,
+                   cause);
+    else if (result == CURLE_SSL_CONNECT_ERROR)
+        err_record(err, ERR_ORIGIN, "no TLS with %s (%s): if it speaks plain HTTP, use http://",
+                   host, cause);
+    else
+        err_record(err, ERR_ORIGIN, "the call to %s broke: %s", host, cause);
+}
+
+void s3_call_finished(void *owner, CURLcode result) {
+    struct s3_call *call = owner;
+    if (!call->listener)
+        return; /* Its cleanup is on the way. */
+    struct err failure = {0};
+    if (result != CURLE_OK || !call->has_head)
+        explain(call, result == CURLE_OK ? CURLE_GOT_NOTHING : result, &failure);
+    call->listener->events->done(call->listener, failure.kind ? &failure : NULL);
+    free_call(call);
+}
+
+bool s3_call_learn(struct call *base, const struct reply *reply, const struct s3_error *error) {
+    struct s3_call *call = s3_call_of(base);
+    static const char *const expired[] = {"ExpiredToken", "TokenRefreshRequired", "InvalidToken"};
+    for (size_t i = 0; call->credentials && i < COUNT_OF(expired); i++) {
+        if (strcmp(error->code, expired[i]) == 0) {
+            credential_source_rejected(call->port->credentials, call->credentials);
+            return true;
+        }
+    }
+    const char *region = header_get(&reply->headers, "x-amz-bucket-region");
+    if (!region)
+        region = error->region;
+    bool may_be_elsewhere = reply->status == 301 || reply->status == 307 || reply->status == 400;
+    return may_be_elsewhere && strcmp(region, call->address.region) != 0 &&
+           endpoint_move_bucket(call->port->endpoint, call->bucket, region);
+}
+
+static CURL *new_handle(const struct s3_port *port) {
+    CURL *easy = curl_easy_init();
+    if (!easy)
+        return NULL;
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L); /* `..` and `//` belong to the key. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_request);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
+    if (curl_easy_setopt(easy, CURLOPT_USERAGENT, "keyhole/" KEYHOLE_VERSION) ||
+        (port->endpoint->is_loopback && curl_easy_setopt(easy, CURLOPT_PROXY, "")) ||
+        (port->ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, port->ca_file))) {
+        curl_easy_cleanup(easy);
+        return NULL;
+    }
+    return easy;
+}
+
+static bool set_method(CURL *easy, const struct origin_request *request, bool is_write) {
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L); /* Undoes the handle's last method. */
+    if (strcmp(request->method, "HEAD") == 0)
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    if (request->upload) {
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->upload->size);
+    }
+    return curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, is_write ? request->method : NULL) ==
+           CURLE_OK;
+}
+
+static bool set_url(struct s3_call *call, const struct origin_request *request) {
+    struct text url = {0};
+    endpoint_write_url(call->port->endpoint, &call->address, &request->query, &url);
+    bool ok = !url.failed && curl_easy_setopt(call->easy, CURLOPT_URL, text_str(&url)) == CURLE_OK;
+    text_free(&url);
+    return ok;
+}
+
+static bool start(struct s3_call *call, const struct origin_request *request, struct err *err) {
+    struct s3_port *port = call->port;
+    call->bucket = arena_string(&call->arena, bytes_str(request->bucket));
+    call->address = endpoint_address(port->endpoint, request, &call->arena);
+    if (!arena_ok(&call->arena, err))
+        return false;
+    struct curl_slist *headers = s3_headers_build(request, &call->address, port->signer,
+                                                  call->credentials, &call->arena, err);
+    if (!headers)
+        return false;
+    call->easy = curl_driver_take_spare(&port->driver);
+    if (!call->easy)
+        call->easy = new_handle(port);
+    if (!call->easy)
+        return err_no_memory(err);
+
+    static const CURLoption contexts[] = {CURLOPT_PRIVATE, CURLOPT_PREREQDATA, CURLOPT_HEADERDATA,
+                                          CURLOPT_WRITEDATA, CURLOPT_READDATA};
+    for (size_t i = 0; i < COUNT_OF(contexts); i++)
+        curl_easy_setopt(call->easy, contexts[i], call);
+    curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->error);
+    curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, headers);
+    return (set_method(call->easy, request, call->is_write) && set_url(call, request) &&
+            curl_driver_start(&port->driver, call->easy)) ||
+           err_no_memory(err);
+}
+
+struct call *s3_call_start(struct s3_port *port, const struct origin_request *request,
+                           struct call_listener *listener, struct err *err) {
+    struct s3_call *call = malloc(sizeof *call);
+    if (!call) {
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    *call = (struct s3_call){
+        .base.ops = &s3_call_ops,
+        .port = port,
+        .listener = listener,
+        .upload = request->upload,
+        .credentials = credential_source_current(port->credentials),
+        .is_write = strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0,
+        .cleanup.run = run_cleanup,
+    };
+    if (!start(call, request, err)) {
+        free_call(call);
+        return NULL;
+    }
+    return &call->base;
+}

@@ -1,0 +1,24 @@
+/* One signed HTTP exchange with S3. */
+#pragma once
+
+#include "proxy/auth/credential_source.h"
+#include "proxy/origin/curl_driver.h"
+#include "proxy/origin/endpoint.h"
+
+/* What one loop needs to make calls. */
+struct s3_port {
+    struct curl_driver driver;
+    struct signer *signer;
+    struct endpoint *endpoint;
+    struct credential_source *credentials;
+    const char *ca_file;
+};
+
+struct call *s3_call_start(struct s3_port *port, const struct origin_request *request,
+                           struct call_listener *listener, struct err *err);
+
+/* For curl_driver_init(). */
+void s3_call_finished(void *call, CURLcode result);
+
+/* As in struct origin_ops. */
+bool s3_call_learn(struct call *call, const struct reply *reply, const struct s3_error *error);
