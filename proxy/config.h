@@ -35,12 +35,14 @@ struct fetch_config {
     uint64_t cache_ttl;
     uint64_t memory_limit;
     const char *projections;
+    bool is_local; /* A command reads the file system; `origin` then serves only projections. */
 };
 
 struct server_config {
     struct fetch_config fetch;
     const char *listen;
     const char *admin_listen;
+    bool admin_is_public;
     const char *tls_certificate;
     const char *tls_key;
     struct strings domains; /* A Host of BUCKET.DOMAIN is a virtual-host request. */

@@ -1,0 +1,134 @@
+#include "proxy/fetch/fetch.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "proxy/fetch/flights.h"
+#include "proxy/fetch/version.h"
+#include "proxy/http/headers.h"
+
+bool split_s3_url(const char *url, struct bytes *bucket, struct bytes *key) {
+    *key = bytes_str(url);
+    if (!bytes_strip(key, BYTES("s3://")) && !bytes_strip(key, BYTES("s3a://")))
+        return false;
+    *bucket = bytes_split(key, '/');
+    while (bytes_ends_with(*key, BYTES("/")))
+        key->len--;
+    return true;
+}
+
+static bool open_projections(struct fetch *fetch, const struct loops *loops, struct err *err) {
+    const char *location = fetch->config->projections;
+    struct bytes bucket = BYTES(ROOT_BUCKET), prefix = {0};
+    if (split_s3_url(location, &bucket, &prefix))
+        location = fetch->config->origin.location;
+    else
+        prefix.len = 0;
+    fetch->projections_bucket = arena_string(&fetch->arena, bucket);
+    fetch->projections_prefix = arena_string(&fetch->arena, prefix);
+    if (!arena_ok(&fetch->arena, err))
+        return false;
+    return upstream_open(&fetch->projections, fetch->config, location, loops, err) ||
+           err_wrap(err, "--projections");
+}
+
+bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const struct loops *loops,
+                struct err *err) {
+    *fetch = (struct fetch){
+        .config = config, .rule = config->rule, .budget.limit = config->memory_limit};
+    if (!prices_load(config->prices, &fetch->prices, err))
+        return false;
+    prices_apply(&fetch->prices, &fetch->rule);
+    fetch->rule.concurrency =
+        (unsigned)min_u64(config->read_concurrency, config->origin_concurrency);
+    fetch->cache = cache_new(config->cache_size, err);
+    fetch->flights = fetch->cache ? flights_new(fetch, err) : NULL;
+    return fetch->flights &&
+           upstream_open(&fetch->main, config, config->is_local ? "/" : config->origin.location,
+                         loops, err) &&
+           (!config->projections || open_projections(fetch, loops, err));
+}
+
+void fetch_close(struct fetch *fetch, struct loops *loops) {
+    upstream_stop(&fetch->main);
+    upstream_stop(&fetch->projections);
+    loops_stop(loops);
+    flights_free(fetch->flights);
+    upstream_free(&fetch->main);
+    upstream_free(&fetch->projections);
+    cache_free(fetch->cache);
+    arena_free(&fetch->arena);
+}
+
+struct upstream *fetch_locate(struct fetch *fetch, const char **bucket) {
+    if (!fetch->projections.origin || strcmp(*bucket, PROJECTIONS_BUCKET) != 0)
+        return &fetch->main;
+    *bucket = fetch->projections_bucket;
+    return &fetch->projections;
+}
+
+void fetch_identify(const struct fetch *fetch, const struct bill *bill,
+                    struct origin_request *request, struct arena *arena) {
+    header_add(&request->headers, arena, "user-agent", bill->user_agent);
+    header_add(&request->headers, arena, "referer", bill->referer);
+    /* S3 ignores parameters that start with x-, but writes them to its access log. */
+    if (fetch->config->origin.tag_requests && bill->id[0])
+        params_add(&request->query, arena, BYTES("x-keyhole-id"), bytes_str(bill->id));
+}
+
+/* .hoodie/metadata/<partition>/<base or log file>. The metadata table's own .hoodie is no
+ * partition, and hidden files other than logs are checksums and markers. */
+static bool is_metadata_file(const char *key) {
+    const char *slash = strrchr(key, '/');
+    if (!slash)
+        return false;
+    struct bytes name = bytes_str(slash + 1);
+    const char *partition_slash = memrchr(key, '/', (size_t)(slash - key));
+    if (!partition_slash || partition_slash[1] == '.')
+        return false;
+    struct bytes folder = bytes_of(key, (size_t)(partition_slash - key));
+    if (!bytes_is(folder, ".hoodie/metadata") &&
+        !bytes_ends_with(folder, BYTES("/.hoodie/metadata")))
+        return false;
+    return bytes_ends_with(name, BYTES(".hfile")) ||
+           (bytes_starts_with(name, BYTES(".")) && strstr(slash, ".log.") &&
+            !bytes_ends_with(name, BYTES(".crc")));
+}
+
+static bool matches_pattern(const struct strings *patterns, const char *bucket, const char *key) {
+    char path[2048];
+    if (snprintf(path, sizeof path, "%s/%s", bucket, key) >= (int)sizeof path)
+        return false;
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
+bool fetch_is_immutable(const struct fetch *fetch, const char *bucket, const char *key) {
+    if (strcmp(bucket, PROJECTIONS_BUCKET) == 0)
+        return bytes_ends_with(bytes_str(key), BYTES(".hfile"));
+    const struct strings *patterns = &fetch->config->cache_patterns;
+    return is_metadata_file(key) || (patterns->count && matches_pattern(patterns, bucket, key));
+}
+
+struct bytes fetch_object_name(struct arena *arena, const char *bucket, const char *key,
+                               const char *version_id) {
+    /* NULs separate the three, since none of them can hold one. */
+    const char *version = version_id ? version_id : "";
+    size_t len = 1 + strlen(bucket) + 1 + strlen(key) + 1 + strlen(version);
+    char *name = arena_alloc(arena, len + 1, 1);
+    if (!name)
+        return (struct bytes){0};
+    name[0] = KEY_VERSION;
+    stpcpy(stpcpy(stpcpy(name + 1, bucket) + 1, key) + 1, version);
+    return bytes_of(name, len);
+}
+
+void fetch_forget(struct fetch *fetch, const char *bucket, const char *key) {
+    /* This must not fail for want of memory. S3's longest names fit. */
+    uint8_t name[2048];
+    int len = snprintf((char *)name, sizeof name, "%c%s%c%s%c", KEY_VERSION, bucket, 0, key, 0);
+    if (len < (int)sizeof name)
+        flights_forget(fetch->flights, bytes_of(name, (size_t)len));
+}

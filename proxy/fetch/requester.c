@@ -1,0 +1,62 @@
+#include "proxy/fetch/requester.h"
+
+#include "proxy/http/conditions.h"
+#include "proxy/http/headers.h"
+
+void requester_identify(const struct requester *requester, struct origin_request *request,
+                        struct arena *arena) {
+    fetch_identify(requester->fetch, requester->bill, request, arena);
+    params_add_all(&request->headers, arena, &requester->private_headers);
+}
+
+bool requester_sleep(struct requester *requester, struct err *err) {
+    while (!atomic_load(&requester->is_cancelled) && sem_wait(&requester->wakeup) != 0)
+        continue;
+    return !atomic_load(&requester->is_cancelled) || err_set(err, ERR_CANCELLED, "cancelled");
+}
+
+static void adopt(struct handle *handle, struct version *version) {
+    handle->version = version;
+    handle->object.etag = version->etag;
+    handle->object.size = version->size;
+}
+
+static bool is_fresh(const struct handle *handle, struct version *version,
+                     const struct requester *requester) {
+    uint64_t ttl = handle->is_immutable ? requester->fetch->config->cache_ttl : 0;
+    uint64_t confirmed_at = atomic_load_explicit(&version->confirmed_at, memory_order_relaxed);
+    return confirmed_at > requester->arrived || requester->arrived - confirmed_at < ttl;
+}
+
+static bool fits_pin(const struct object *object, const struct version *version) {
+    return (!object->etag || etags_equal(object->etag, version->etag)) &&
+           (object->size == SIZE_UNKNOWN || object->size == version->size);
+}
+
+void handle_consult_cache(struct handle *handle, const struct requester *requester) {
+    if (!handle->version && !requester_is_private(requester) &&
+        (handle->is_immutable || requester->may_use_stale_index)) {
+        struct version *cached = version_recall(requester->fetch->cache, handle->name);
+        if (cached && fits_pin(&handle->object, cached))
+            adopt(handle, cached);
+        else
+            version_release(cached);
+    }
+    if (handle->version && !handle->is_confirmed)
+        handle->is_confirmed = is_fresh(handle, handle->version, requester);
+}
+
+bool handle_confirm(struct handle *handle, struct version *found, struct err *err) {
+    if (handle->version ? !versions_equal(handle->version, found)
+                        : !fits_pin(&handle->object, found))
+        return err_changed(err);
+    if (!handle->version)
+        adopt(handle, version_retain(found));
+    handle->is_confirmed = true;
+    return true;
+}
+
+void handle_release(struct handle *handle) {
+    version_release(handle->version);
+    extents_free(&handle->held);
+}

@@ -1,0 +1,251 @@
+#include "proxy/fetch/session.h"
+
+#include "base/text.h"
+#include "proxy/fetch/lister.h"
+#include "proxy/fetch/round.h"
+#include "proxy/fetch/wants.h"
+
+/* About 100 microseconds of inflating. */
+#define LOOP_WORK (64 * KIB)
+
+static struct session *session_of(struct store *store) {
+    return CONTAINER_OF(store, struct session, store);
+}
+
+static bool may_block(const struct session *session) {
+    return session->store.work_left == UINT64_MAX;
+}
+
+/* Projections are authorised by their table. */
+static const struct client *scope_for(const struct session *session, const char *bucket) {
+    return strcmp(bucket, PROJECTIONS_BUCKET) == 0 ? NULL : session->client;
+}
+
+static struct handle *add_handle(struct session *session, struct bytes identity, struct bytes name,
+                                 const char *etag, uint64_t size) {
+    struct handle *handle = arena_alloc(&session->arena, 1, sizeof *handle);
+    const char *pin = etag ? arena_string(&session->arena, bytes_str(etag)) : NULL;
+    if (session->arena.failed || !map_put(&session->handles, identity, handle))
+        return NULL;
+    const char *bucket = (const char *)name.ptr + 1;
+    const char *key = bucket + strlen(bucket) + 1;
+    *handle = (struct handle){
+        .object = {.bucket = bucket, .key = key, .etag = pin, .size = size},
+        .name = name,
+        .is_immutable = fetch_is_immutable(session->requester.fetch, bucket, key),
+        .is_confirmed = etag != NULL, /* Its listing has just done that. */
+    };
+    handle_consult_cache(handle, &session->requester);
+    if (!session->first)
+        session->first = handle;
+    return handle;
+}
+
+static struct object *open_object(struct store *store, const char *bucket, const char *key,
+                                  const char *etag, uint64_t size, struct err *err) {
+    struct session *session = session_of(store);
+    if (!client_may_read(scope_for(session, bucket), bucket, key, err))
+        return NULL;
+    struct arena *arena = &session->arena;
+    struct bytes name = fetch_object_name(arena, bucket, key, session->requester.version_id);
+    struct bytes identity = etag ? fetch_object_name(arena, bucket, key, etag) : name;
+    struct handle *handle = arena->failed ? NULL : map_get(&session->handles, identity);
+    if (!handle && !arena->failed)
+        handle = add_handle(session, identity, name, etag, size);
+    if (!handle) {
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    return &handle->object;
+}
+
+bool session_is_wanted(const struct session *session, struct err *err) {
+    return !atomic_load_explicit(&session->requester.is_cancelled, memory_order_relaxed) ||
+           err_set(err, ERR_CANCELLED, "cancelled");
+}
+
+static bool read_wants(struct store *store, struct want *wants, size_t count, struct err *err) {
+    struct session *session = session_of(store);
+    return session_is_wanted(session, err) &&
+           wants_read(&session->requester, wants, count, may_block(session), err);
+}
+
+static bool plan_wants(struct store *store, const struct want *wants, size_t count,
+                       struct ranges *reads, struct err *err) {
+    return wants_plan(&session_of(store)->requester, wants, count, reads, err);
+}
+
+static bool list(struct store *store, struct listing *listings, size_t count, struct arena *arena,
+                 struct err *err) {
+    struct session *session = session_of(store);
+    if (!may_block(session))
+        return err_set(err, ERR_WOULD_BLOCK, "listings are never cached");
+    for (size_t i = 0; i < count; i++)
+        if (!client_may_list(scope_for(session, listings[i].bucket), listings[i].bucket,
+                             listings[i].prefix, err))
+            return false;
+    return session_is_wanted(session, err) &&
+           lister_run(&session->requester, listings, count, arena, err);
+}
+
+static void select_blocks(struct store *store, uint64_t blocks, uint64_t bytes) {
+    struct bill_use *use = &session_of(store)->requester.bill->use;
+    use->blocks += blocks;
+    use->selected += bytes;
+}
+
+static void record_recalled(struct session *session) {
+    struct bill_round *round = &session->recalled;
+    ranges_normalize(&round->wanted);
+    if (round->wanted.count)
+        bill_add_round(session->requester.bill, round);
+    round->wanted.count = 0;
+}
+
+/* The bytes that a hit saved reading. An opened file stands for its tail. */
+static void note_recalled(struct session *session, const struct want *source, enum form form) {
+    const struct handle *handle = handle_of(source->object);
+    struct bill_round *round = &session->recalled;
+    if (round->key != handle->object.key || round->why != source->why)
+        record_recalled(session);
+    struct range range = source->range;
+    if (source->from_end || range.end > handle->object.size)
+        range = (struct range){0, handle->object.size};
+    if (form == FORM_HFILE)
+        range.start = range.end - min_u64(range_size(range), session->store.tail_size);
+    round->bucket = handle->object.bucket;
+    round->key = handle->object.key;
+    round->object_size = handle->object.size;
+    round->why = source->why;
+    round->cacheable = handle->is_immutable;
+    round->planned = true;
+    (void)array_push(&round->wanted, range);
+}
+
+/* Of an object that may change, only what leads to the data is cached. */
+static bool decoded_key(const struct session *session, const struct want *source, enum form form,
+                        struct part_key *key) {
+    const struct handle *handle = handle_of(source->object);
+    if (!handle->version || requester_is_private(&session->requester) ||
+        (source->why == PURPOSE_DATA && !handle->is_immutable))
+        return false;
+    *key = part_key(handle->version, KEY_DECODED, (uint8_t)(2 * form + source->from_end),
+                    source->range);
+    return true;
+}
+
+static struct shared *recall(struct store *store, const struct want *source, enum form form) {
+    struct session *session = session_of(store);
+    struct bill *bill = session->requester.bill;
+    struct part_key key;
+    struct shared *value =
+        decoded_key(session, source, form, &key)
+            ? cache_get(session->requester.fetch->cache, bytes_of(&key, sizeof key))
+            : NULL;
+    if (value && source->why == PURPOSE_DATA)
+        bill->use.cached += range_size(source->range);
+    if (value && bill->keeps_rounds)
+        note_recalled(session, source, form);
+    return value;
+}
+
+static void keep(struct store *store, const struct want *source, enum form form,
+                 struct shared *value) {
+    struct session *session = session_of(store);
+    struct part_key key;
+    if (decoded_key(session, source, form, &key))
+        cache_put(session->requester.fetch->cache, bytes_of(&key, sizeof key), value,
+                  source->why == PURPOSE_DATA ? RETAIN_IF_REUSED : RETAIN_EAGERLY);
+}
+
+static bool named_key(const struct session *session, struct bytes name, struct text *key) {
+    text_putc(key, KEY_NAMED);
+    text_put(key, name);
+    return !key->failed && !requester_is_private(&session->requester);
+}
+
+static struct shared *recall_named(struct store *store, struct bytes name) {
+    struct session *session = session_of(store);
+    struct text key = {0};
+    struct shared *value = named_key(session, name, &key)
+                               ? cache_get(session->requester.fetch->cache, text_bytes(&key))
+                               : NULL;
+    text_free(&key);
+    return value;
+}
+
+static void keep_named(struct store *store, struct bytes name, struct shared *value) {
+    struct session *session = session_of(store);
+    struct text key = {0};
+    if (named_key(session, name, &key))
+        cache_put(session->requester.fetch->cache, text_bytes(&key), value, RETAIN_EAGERLY);
+    text_free(&key);
+}
+
+static const struct store_ops session_ops = {
+    .object = open_object,
+    .read = read_wants,
+    .plan = plan_wants,
+    .list = list,
+    .select = select_blocks,
+    .recall = recall,
+    .keep = keep,
+    .recall_named = recall_named,
+    .keep_named = keep_named,
+};
+
+void session_init(struct session *session, struct fetch *fetch, struct loop *loop,
+                  struct bill *bill, uint64_t arrived) {
+    *session = (struct session){
+        .store = {.ops = &session_ops,
+                  .budget = &fetch->budget,
+                  .tail_size = fetch->config->tail_size,
+                  .now = arrived,
+                  .work_left = LOOP_WORK},
+        .requester =
+            {.fetch = fetch, .loop = loop, .bill = bill, .rule = fetch->rule, .arrived = arrived},
+    };
+    sem_init(&session->requester.wakeup, 0, 0);
+}
+
+void session_reset(struct session *session) {
+    record_recalled(session);
+    array_free(&session->recalled.wanted);
+    size_t position = 0;
+    for (struct handle *handle; (handle = map_next(&session->handles, &position));)
+        handle_release(handle);
+    map_free(&session->handles);
+    session->first = NULL;
+    arena_free(&session->arena);
+}
+
+void session_free(struct session *session) {
+    session_reset(session);
+    sem_destroy(&session->requester.wakeup);
+}
+
+bool session_confirm(struct session *session, struct err *err) {
+    struct {
+        ARRAY_OF(struct job);
+    } jobs = {0};
+    bool ok = true;
+    size_t position = 0;
+    for (struct handle *handle; ok && (handle = map_next(&session->handles, &position));)
+        if (handle->version && !handle->is_confirmed)
+            ok = array_push(&jobs, (struct job){.handle = handle,
+                                                .kind = JOB_CONFIRM,
+                                                .why = PURPOSE_INDEX,
+                                                .tail = session->store.tail_size}) ||
+                 err_no_memory(err);
+    ok = ok && (jobs.count == 0 ||
+                round_run(&session->requester, jobs.items, jobs.count, may_block(session), err));
+    for (size_t i = 0; i < jobs.count; i++)
+        job_free(&jobs.items[i]);
+    array_free(&jobs);
+    return ok;
+}
+
+void session_cancel(struct session *session) {
+    atomic_store(&session->requester.is_cancelled, true);
+    sem_post(&session->requester.wakeup);
+}

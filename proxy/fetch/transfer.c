@@ -1,0 +1,294 @@
+#include "proxy/fetch/transfer.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+
+enum {
+    MAX_REDIRECTS = 2,
+    MAX_REFUSAL_BODY = 64 * 1024,
+    /* An unwanted body up to this size is read to its end. That keeps the connection, and keeps
+     * our count equal to the origin's. */
+    MAX_DRAINED = 4 * 1024 * 1024,
+    /* Fewer bytes than this in one timeout count as silence, so a dripping origin fails too. */
+    LEAST_PROGRESS = 4096,
+};
+
+#define FIRST_BACKOFF (50 * MILLISECOND)
+#define LONGEST_BACKOFF (2 * SECOND)
+
+static struct attempt *attempt_of(struct call_listener *listener) {
+    return CONTAINER_OF(listener, struct attempt, listener);
+}
+
+static void cancel_attempt(struct attempt *attempt) {
+    if (attempt->call)
+        attempt->call->ops->cancel(attempt->call);
+    attempt->call = NULL;
+}
+
+static struct attempt *rival_of(struct attempt *attempt) {
+    struct attempt *attempts = attempt->transfer->attempts;
+    return attempt == &attempts[0] ? &attempts[1] : &attempts[0];
+}
+
+static void stop_calling(struct transfer *transfer) {
+    cancel_attempt(&transfer->attempts[0]);
+    cancel_attempt(&transfer->attempts[1]);
+    timer_cancel(&transfer->next_step);
+    timer_cancel(&transfer->watchdog);
+    timer_cancel(&transfer->hedge);
+}
+
+void transfer_end(struct transfer *transfer) {
+    stop_calling(transfer);
+    text_free(&transfer->refusal_body);
+}
+
+static void finish(struct transfer *transfer) {
+    stop_calling(transfer);
+    transfer->events->done(transfer, transfer->failure.kind ? &transfer->failure : NULL);
+}
+
+static void note_progress(struct transfer *transfer) {
+    transfer->unreported = 0;
+    transfer->deadline = loop_now(transfer->loop) + transfer->upstream->config.timeout;
+}
+
+static void call_again(struct timer *timer);
+
+static void retry_after(struct transfer *transfer, uint64_t delay) {
+    stop_calling(transfer);
+    transfer->next_step.fire = call_again;
+    timer_set(transfer->loop, &transfer->next_step, delay);
+}
+
+/* Between half and all of a doubling delay, so that reads that failed together spread out. */
+static uint64_t backoff(unsigned failures) {
+    uint64_t ceiling = min_u64(FIRST_BACKOFF << min_u64(failures - 1, 16), LONGEST_BACKOFF);
+    uint64_t now = clock_monotonic();
+    return ceiling / 2 + map_hash(bytes_of(&now, sizeof now)) % (ceiling / 2);
+}
+
+/* The client repeats its own writes, since only it knows whether that is safe. */
+static bool may_repeat(const struct transfer *transfer) {
+    return transfer->kind != CALL_WRITE && !transfer->is_committed;
+}
+
+/* Ends an attempt whose outcome is in `failure`. */
+static void conclude(struct transfer *transfer) {
+    struct err *failure = &transfer->failure;
+    bool is_passing =
+        (failure->kind == ERR_ORIGIN || failure->kind == ERR_TIMEOUT) && failure->status == 0;
+    if (is_passing && may_repeat(transfer)) {
+        if (transfer->failures++ < transfer->upstream->retries) {
+            retry_after(transfer, backoff(transfer->failures));
+            return;
+        }
+        if (transfer->failures > 1)
+            err_add_context(failure, "after %u attempts", transfer->failures);
+    }
+    finish(transfer);
+}
+
+static bool is_passing_refusal(unsigned status, const struct s3_error *error) {
+    return (status >= 500 && status != 501) || status == 408 || status == 429 ||
+           strcmp(error->code, "RequestTimeout") == 0;
+}
+
+/* The status is one that a client may be given as it is. */
+static void pass_on_refusal(struct transfer *transfer, const struct s3_error *error) {
+    unsigned status = transfer->reply->status;
+    enum err_kind kind = status == 403 ? ERR_DENIED : status == 404 ? ERR_NOT_FOUND : ERR_REFUSED;
+    err_record_s3(&transfer->failure, kind, status, error->code, "%s", error->message);
+    transfer->refusal = transfer->reply;
+}
+
+static void conclude_refusal(struct transfer *transfer, struct call *call) {
+    unsigned status = transfer->reply->status;
+    struct s3_error error = s3_error_read(status, text_bytes(&transfer->refusal_body));
+    const struct origin_ops *origin = transfer->upstream->origin->ops;
+    bool has_learnt = origin->learn && origin->learn(call, transfer->reply, &error);
+    if (has_learnt && may_repeat(transfer) && transfer->redirects++ < MAX_REDIRECTS) {
+        /* New credentials take a moment to arrive; another region can be tried at once. */
+        retry_after(transfer, strstr(error.code, "Token") ? backoff(2 + transfer->redirects) : 0);
+        return;
+    }
+    if (status < 400)
+        err_record_s3(&transfer->failure, ERR_ORIGIN, 502, "BadGateway",
+                      "the origin redirects (%u %s): check --origin and --region", status,
+                      error.code);
+    else if (transfer->kind != CALL_WRITE && is_passing_refusal(status, &error))
+        err_record(&transfer->failure, ERR_ORIGIN, "the origin answered %u %s: %s", status,
+                   error.code, error.message);
+    else
+        pass_on_refusal(transfer, &error);
+    conclude(transfer);
+}
+
+/* The owner wants no more of this reply. */
+static void drain_or_conclude(struct transfer *transfer) {
+    transfer->stage = REPLY_DRAINING;
+    uint64_t length = transfer->reply->length;
+    if (length == LENGTH_UNKNOWN || length - transfer->received > MAX_DRAINED)
+        conclude(transfer);
+}
+
+static void on_sent(struct call_listener *listener) {
+    struct attempt *attempt = attempt_of(listener);
+    struct transfer *transfer = attempt->transfer;
+    bill_count_call(transfer->bill, transfer->kind, transfer->calls++ > 0);
+    attempt->sent_at = clock_monotonic();
+    if (transfer->may_hedge && transfer->upstream->hedges && attempt == &transfer->attempts[0] &&
+        !rival_of(attempt)->call)
+        timer_set(transfer->loop, &transfer->hedge, upstream_hedge_delay(transfer->upstream));
+}
+
+static void on_uploaded(struct call_listener *listener) {
+    note_progress(attempt_of(listener)->transfer);
+}
+
+static void on_head(struct call_listener *listener, const struct reply *reply) {
+    struct attempt *attempt = attempt_of(listener);
+    struct transfer *transfer = attempt->transfer;
+    cancel_attempt(rival_of(attempt));
+    timer_cancel(&transfer->hedge);
+    note_progress(transfer);
+    transfer->answering = attempt;
+    transfer->reply = reply;
+    transfer->head_at = clock_monotonic();
+    transfer->stage =
+        reply->status >= 300 && reply->status != 304 ? REPLY_REFUSING : REPLY_DELIVERING;
+    if (transfer->stage == REPLY_DELIVERING &&
+        !transfer->events->head(transfer, reply, &transfer->failure))
+        drain_or_conclude(transfer);
+}
+
+static void on_body(struct call_listener *listener, struct bytes part) {
+    struct transfer *transfer = attempt_of(listener)->transfer;
+    bill_count_bytes(transfer->bill, part.len);
+    transfer->received += part.len;
+    transfer->unreported += part.len;
+    if (transfer->unreported >= LEAST_PROGRESS)
+        note_progress(transfer);
+
+    if (transfer->stage == REPLY_REFUSING) {
+        text_put(&transfer->refusal_body,
+                 bytes_head(part, MAX_REFUSAL_BODY - transfer->refusal_body.len));
+        if (transfer->received > MAX_DRAINED) {
+            err_record(&transfer->failure, ERR_ORIGIN, "the origin's error reply has no end");
+            conclude(transfer);
+        }
+    } else if (transfer->stage == REPLY_DELIVERING &&
+               !transfer->events->body(transfer, part, &transfer->failure)) {
+        drain_or_conclude(transfer);
+    }
+}
+
+static void on_done(struct call_listener *listener, const struct err *failure) {
+    struct attempt *attempt = attempt_of(listener);
+    struct transfer *transfer = attempt->transfer;
+    struct call *call = attempt->call;
+    attempt->call = NULL;
+    if (rival_of(attempt)->call)
+        return; /* It failed before any reply, and the other may yet succeed. */
+    if (transfer->stage == REPLY_REFUSING && !failure) {
+        conclude_refusal(transfer, call);
+        return;
+    }
+    if (transfer->stage != REPLY_DRAINING && failure) {
+        transfer->failure = *failure;
+    } else if (transfer->stage == REPLY_DELIVERING && transfer->events->is_whole &&
+               transfer->events->is_whole(transfer, &transfer->failure) && transfer->may_hedge) {
+        /* Only such reads run at the origin's pace and not a client's. */
+        upstream_observe(transfer->upstream, transfer->head_at - attempt->sent_at,
+                         clock_monotonic() - attempt->sent_at, transfer->received);
+    }
+    conclude(transfer);
+}
+
+static const struct call_events attempt_events = {on_sent, on_uploaded, on_head, on_body, on_done};
+
+/* The one place where an origin is called. */
+static bool call_origin(struct transfer *transfer, struct attempt *attempt, struct err *err) {
+    *attempt = (struct attempt){.listener.events = &attempt_events, .transfer = transfer};
+    attempt->call = origin_call(transfer->upstream->origin, transfer->loop, &transfer->request,
+                                &attempt->listener, err);
+    return attempt->call != NULL;
+}
+
+static void send_hedge(struct timer *timer) {
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, hedge);
+    struct err ignored = {0};
+    if (upstream_take_hedge(transfer->upstream))
+        call_origin(transfer, &transfer->attempts[1], &ignored);
+}
+
+static void check_deadline(struct timer *timer) {
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, watchdog);
+    if (transfer->is_paused)
+        note_progress(transfer);
+    uint64_t now = loop_now(transfer->loop);
+    if (now < transfer->deadline) {
+        timer_set(transfer->loop, timer, transfer->deadline - now);
+        return;
+    }
+    if (transfer->stage != REPLY_DRAINING)
+        err_record(&transfer->failure, ERR_TIMEOUT,
+                   "the origin stalled for %g s: check it, or raise --origin-timeout",
+                   (double)transfer->upstream->config.timeout / SECOND);
+    conclude(transfer);
+}
+
+static void conclude_later(struct timer *timer) {
+    conclude(CONTAINER_OF(timer, struct transfer, next_step));
+}
+
+static void begin_attempt(struct transfer *transfer) {
+    transfer->stage = REPLY_AWAITED;
+    transfer->answering = NULL;
+    transfer->received = transfer->refusal_body.len = 0;
+    transfer->is_paused = false;
+    err_clear(&transfer->failure);
+    note_progress(transfer);
+    if (call_origin(transfer, &transfer->attempts[0], &transfer->failure)) {
+        timer_set(transfer->loop, &transfer->watchdog, transfer->upstream->config.timeout);
+    } else {
+        transfer->next_step.fire = conclude_later;
+        timer_set(transfer->loop, &transfer->next_step, 0);
+    }
+}
+
+static void call_again(struct timer *timer) {
+    begin_attempt(CONTAINER_OF(timer, struct transfer, next_step));
+}
+
+static enum call_kind kind_of(const struct origin_request *request) {
+    if (strcmp(request->method, "HEAD") == 0)
+        return CALL_HEAD;
+    if (strcmp(request->method, "GET") != 0)
+        return CALL_WRITE;
+    return *request->key || params_find(&request->query, "location") ? CALL_GET : CALL_LIST;
+}
+
+void transfer_start(struct transfer *transfer) {
+    transfer->kind = kind_of(&transfer->request);
+    transfer->watchdog.fire = check_deadline;
+    transfer->hedge.fire = send_hedge;
+    begin_attempt(transfer);
+}
+
+void transfer_pause(struct transfer *transfer, bool paused) {
+    struct call *call = transfer->answering ? transfer->answering->call : NULL;
+    if (!call || paused == transfer->is_paused)
+        return;
+    transfer->is_paused = paused;
+    note_progress(transfer);
+    call->ops->pause(call, paused);
+}
+
+void transfer_resume_upload(struct transfer *transfer) {
+    struct call *call = transfer->attempts[0].call;
+    note_progress(transfer);
+    if (call)
+        call->ops->resume_upload(call);
+}

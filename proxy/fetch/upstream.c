@@ -1,0 +1,60 @@
+#include "proxy/fetch/upstream.h"
+
+#include "base/units.h"
+
+/* Each call earns one credit, so hedges add at most 4% however slow the origin gets. */
+enum { HEDGE_PRICE = 25, MOST_HEDGE_CREDIT = 10 * HEDGE_PRICE };
+
+bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
+                   const char *location, const struct loops *loops, struct err *err) {
+    *upstream = (struct upstream){
+        .config = config->origin,
+        .retries = config->retries,
+        .hedges = config->hedge,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .hedge_credit = 2 * HEDGE_PRICE,
+    };
+    upstream->config.location = location;
+    upstream->origin = origin_open(&upstream->config, loops, err);
+    return upstream->origin != NULL;
+}
+
+void upstream_stop(struct upstream *upstream) {
+    if (upstream->origin && upstream->origin->ops->stop)
+        upstream->origin->ops->stop(upstream->origin);
+}
+
+void upstream_free(struct upstream *upstream) {
+    if (upstream->origin)
+        upstream->origin->ops->free(upstream->origin);
+}
+
+struct link_speed upstream_speed(struct upstream *upstream) {
+    pthread_mutex_lock(&upstream->lock);
+    struct link_speed speed = upstream->speed;
+    pthread_mutex_unlock(&upstream->lock);
+    return speed;
+}
+
+void upstream_observe(struct upstream *upstream, uint64_t first_byte, uint64_t last_byte,
+                      uint64_t bytes) {
+    pthread_mutex_lock(&upstream->lock);
+    link_speed_observe(&upstream->speed, (double)first_byte / SECOND, (double)last_byte / SECOND,
+                       bytes);
+    upstream->hedge_credit += upstream->hedge_credit < MOST_HEDGE_CREDIT;
+    pthread_mutex_unlock(&upstream->lock);
+}
+
+uint64_t upstream_hedge_delay(struct upstream *upstream) {
+    double latency = link_speed_or_typical(upstream_speed(upstream)).latency;
+    return (uint64_t)(1.4 * latency * SECOND) + 5 * MILLISECOND;
+}
+
+bool upstream_take_hedge(struct upstream *upstream) {
+    pthread_mutex_lock(&upstream->lock);
+    bool can_pay = upstream->hedge_credit >= HEDGE_PRICE;
+    if (can_pay)
+        upstream->hedge_credit -= HEDGE_PRICE;
+    pthread_mutex_unlock(&upstream->lock);
+    return can_pay;
+}

@@ -1,0 +1,35 @@
+/* An origin, and what has been learnt of its speed. */
+#pragma once
+
+#include <pthread.h>
+
+#include "proxy/origin/origin.h"
+
+struct upstream {
+    struct origin *origin; /* NULL until it is open. */
+    struct origin_config config;
+    unsigned retries;
+    bool hedges;
+
+    pthread_mutex_t lock;
+    struct link_speed speed;
+    unsigned hedge_credit;
+};
+
+/* `location` stands in for the configured one. */
+bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
+                   const char *location, const struct loops *loops, struct err *err);
+void upstream_stop(struct upstream *upstream); /* These two accept one that is not open. */
+void upstream_free(struct upstream *upstream);
+
+struct link_speed upstream_speed(struct upstream *upstream);
+
+/* Times are nanoseconds since the call was sent. */
+void upstream_observe(struct upstream *upstream, uint64_t first_byte, uint64_t last_byte,
+                      uint64_t bytes);
+
+/* How long a call may stay silent before a second copy is worth sending. */
+uint64_t upstream_hedge_delay(struct upstream *upstream);
+
+/* False if hedges would pass their share of the calls. */
+bool upstream_take_hedge(struct upstream *upstream);
