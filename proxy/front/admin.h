@@ -1,0 +1,15 @@
+/* The admin listener: metrics and the live report, on a thread of its own. */
+#pragma once
+
+#include "meter/meter.h"
+
+struct admin {
+    struct meter *meter;
+    void (*read_gauges)(struct admin *, struct gauges *);
+    bool checks_host; /* It has no auth, so it refuses pages that point their name at loopback. */
+    struct MHD_Daemon *daemon;
+};
+
+/* Takes over the listening socket, if it succeeds. */
+bool admin_start(struct admin *admin, int fd, struct err *err);
+void admin_stop(struct admin *admin); /* Accepts one that has not started. */

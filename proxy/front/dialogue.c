@@ -1,0 +1,115 @@
+#include "proxy/front/dialogue.h"
+
+#include "base/clock.h"
+#include "proxy/front/peer.h"
+#include "proxy/front/route.h"
+
+/* A client that is still sending cannot read its refusal, so this much is read and dropped. */
+#define MAX_DROPPED_BODY (256 * MIB)
+
+/* The handler's own `url` is decoded beyond repair, so the request starts here, from the raw one.
+ */
+void *dialogue_begin(void *context, const char *target, struct MHD_Connection *connection) {
+    struct peer *peer = peer_of(connection);
+    if (!peer || !target)
+        return NULL;
+    peer->request = request_new(context, connection, target);
+    /* `target` is the connection's own buffer. Cutting the query out of it spares libmicrohttpd a
+     * second parse, whose index of a few hundred keys would overflow the connection's memory. */
+    char *query = strchr(target, '?');
+    if (query && query[1])
+        query[1] = '\0';
+    return peer->request;
+}
+
+static enum MHD_Result queue_response(struct request *request) {
+    request->is_queued = true;
+    return MHD_queue_response(request->connection, request->bill->status, request->response);
+}
+
+static bool should_refuse_before_body(const struct request *request) {
+    uint64_t length = 0;
+    bytes_to_u64(bytes_str(request->headers.content_length), &length);
+    return request->is_answered && (request->headers.expect || length > MAX_DROPPED_BODY);
+}
+
+/* A response queued in this first call closes the connection, so most wait for the next. */
+static enum MHD_Result on_head(struct request *request, const char *method) {
+    request->is_routed = true;
+    request->arrived = clock_monotonic();
+    request->method = arena_string(request->arena, bytes_str(method));
+    request->bill->remote =
+        arena_string(request->arena, bytes_str(peer_of(request->connection)->address.host));
+    if (!request->method)
+        return MHD_NO;
+    route(request);
+    if (request->is_broken)
+        return MHD_NO;
+    return should_refuse_before_body(request) ? queue_response(request) : MHD_YES;
+}
+
+static enum MHD_Result on_body(struct request *request, const char *data, size_t *size) {
+    struct bytes body = bytes_of(data, *size);
+    if (!request->is_answered && request->handler->receive)
+        request->handler->receive(request, &body);
+    if (request->is_answered || !request->handler->receive) {
+        request->body_dropped += body.len;
+        body.len = 0;
+    }
+    *size = body.len;
+    if (request->is_broken || request->body_dropped > MAX_DROPPED_BODY)
+        return MHD_NO;
+    if (body.len)
+        peer_suspend(request);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_end_of_request(struct request *request) {
+    if (!request->is_started && !request->is_answered) {
+        request->is_started = true;
+        request->handler->start(request);
+    }
+    if (request->is_broken)
+        return MHD_NO;
+    if (request->is_answered)
+        return queue_response(request);
+    peer_suspend(request);
+    return MHD_YES;
+}
+
+enum MHD_Result dialogue_continue(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size, void **slot) {
+    (void)context, (void)connection, (void)url, (void)version;
+    struct request *request = *slot;
+    if (!request || request->is_broken)
+        return MHD_NO;
+    if (!request->is_routed)
+        return on_head(request, method);
+    return *size ? on_body(request, data, size) : on_end_of_request(request);
+}
+
+void dialogue_end(void *context, struct MHD_Connection *connection, void **slot,
+                  enum MHD_RequestTerminationCode code) {
+    (void)context;
+    struct request *request = *slot;
+    if (!request)
+        return;
+    *slot = peer_of(connection)->request = NULL;
+    request->is_over = true;
+    request->is_suspended = false;
+    timer_cancel(&request->memory_timer);
+
+    struct bill *bill = request->bill;
+    bill->duration = clock_monotonic() - request->arrived;
+    bill->complete = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && !request->is_broken;
+    if (bill->complete)
+        bill->bytes_sent += request->buffered_length;
+    if (!request->is_queued)
+        bill->status = 499;
+    if (request->handler)
+        request->handler->end(request);
+    if (request->response)
+        MHD_destroy_response(request->response);
+    request_release(request);
+}

@@ -1,0 +1,46 @@
+/* One event loop's HTTP server: a libmicrohttpd daemon that the loop drives. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "proxy/auth/clients.h"
+#include "proxy/event/pool.h"
+#include "proxy/fetch/fetch.h"
+
+/* What all fronts share. It does not change while they run. */
+struct proxy {
+    const struct server_config *config;
+    struct fetch *fetch;
+    struct pool *workers;
+    const char *tls_certificate, *tls_key; /* PEM text, or NULL. */
+    bool keeps_rounds;
+    void (*settled)(struct proxy *, const struct bill *); /* Any thread. */
+    atomic_bool is_draining;
+};
+
+struct front {
+    struct proxy *proxy;
+    struct loop *loop;
+
+    /* Any thread may read these. */
+    atomic_uint connections;
+    atomic_uint open_bills;
+
+    /* The loop. */
+    struct MHD_Daemon *daemon;
+    struct watch daemon_events;
+    struct timer daemon_timer;
+    struct link peers;
+    struct signer *signer;
+    struct clients *clients; /* NULL without a clients file. */
+    uint64_t next_id;
+};
+
+/* These three wait for the loop, so call them from another thread. */
+bool front_open(struct front *front, struct proxy *proxy, struct loop *loop, struct err *err);
+void front_set_clients(struct front *front, struct clients *clients);
+void front_close(struct front *front); /* Hangs up on everyone. Accepts one that is zeroed. */
+
+/* Any thread. Takes over an accepted socket. */
+void front_adopt(struct front *front, int fd, const struct sockaddr_storage *address,
+                 socklen_t address_len);

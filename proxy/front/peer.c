@@ -1,0 +1,59 @@
+#include "proxy/front/peer.h"
+
+#include <sys/epoll.h>
+
+struct peer *peer_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void peer_give_up(struct peer *peer) {
+    peer->has_hung_up = true;
+    if (peer->request && peer->request->is_suspended) {
+        peer->request->is_broken = true;
+        request_wake(peer->request);
+    }
+}
+
+static void on_hang_up(struct watch *watch, uint32_t events) {
+    (void)events;
+    peer_give_up(CONTAINER_OF(watch, struct peer, hang_up));
+}
+
+static struct peer *peer_new(struct front *front, struct MHD_Connection *connection) {
+    struct peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return NULL;
+    peer->address = format_address(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    peer->hang_up.fd =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    peer->hang_up.ready = on_hang_up;
+    list_append(&front->peers, &peer->link);
+    atomic_fetch_add_explicit(&front->connections, 1, memory_order_relaxed);
+    return peer;
+}
+
+void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
+                 enum MHD_ConnectionNotificationCode code) {
+    struct front *front = context;
+    struct peer *peer = *slot;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = peer_new(front, connection);
+    } else if (peer) {
+        loop_unwatch(front->loop, &peer->hang_up);
+        link_remove(&peer->link);
+        atomic_fetch_sub_explicit(&front->connections, 1, memory_order_relaxed);
+        free(peer);
+    }
+}
+
+/* Watching starts with the first wait, so that a connection of cache hits never pays for it. */
+void peer_suspend(struct request *request) {
+    struct peer *peer = peer_of(request->connection);
+    request->is_suspended = true;
+    MHD_suspend_connection(request->connection);
+    if (!peer->hang_up.is_added)
+        loop_watch(request->front->loop, &peer->hang_up, EPOLLRDHUP | EPOLLONESHOT);
+    if (peer->has_hung_up)
+        peer_give_up(peer);
+}

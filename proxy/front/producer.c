@@ -1,0 +1,105 @@
+#include "proxy/front/producer.h"
+
+#include "seek/lookup.h"
+
+#define FIRST_PART (8 * MIB)
+#define LATER_PART MIB
+#define LARGEST_VIRTUAL_OBJECT (64 * MIB)
+
+enum { MAX_RESTARTS = 2 };
+
+/* Steps until the part is longer than `size` or the answer ends. */
+static bool fill_part(struct producer *producer, uint64_t size, struct err *err) {
+    struct store *store = &producer->session.store;
+    struct text *part = &producer->part;
+    enum step step = STEP_MORE;
+    while (step == STEP_MORE && part->len <= size) {
+        size_t before = part->len;
+        step = answer_next(producer->answer, part, err);
+        if (step == STEP_FAILED || !text_ok(part, err) ||
+            !session_is_wanted(&producer->session, err))
+            return false;
+        if (step == STEP_MORE && !store_allow_work(store, KIB + part->len - before, err))
+            return false;
+    }
+    producer->is_last_part = step == STEP_END;
+    return true;
+}
+
+static bool fill_first_part(struct producer *producer, struct err *err) {
+    struct store *store = &producer->session.store;
+    producer->answer = producer->is_table
+                           ? table_query_start(store, &producer->question, &producer->table, err)
+                           : lookup_start(store, &producer->question, err);
+    if (!producer->answer)
+        return false;
+    if (!producer->needs_whole)
+        return fill_part(producer, min_u64(FIRST_PART, store->budget->limit / 4), err);
+    return fill_part(producer, LARGEST_VIRTUAL_OBJECT, err) &&
+           (producer->part.len <= LARGEST_VIRTUAL_OBJECT ||
+            err_set(err, ERR_LIMIT,
+                    "the answer is over the limit of 64 MiB for a virtual object: ask for less, or "
+                    "put the query after a ? instead"));
+}
+
+static bool depends_on_content(enum err_kind kind) {
+    return kind == ERR_NOT_HFILE || kind == ERR_CORRUPT || kind == ERR_UNSUPPORTED ||
+           kind == ERR_STALE_INDEX || kind == ERR_LIMIT;
+}
+
+static bool attempt(struct producer *producer, struct err *err) {
+    bool ok = fill_first_part(producer, err);
+    const struct handle *file = producer->is_table ? NULL : producer->session.first;
+    if (file)
+        producer->session.requester.bill->object_size = file->object.size;
+    if (ok)
+        return session_confirm(&producer->session, err);
+    /* A broken file may have been replaced since it was cached. */
+    struct err doubt = {0};
+    if (depends_on_content(err->kind) && !session_confirm(&producer->session, &doubt))
+        *err = doubt;
+    return false;
+}
+
+void producer_keep_only_part(struct producer *producer) {
+    answer_free(producer->answer);
+    producer->answer = NULL;
+    encoder_free(&producer->encoder);
+    session_reset(&producer->session);
+}
+
+static void let_go(struct producer *producer) {
+    producer_keep_only_part(producer);
+    text_free(&producer->part);
+}
+
+bool producer_begin(struct producer *producer, struct err *err) {
+    struct bill *bill = producer->session.requester.bill;
+    producer->part.budget = producer->session.store.budget;
+    while (!attempt(producer, err)) {
+        let_go(producer);
+        if (err->kind == ERR_CHANGED || err->kind == ERR_WOULD_BLOCK || err->kind == ERR_MEMORY)
+            bill_discard(bill);
+        if (err->kind != ERR_CHANGED || producer->restarts++ == MAX_RESTARTS)
+            return false;
+        err_clear(err);
+    }
+    if (producer->may_encode)
+        encoder_begin(&producer->encoder, &producer->part, producer->is_last_part);
+    return true;
+}
+
+bool producer_continue(struct producer *producer, struct err *err) {
+    /* The first part's large buffer should not stay charged to a slow client. */
+    if (producer->part.capacity > 2 * LATER_PART)
+        text_free(&producer->part);
+    producer->part.len = 0;
+    return fill_part(producer, min_u64(LATER_PART, producer->part.budget->limit / 16), err) &&
+           session_confirm(&producer->session, err) &&
+           encoder_continue(&producer->encoder, &producer->part, producer->is_last_part, err);
+}
+
+void producer_free(struct producer *producer) {
+    let_go(producer);
+    session_free(&producer->session);
+}

@@ -1,0 +1,263 @@
+#include "proxy/front/query.h"
+
+#include "proxy/front/parse.h"
+#include "proxy/front/producer.h"
+#include "proxy/front/response.h"
+#include "proxy/front/virtual_object.h"
+#include "proxy/http/headers.h"
+
+#define LARGEST_BODY (64 * MIB)
+
+struct query {
+    struct request *request;
+    struct payload *payload; /* Only for a POST. */
+    struct text body;
+    struct notes notes;
+    size_t sent; /* Of the producer's part. */
+
+    /* While `is_working`, a worker has these and the loop keeps off them. */
+    bool is_working;
+    struct task work, worked;
+    struct producer producer;
+    struct virtual_object virtual;
+    struct err failure;
+};
+
+static void free_query(struct query *query) {
+    payload_free(query->payload);
+    virtual_object_free(&query->virtual);
+    producer_free(&query->producer);
+    text_free(&query->body);
+    free(query);
+}
+
+/* A table's answer has no one source, and may change at any moment. */
+static time_t modified_at(const struct query *query) {
+    const struct handle *source = query->producer.is_table ? NULL : query->producer.session.first;
+    return source && source->version ? source->version->modified : time(NULL);
+}
+
+static bool produce(struct query *query) {
+    struct producer *producer = &query->producer;
+    err_clear(&query->failure);
+    if (producer->answer)
+        return producer_continue(producer, &query->failure);
+    return producer_begin(producer, &query->failure) &&
+           (!producer->needs_whole ||
+            virtual_object_init(&query->virtual, text_bytes(&producer->part),
+                                producer->answer->content_type, modified_at(query),
+                                &query->failure));
+}
+
+static void note_on_bill(struct bill *bill, const char *name, const char *value) {
+    const char **field = strcmp(name, "x-keyhole-source") == 0       ? &bill->source
+                         : strcmp(name, "x-keyhole-projection") == 0 ? &bill->projection
+                         : strcmp(name, "x-keyhole-projection-reason") == 0
+                             ? &bill->projection_reason
+                             : NULL;
+    if (field)
+        *field = arena_string(&bill->arena, bytes_str(value));
+}
+
+static void add_note(struct notes *notes, const char *name, const char *value) {
+    struct query *query = CONTAINER_OF(notes, struct query, notes);
+    struct version *virtual = query->virtual.version;
+    if (query->producer.is_table)
+        note_on_bill(query->request->bill, name, value);
+    if (virtual)
+        header_add(&virtual->headers, &virtual->arena, name, value);
+    else
+        response_header(query->request, name, value);
+}
+
+static void respond(struct query *query) {
+    struct request *request = query->request;
+    struct producer *producer = &query->producer;
+    if (request->is_virtual) {
+        answer_describe(producer->answer, &query->notes);
+        virtual_object_respond(&query->virtual, request);
+        return;
+    }
+    if (request->is_head)
+        response_begin_bodiless(request, producer->is_last_part ? producer->part.len : 0);
+    else if (producer->is_last_part)
+        response_begin(request, text_bytes(&producer->part));
+    else
+        response_begin_stream(request, LENGTH_UNKNOWN);
+    response_header(request, "Content-Type", producer->answer->content_type);
+    if (producer->encoder.context) {
+        response_header(request, "Content-Encoding", "zstd");
+        response_header(request, "Vary", "Accept-Encoding");
+    }
+    answer_describe(producer->answer, &query->notes);
+    if (request->is_head)
+        bill_unselect(request->bill);
+    if (producer->is_last_part) {
+        producer_keep_only_part(producer);
+        response_send(request, 200);
+    } else {
+        response_send_early(request, 200, 0);
+    }
+}
+
+static void work(struct task *task) {
+    struct query *query = CONTAINER_OF(task, struct query, work);
+    if (session_is_wanted(&query->producer.session, &query->failure))
+        produce(query);
+    loop_post(query->producer.session.requester.loop, &query->worked);
+}
+
+static void go_to_worker(struct query *query) {
+    query->is_working = true;
+    request_hold(query->request);
+    session_allow_blocking(&query->producer.session);
+    pool_submit(query->request->front->proxy->workers, &query->work);
+}
+
+static void enter(struct request *request);
+
+static void fail(struct query *query) {
+    struct request *request = query->request;
+    bool may_wait = query->failure.kind == ERR_MEMORY && !query->producer.answer;
+    if (!may_wait || !request_await_memory(request, enter))
+        response_fail(request, &query->failure);
+}
+
+static void enter(struct request *request) {
+    struct query *query = request->state;
+    err_clear(&query->failure);
+    if (request_may_enter(request) || err_over_budget(&query->failure))
+        go_to_worker(query);
+    else
+        fail(query);
+}
+
+static void on_worked(struct task *task) {
+    struct query *query = CONTAINER_OF(task, struct query, worked);
+    struct request *request = query->request;
+    query->is_working = false;
+    query->sent = 0;
+    if (request->is_over)
+        free_query(query);
+    else if (query->failure.kind != ERR_NONE)
+        fail(query);
+    else if (request->is_answered)
+        request_wake(request);
+    else
+        respond(query);
+    request_release(request);
+}
+
+static bool err_body_too_large(struct err *err) {
+    return err_set(err, ERR_LIMIT, "the body is over the limit of 64 MiB: send fewer keys at once");
+}
+
+static void receive(struct request *request, struct bytes *wire) {
+    struct query *query = request->state;
+    struct err *err = &query->failure;
+    bool ok = !query->payload || (payload_feed(query->payload, *wire, &query->body, err) &&
+                                  (query->body.len <= LARGEST_BODY || err_body_too_large(err)));
+    wire->len = 0;
+    if (!ok) {
+        text_free(&query->body);
+        response_fail(request, err);
+    }
+}
+
+static void start(struct request *request) {
+    struct query *query = request->state;
+    if (query->payload && !payload_finish(query->payload, &query->failure)) {
+        response_fail(request, &query->failure);
+        return;
+    }
+    query->producer.question.body = text_bytes(&query->body);
+    if (produce(query))
+        respond(query);
+    else if (query->failure.kind == ERR_WOULD_BLOCK)
+        enter(request);
+    else
+        fail(query);
+}
+
+static size_t read_body(struct request *request, uint8_t *out, size_t room) {
+    struct query *query = request->state;
+    if (query->is_working)
+        return 0;
+    if (request->is_virtual)
+        return parts_read(&query->virtual.parts, &query->virtual.content, out, room);
+    struct bytes unsent = bytes_skip(text_bytes(&query->producer.part), query->sent);
+    if (unsent.len == 0 && query->producer.is_last_part)
+        return READ_END;
+    size_t n = min_u64(unsent.len, room);
+    if (n > 0)
+        memcpy(out, unsent.ptr, n);
+    query->sent += n;
+    /* The next part is made while the socket drains this one's end. */
+    if (n == unsent.len && !query->producer.is_last_part)
+        go_to_worker(query);
+    return n;
+}
+
+static void end(struct request *request) {
+    struct query *query = request->state;
+    if (query->is_working)
+        session_cancel(&query->producer.session);
+    else
+        free_query(query);
+}
+
+static const struct handler_ops query_ops = {receive, start, read_body, end};
+
+static bool expect_body(struct query *query, struct err *err) {
+    struct request *request = query->request;
+    struct question *question = &query->producer.question;
+    struct bytes content_type = bytes_str(request->headers.content_type);
+    question->has_body = true;
+    question->body_is_json =
+        bytes_is_nocase(bytes_trim(bytes_split(&content_type, ';')), "application/json");
+    query->body.budget = &request_fetch(request)->budget;
+
+    struct signed_request signed_request = request_as_signed(request);
+    if (!arena_ok(request->arena, err))
+        return false;
+    query->payload = payload_new(request->front->signer, request->client, &signed_request, err);
+    uint64_t size = 0;
+    return query->payload && (!payload_size(query->payload, &size) || size <= LARGEST_BODY ||
+                              err_body_too_large(err));
+}
+
+static bool describe_table(struct query *query, struct err *err) {
+    struct request *request = query->request;
+    query->producer.is_table = true;
+    query->producer.table = (struct table_options){
+        .timeline_ttl = request_config(request)->timeline_ttl,
+        .url = arena_printf(request->arena, "s3://%s%s%s", request->bucket,
+                            *request->key ? "/" : "", request->key),
+    };
+    /* A version id names one object, and a table is many. */
+    return arena_ok(request->arena, err) &&
+           (!query->producer.session.requester.version_id ||
+            err_set(err, ERR_INVALID, "versionId does not apply to a table: use as-of"));
+}
+
+bool query_accept(struct request *request, bool is_table, struct err *err) {
+    struct query *query = request_install(request, &query_ops, sizeof *query, err);
+    if (!query)
+        return false;
+    query->request = request;
+    query->notes.add = add_note;
+    query->work.run = work;
+    query->worked.run = on_worked;
+
+    struct producer *producer = &query->producer;
+    const struct params *params = request->is_virtual ? &request->virtual_query : &request->query;
+    producer->question =
+        (struct question){.bucket = request->bucket, .key = request->key, .params = params};
+    producer->needs_whole = request->is_virtual;
+    producer->may_encode = !request->is_virtual && accepts_zstd(request->headers.accept_encoding);
+    if (!request_open_session(request, params, &producer->session, err))
+        return false;
+    producer->session.requester.may_use_stale_index = true;
+    return (!is_table || describe_table(query, err)) &&
+           (strcmp(request->method, "POST") != 0 || expect_body(query, err));
+}

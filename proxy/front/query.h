@@ -1,0 +1,7 @@
+/* Lookups and table queries. Each runs first on its loop against the cache alone; if that would
+ * block, it starts again on a worker. It holds no worker while its client is slow. */
+#pragma once
+
+#include "proxy/front/request.h"
+
+bool query_accept(struct request *request, bool is_table, struct err *err);

@@ -1,0 +1,258 @@
+#include "proxy/front/relay.h"
+
+#include "proxy/fetch/transfer.h"
+#include "proxy/front/bucket_filter.h"
+#include "proxy/front/parse.h"
+#include "proxy/front/response.h"
+#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
+
+enum {
+    /* A body up to this size arrives whole before the headers go, so that they are final and a
+     * failure can be retried. Of a longer one, more than this pauses the origin. */
+    HELD_BODY = 256 * 1024,
+    MOST_BUFFERED = 2 * HELD_BODY, /* One more read may follow the pause. */
+    LIBRARY_BUFFERS = 512 * 1024,  /* libcurl's and libmicrohttpd's, for each stream. */
+};
+
+struct relay {
+    struct request *request;
+    struct transfer transfer;
+    unsigned status;
+    uint64_t length;
+    struct params headers;
+    struct range range; /* Of the object, in this reply. */
+
+    struct text buffer;
+    size_t sent; /* Of the buffer. */
+    uint64_t reserved;
+    bool has_arrived; /* All of the body. */
+};
+
+static struct relay *relay_of(struct transfer *transfer) {
+    return CONTAINER_OF(transfer, struct relay, transfer);
+}
+
+static bool is_filtered(const struct request *request) {
+    return request->client && !*request->bucket;
+}
+
+/* Some clients never compare a reply with the range that they asked for. */
+static bool locate_range(struct relay *relay, const struct reply *reply, struct err *err) {
+    struct request *request = relay->request;
+    uint64_t size = reply->length;
+    relay->range = (struct range){0, size};
+    if (reply->status == 206 &&
+        parse_content_range(header_get(&reply->headers, "content-range"), &relay->range, &size)) {
+        struct byte_ranges asked;
+        if (!byte_ranges_parse(request->headers.range, request->arena, &asked, err))
+            return false;
+        struct range due =
+            asked.count == 1 ? byte_range_resolve(asked.items[0], size) : relay->range;
+        if (due.start != relay->range.start || due.end != relay->range.end ||
+            (reply->length != LENGTH_UNKNOWN && reply->length != range_size(due)))
+            return err_set(err, ERR_ORIGIN, "the origin sent other bytes than were asked for");
+        relay->length = range_size(due);
+    } else if (reply->status != 200) {
+        size = UINT64_MAX;
+    }
+    request->bill->object_size = size;
+    return true;
+}
+
+/* All that it will ever need is taken now, while a lack can still be waited out. */
+static bool reserve_memory(struct relay *relay, struct err *err) {
+    if (relay->request->is_head || relay->status == 304)
+        return true;
+    if (relay->length > HELD_BODY && !relay->reserved) {
+        if (!budget_take(relay->buffer.budget, LIBRARY_BUFFERS))
+            return err_over_budget(err);
+        relay->reserved = LIBRARY_BUFFERS;
+    }
+    text_room(&relay->buffer, min_u64(relay->length, MOST_BUFFERED));
+    return text_ok(&relay->buffer, err);
+}
+
+static bool on_head(struct transfer *transfer, const struct reply *reply, struct err *err) {
+    struct relay *relay = relay_of(transfer);
+    struct request *request = relay->request;
+    bill_discard(request->bill);
+    relay->status = reply->status;
+    relay->length = reply->length;
+    relay->buffer.len = relay->headers.count = 0;
+    params_add_all(&relay->headers, request->arena, &reply->headers);
+    return arena_ok(request->arena, err) && (!*request->key || locate_range(relay, reply, err)) &&
+           reserve_memory(relay, err);
+}
+
+static void begin_stream(struct relay *relay) {
+    struct request *request = relay->request;
+    uint64_t planned = relay->length == LENGTH_UNKNOWN ? 0 : relay->length - relay->buffer.len;
+    if (*request->key)
+        request->bill->use.selected = relay->buffer.len + planned;
+    relay->transfer.is_committed = true;
+    response_begin_stream(request, relay->length);
+    response_relay_headers(request, &relay->headers);
+    response_send_early(request, relay->status, *request->key ? planned : 0);
+}
+
+static void make_room(struct relay *relay, size_t size) {
+    struct text *buffer = &relay->buffer;
+    if (relay->sent && (relay->sent == buffer->len || buffer->capacity - buffer->len <= size)) {
+        buffer->len -= relay->sent;
+        memmove(buffer->ptr, buffer->ptr + relay->sent, buffer->len);
+        relay->sent = 0;
+    }
+}
+
+static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
+    struct relay *relay = relay_of(transfer);
+    struct request *request = relay->request;
+    *(*request->key ? &request->bill->use.fetched : &request->bill->use.index) += part.len;
+    make_room(relay, part.len);
+    text_put(&relay->buffer, part);
+    if (!text_ok(&relay->buffer, err))
+        return false;
+    if (is_filtered(request))
+        return true;
+
+    bool is_long = relay->length != LENGTH_UNKNOWN && relay->length > HELD_BODY;
+    bool is_full = relay->buffer.len - relay->sent > HELD_BODY;
+    if (transfer->is_committed)
+        request_wake(request);
+    else if (is_long || is_full)
+        begin_stream(relay);
+    if (is_full)
+        transfer_pause(transfer, true);
+    return true;
+}
+
+/* libcurl checks a Content-Length, but not a chunked body against its Content-Range. */
+static bool is_whole(struct transfer *transfer, struct err *err) {
+    const struct relay *relay = relay_of(transfer);
+    return relay->status != 206 || relay->request->is_head || relay->length == LENGTH_UNKNOWN ||
+           relay->request->bill->use.fetched == relay->length ||
+           err_set(err, ERR_ORIGIN, "the origin's reply is not as long as its range");
+}
+
+static void respond(struct request *request, unsigned status, const struct params *headers,
+                    struct bytes body, uint64_t length) {
+    if (request->is_head || status == 304)
+        response_begin_bodiless(request, length);
+    else
+        response_begin(request, body);
+    response_relay_headers(request, headers);
+    response_send(request, status);
+}
+
+static void stop(struct relay *relay) {
+    transfer_end(&relay->transfer);
+    text_free(&relay->buffer);
+    budget_give(relay->buffer.budget, relay->reserved);
+    relay->reserved = 0;
+}
+
+static void start(struct request *request);
+
+static void fail(struct relay *relay, const struct err *failure) {
+    struct request *request = relay->request;
+    if (!relay->transfer.is_committed)
+        bill_discard(request->bill);
+    if (failure->kind == ERR_MEMORY && !relay->transfer.is_committed) {
+        stop(relay);
+        if (request_await_memory(request, start))
+            return;
+    }
+    response_fail(request, failure);
+}
+
+static void on_done(struct transfer *transfer, const struct err *failure) {
+    struct relay *relay = relay_of(transfer);
+    struct request *request = relay->request;
+    const struct reply *refusal = transfer->refusal;
+    struct err err = {0};
+    relay->has_arrived = !failure;
+    if (refusal && !transfer->refusal_body.failed) {
+        bill_discard(request->bill);
+        respond(request, refusal->status, &refusal->headers, text_bytes(&transfer->refusal_body),
+                refusal->length);
+    } else if (failure) {
+        fail(relay, failure);
+    } else if (transfer->is_committed) {
+        request_wake(request);
+    } else if (is_filtered(request) && !request->is_head &&
+               !filter_buckets(&relay->buffer, request->client, &err)) {
+        fail(relay, &err);
+    } else {
+        respond(request, relay->status, &relay->headers, text_bytes(&relay->buffer), relay->length);
+    }
+}
+
+static const struct transfer_events relay_events = {on_head, on_body, is_whole, on_done};
+
+static void start(struct request *request) {
+    struct relay *relay = request->state;
+    struct err err = {0};
+    relay->transfer = (struct transfer){
+        .events = &relay_events,
+        .upstream = &request_fetch(request)->main,
+        .loop = request->front->loop,
+        .bill = request->bill,
+        .request = request_passed_on(request),
+    };
+    if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)))
+        transfer_start(&relay->transfer);
+    else
+        fail(relay, &err);
+}
+
+static size_t read_body(struct request *request, uint8_t *out, size_t room) {
+    struct relay *relay = request->state;
+    size_t n = min_u64(room, relay->buffer.len - relay->sent);
+    if (n == 0 && relay->has_arrived)
+        return READ_END;
+    memcpy(out, relay->buffer.ptr + relay->sent, n);
+    relay->sent += n;
+    if (relay->buffer.len - relay->sent <= HELD_BODY / 2)
+        transfer_pause(&relay->transfer, false);
+    return n;
+}
+
+static void record_round(const struct relay *relay) {
+    const struct request *request = relay->request;
+    struct range read = {relay->range.start, relay->range.start + request->bill->use.fetched};
+    struct ranges ranges = {.items = &read, .count = 1};
+    if (!request->bill->keeps_rounds || range_size(read) == 0)
+        return;
+    bill_add_round(
+        request->bill,
+        &(struct bill_round){
+            .bucket = request->bucket,
+            .key = request->key,
+            .object_size = request->bill->object_size,
+            .why = PURPOSE_DATA,
+            .cacheable = !request->headers.is_private &&
+                         fetch_is_immutable(request_fetch(request), request->bucket, request->key),
+            .wanted = ranges,
+            .missing = ranges,
+            .read = ranges,
+        });
+}
+
+static void end(struct request *request) {
+    struct relay *relay = request->state;
+    record_round(relay);
+    stop(relay);
+    free(relay);
+}
+
+static const struct handler_ops relay_ops = {.start = start, .read = read_body, .end = end};
+
+bool relay_accept(struct request *request, struct err *err) {
+    struct relay *relay = request_install(request, &relay_ops, sizeof *relay, err);
+    if (relay) {
+        relay->request = request;
+        relay->buffer.budget = &request_fetch(request)->budget;
+    }
+    return relay != NULL;
+}

@@ -1,0 +1,31 @@
+/* Builds a response: begin it, add headers, send it. A failure on the way closes the connection,
+ * so there is nothing to check. */
+#pragma once
+
+#include "proxy/front/request.h"
+
+/* Borrows `body` until the handler's end. */
+void response_begin(struct request *request, struct bytes body);
+
+/* The body comes from the handler's `read`. With LENGTH_UNKNOWN it is chunked. */
+void response_begin_stream(struct request *request, uint64_t length);
+
+/* For HEAD and 304: the length of a body that is not sent. */
+void response_begin_bodiless(struct request *request, uint64_t length);
+
+/* Returns the status to send it with. */
+unsigned response_begin_error(struct request *request, const struct err *err);
+
+void response_header(struct request *request, const char *name, const char *value);
+
+/* Adds those of an origin's reply that are meant for the client. */
+void response_relay_headers(struct request *request, const struct params *headers);
+
+/* Adds what the request has cost, and hands the response over. */
+void response_send(struct request *request, unsigned status);
+
+/* The same while reading goes on; `planned` more bytes are certain to come from the origin. */
+void response_send_early(struct request *request, unsigned status, uint64_t planned);
+
+/* Sends an error, or cuts the connection if the headers are out. */
+void response_fail(struct request *request, const struct err *err);
