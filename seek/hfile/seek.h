@@ -43,7 +43,8 @@ enum step seek_next(struct seek *seek, size_t target, struct record *record, str
 
 /* For callers that want blocks, not records. Ranges are offsets in the object. */
 
-/* Appends the chosen data blocks, and the reads that fetching them would make now. */
+/* Appends the chosen data blocks and, unless `reads` is NULL, the reads that taking their records
+ * would make now. */
 bool seek_plan(struct seek *seek, size_t target, struct ranges *blocks, struct ranges *reads,
                struct err *err);
 

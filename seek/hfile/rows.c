@@ -1,0 +1,123 @@
+#include "seek/hfile/rows.h"
+
+#include <assert.h>
+
+bool rows_inflate(struct rows *rows, struct shared *owner, enum codec codec,
+                  const struct envelope *envelope, struct err *err) {
+    if (!shared_charge(owner, envelope->plain_size, err))
+        return false;
+    rows->payload = malloc(max_u64(envelope->plain_size, 1));
+    if (!rows->payload)
+        return err_no_memory(err);
+    rows->payload_size = envelope->plain_size;
+    return codec_decode(codec, envelope->payload, rows->payload, rows->payload_size, err);
+}
+
+bool rows_reserve(struct rows *rows, struct shared *owner, size_t count, bool children,
+                  struct err *err) {
+    assert(!rows->children);
+    if (count == 0)
+        return true;
+    size_t row_cost = sizeof *rows->items + (children ? sizeof *rows->children : 0);
+    if (!shared_charge(owner, count * row_cost, err))
+        return false;
+    struct row_entry *grown = reallocarray(rows->items, rows->capacity + count, sizeof *grown);
+    if (!grown)
+        return err_no_memory(err);
+    rows->items = grown;
+    rows->capacity += count;
+    if (children)
+        rows->children = calloc(rows->capacity, sizeof *rows->children);
+    return !children || rows->children || err_no_memory(err);
+}
+
+void rows_free(struct rows *rows) {
+    free(rows->payload);
+    free(rows->items);
+    free(rows->children);
+}
+
+/* Lead bytes of UTF-8: U+E000..U+FFFF start with the first two, all beyond with the rest. */
+enum { LEAD_E000 = 0xee, LEAD_10000 = 0xf0, LEAD_LAST = 0xf4 };
+
+static bool is_high_lead(uint8_t byte) {
+    return byte >= LEAD_E000 && byte <= LEAD_LAST;
+}
+
+bool may_sort_differently_in_java(struct bytes key) {
+    for (size_t i = 0; i < key.len; i++)
+        if (is_high_lead(key.ptr[i]))
+            return bytes_are_utf8(bytes_head(key, i));
+    return false;
+}
+
+int compare_as_java(struct bytes a, struct bytes b) {
+    size_t at = common_prefix_length(a, b);
+    bool reversed = at < a.len && at < b.len && is_high_lead(a.ptr[at]) &&
+                    is_high_lead(b.ptr[at]) && (a.ptr[at] < LEAD_10000) != (b.ptr[at] < LEAD_10000);
+    return reversed ? bytes_compare(b, a) : bytes_compare(a, b);
+}
+
+static inline bool ascends(const struct rows *rows, int (*compare)(struct bytes, struct bytes)) {
+    for (size_t i = 1; i < rows->count; i++)
+        if (compare(row_at(rows, i - 1), row_at(rows, i)) > 0)
+            return false;
+    return true;
+}
+
+/* Padding with zeros keeps the order, though not every difference. */
+static uint32_t head_of(struct bytes row, size_t common) {
+    struct cursor c = cursor_over(bytes_skip(row, common));
+    if (c.rest.len >= sizeof(uint32_t))
+        return cursor_be32(&c);
+    uint32_t head = 0;
+    for (size_t i = 0; i < sizeof head; i++)
+        head = head << 8 | cursor_u8(&c);
+    return head;
+}
+
+void rows_seal(struct rows *rows) {
+    rows->sorted = ascends(rows, bytes_compare);
+    rows->sorted_as_java = !rows->sorted && ascends(rows, compare_as_java);
+    if (!rows->sorted || rows->count == 0)
+        return;
+    rows->common = common_prefix_length(row_at(rows, 0), row_at(rows, rows->count - 1));
+    for (size_t i = 0; i < rows->count; i++)
+        rows->items[i].head = head_of(row_at(rows, i), rows->common);
+}
+
+static int compare_entries(const void *a, const void *b, void *payload) {
+    struct row_entry pair[] = {*(const struct row_entry *)a, *(const struct row_entry *)b};
+    const struct rows rows = {.payload = payload, .items = pair};
+    int order = bytes_compare(row_at(&rows, 0), row_at(&rows, 1));
+    return order ? order : compare_u64(pair[0].key_offset, pair[1].key_offset);
+}
+
+void rows_sort(struct rows *rows) {
+    assert(!rows->children);
+    if (rows->count > 1)
+        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_entries, rows->payload);
+    rows_seal(rows);
+}
+
+size_t rows_search(const struct rows *rows, size_t low, struct bytes row) {
+    assert(rows->sorted);
+    size_t high = rows->count;
+    if (low >= high)
+        return high;
+    int order =
+        bytes_compare(bytes_head(row, rows->common), bytes_head(row_at(rows, 0), rows->common));
+    if (order != 0)
+        return order < 0 ? low : high;
+
+    uint32_t head = head_of(row, rows->common);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint32_t other = rows->items[middle].head;
+        if (other < head || (other == head && bytes_compare(row_at(rows, middle), row) < 0))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

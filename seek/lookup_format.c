@@ -1,0 +1,142 @@
+#include "seek/lookup_format.h"
+
+#include <endian.h>
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "seek/hfile/file.h"
+#include "seek/record_json.h"
+
+/* Fixed, so that an answer is the same every time. It is long enough never to occur by chance. */
+#define BOUNDARY "keyhole-7c1f0b9e52d84a36b5e3a09d6f42c871"
+
+static enum step next_record(struct lookup *lookup, struct record *record, struct err *err) {
+    enum step step = seek_next(lookup->seek, 0, record, err);
+    if (step == STEP_MORE && record->key_index != NOT_A_KEY && !lookup->found[record->key_index]) {
+        lookup->found[record->key_index] = true;
+        lookup->found_count++;
+    }
+    return step;
+}
+
+static bool begin_jsonl(struct lookup *lookup, struct err *err) {
+    return hfile_schema(lookup->store, seek_file(lookup->seek, 0), &lookup->schema, err) ||
+           hfile_blame(lookup->window, err);
+}
+
+static enum step advance_jsonl(struct lookup *lookup, struct text *out, struct err *err) {
+    struct record record;
+    enum step step = next_record(lookup, &record, err);
+    if (step != STEP_MORE || record_to_json(lookup->schema, record.key, record.value, out, err))
+        return step;
+    hfile_blame(lookup->window, err);
+    return STEP_FAILED;
+}
+
+static enum step advance_raw(struct lookup *lookup, struct text *out, struct err *err) {
+    struct record record;
+    enum step step = next_record(lookup, &record, err);
+    if (step != STEP_MORE)
+        return step;
+    /* One reservation for the whole record: this is the inner loop of a full scan. */
+    uint32_t lengths[] = {htobe32((uint32_t)record.key.len), htobe32((uint32_t)record.value.len)};
+    size_t size = sizeof lengths + record.key.len + record.value.len;
+    uint8_t *room = text_room(out, size);
+    if (room) {
+        room = mempcpy(room, lengths, sizeof lengths);
+        room = mempcpy(room, record.key.ptr, record.key.len);
+        memcpy(room, record.value.ptr, record.value.len);
+        out->len += size;
+    }
+    return STEP_MORE;
+}
+
+static enum step advance_blocks(struct lookup *lookup, struct text *out, struct err *err) {
+    struct range range;
+    struct bytes stored;
+    enum step step = seek_next_block(lookup->seek, 0, &range, &stored, err);
+    if (step == STEP_END)
+        text_puts(out, "--" BOUNDARY "--\r\n");
+    if (step != STEP_MORE)
+        return step;
+    text_printf(out,
+                "--" BOUNDARY "\r\nContent-Type: application/octet-stream\r\n"
+                "Content-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n\r\n",
+                range.start, range.end - 1, lookup->window.object->size);
+    text_put(out, stored);
+    text_puts(out, "\r\n");
+    return STEP_MORE;
+}
+
+static bool write_to_step(void *context, struct bytes bytes, struct err *err) {
+    struct lookup *lookup = context;
+    text_put(lookup->out, bytes);
+    return text_ok(lookup->out, err);
+}
+
+/* One index level, and GZ or nothing, is what every reader of Hudi's can open. */
+static bool begin_hfile(struct lookup *lookup, struct err *err) {
+    const struct hfile *source = seek_file(lookup->seek, 0);
+    struct hfile_options options = hfile_options_default();
+    options.codec = source->trailer.wrapping.codec == CODEC_NONE ? CODEC_NONE : CODEC_GZ;
+    options.index_levels = 1;
+    options.budget = lookup->store->budget;
+    hfile_info(source, INFO_SCHEMA, &options.schema);
+    if (!store_allow_work(lookup->store, options.block_size, err))
+        return false;
+    lookup->writer = hfile_writer_new(&options, (struct sink){write_to_step, lookup}, err);
+    return lookup->writer != NULL;
+}
+
+static enum step advance_hfile(struct lookup *lookup, struct text *out, struct err *err) {
+    struct record record;
+    enum step step = next_record(lookup, &record, err);
+    lookup->out = out;
+    if (step == STEP_MORE && !hfile_writer_add(lookup->writer, record.key, record.value, err))
+        return STEP_FAILED;
+    if (step == STEP_END && !hfile_writer_finish(lookup->writer, err))
+        return STEP_FAILED;
+    return step;
+}
+
+static void put_ranges(struct text *out, const struct ranges *ranges) {
+    for (size_t i = 0; i < ranges->count; i++)
+        text_printf(out, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "", ranges->items[i].start,
+                    range_size(ranges->items[i]));
+}
+
+static enum step advance_plan(struct lookup *lookup, struct text *out, struct err *err) {
+    struct ranges blocks = {0}, reads = {0};
+    bool ok = seek_plan(lookup->seek, 0, &blocks, &reads, err);
+    if (ok) {
+        text_puts(out, "{\"blocks\":[");
+        put_ranges(out, &blocks);
+        text_puts(out, "],\"reads\":[");
+        put_ranges(out, &reads);
+        text_puts(out, "]}\n");
+    }
+    array_free(&blocks);
+    array_free(&reads);
+    return ok ? STEP_END : STEP_FAILED;
+}
+
+static const struct lookup_format formats[] = {
+    {"jsonl", "application/x-ndjson", IN_FILE_ORDER, true, begin_jsonl, advance_jsonl},
+    {"raw", "application/octet-stream", IN_FILE_ORDER, true, NULL, advance_raw},
+    {"blocks", "multipart/byteranges; boundary=" BOUNDARY, IN_FILE_ORDER, false, NULL,
+     advance_blocks},
+    {"hfile", "application/octet-stream", IN_KEY_ORDER, true, begin_hfile, advance_hfile},
+    {"plan", "application/json", IN_FILE_ORDER, false, NULL, advance_plan},
+};
+
+const struct lookup_format *lookup_format_of(const struct params *params, struct err *err) {
+    const struct param *asked = params_find(params, "format");
+    if (!asked)
+        return &formats[0];
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (bytes_is_nocase(asked->value, formats[i].name))
+            return &formats[i];
+    err_record(err, ERR_INVALID, "format %s is unknown: use jsonl, raw, blocks, hfile or plan",
+               quoted(asked->value).text);
+    return NULL;
+}
