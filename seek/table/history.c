@@ -2,7 +2,25 @@
 
 #include "base/escape.h"
 
-enum { DATE_DIGITS = 8, SECOND_DIGITS = 14, TIME_DIGITS = 17, MAX_DIGITS = 23 };
+enum { DATE_DIGITS = 8, SECOND_DIGITS = 14, TIME_DIGITS = 17 };
+
+/* Copies the digits of a time that is written without separators, or with all of them. Returns how
+ * many there are, or 0 for any other text. */
+static size_t take_digits(struct bytes text, char digits[static TIME_DIGITS]) {
+    static const char layout[] = "0000-00-00 00:00:00.000";
+    bool is_bare = is_instant_time(text);
+    if (text.len > (is_bare ? TIME_DIGITS : strlen(layout)))
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        char c = (char)(text.ptr[i] == 'T' ? ' ' : text.ptr[i]);
+        if (is_bare || (layout[i] == '0' && c >= '0' && c <= '9'))
+            digits[count++] = c;
+        else if (c != layout[i])
+            return 0;
+    }
+    return count;
+}
 
 bool history_time(const struct params *params, const char *name, struct arena *arena,
                   struct bytes *time, struct err *err) {
@@ -10,22 +28,18 @@ bool history_time(const struct params *params, const char *name, struct arena *a
     *time = BYTES("");
     if (!param)
         return true;
-    struct bytes text = bytes_trim(param->value);
-    char digits[MAX_DIGITS + 1] = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < text.len && count <= MAX_DIGITS; i++)
-        if (!text.ptr[i] || !strchr(count <= DATE_DIGITS ? "-T " : ":.", text.ptr[i]))
-            digits[count++] = (char)text.ptr[i];
-    if (count > MAX_DIGITS || !is_instant_time(bytes_of(digits, count)) ||
-        (count < DATE_DIGITS && strspn(digits, "0") < count))
+    char digits[TIME_DIGITS + 1] = {0};
+    size_t count = take_digits(bytes_trim(param->value), digits);
+    /* Other lengths are more likely to be Unix times. */
+    if (count != DATE_DIGITS && count < SECOND_DIGITS &&
+        (count == 0 || strspn(digits, "0") < count))
         return err_set(
             err, ERR_INVALID,
             "%s=%s is no instant: write 20250131235959000 or 2025-01-31 23:59:59, in the "
             "time zone of the table's writer",
-            name, quoted(text).text);
+            name, quoted(param->value).text);
     /* As in Hudi, a time to the second takes in the whole second, and a date means its start. */
-    if (count < TIME_DIGITS)
-        memset(digits + count, count == SECOND_DIGITS ? '9' : '0', TIME_DIGITS - count);
+    memset(digits + count, count == SECOND_DIGITS ? '9' : '0', TIME_DIGITS - count);
     *time = arena_bytes(arena, bytes_str(digits));
     return arena_ok(arena, err);
 }
