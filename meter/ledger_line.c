@@ -126,6 +126,7 @@ static void put_outcome(struct text *out, const struct bill *bill, const struct 
         put_number(out, FIELD(object_size), bill->object_size);
     put_if_known(out, FIELD(source), bill->source);
     put_if_known(out, FIELD(projection), bill->projection);
+    put_if_known(out, FIELD(projection_reason), bill->projection_reason);
 }
 
 static inline void put_ranges(struct text *out, struct bytes before, const struct ranges *ranges) {

@@ -43,6 +43,8 @@ void metrics_count(struct metrics *metrics, const struct bill *bill, const struc
         count_label(&metrics->sources, bill->source);
     if (bill->projection)
         count_label(&metrics->projections, bill->projection);
+    if (bill->projection_reason)
+        count_label(&metrics->projection_reasons, bill->projection_reason);
 }
 
 /* Writes one family of samples at a time. */
@@ -186,7 +188,7 @@ void metrics_write(const struct metrics *metrics, const struct prices *prices,
     put_label_counts(&page, "projection_queries_total", "state", &metrics->projections,
                      "Table queries by the state of their projection.");
     put_label_counts(&page, "projection_reasons_total", "reason", &metrics->projection_reasons,
-                     "Why projections were stale or not used.");
+                     "Why projections were disabled.");
     put_gauges(&page, gauges);
     put_single(&page, "counter", "ledger_written_records_total", ledger.written,
                "Records written to the ledger.");

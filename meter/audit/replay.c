@@ -46,7 +46,7 @@ bool ranges_unite(struct ranges *ranges, const struct ranges *more) {
 }
 
 bool round_hold(const struct round *round, const struct ranges *reads, struct ranges *held) {
-    return round->why != PURPOSE_INDEX ||
+    return round->why == PURPOSE_DATA ||
            (ranges_unite(held, reads) && ranges_unite(held, &round->wanted));
 }
 

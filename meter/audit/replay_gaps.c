@@ -60,7 +60,7 @@ static bool replay_chained(struct replay *replay, const struct visit *visit,
 bool replay_gaps(struct replay *replay, const struct visit *visit) {
     bool is_chained = false, ok = true;
     for (size_t i = 0; i < visit->count; i++)
-        is_chained |= visit->rounds[i].why == PURPOSE_INDEX && has_choice(&visit->rounds[i]);
+        is_chained |= visit->rounds[i].why != PURPOSE_DATA && has_choice(&visit->rounds[i]);
     for (size_t s = 0; ok && is_chained && s < replay->gaps.count; s++)
         ok = replay_chained(replay, visit, &replay->gaps.items[s]);
 

@@ -1,0 +1,80 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <unistd.h>
+
+#include "cli/audit/sources.h"
+
+enum { CHUNK = 256 * KIB };
+
+/* Fills the buffer unless the file ends. */
+static bool read_chunk(int fd, uint8_t *buffer, size_t *len) {
+    for (*len = 0; *len < CHUNK;) {
+        ssize_t n = read(fd, buffer + *len, CHUNK - *len);
+        if (n == 0)
+            break;
+        if (n < 0 && errno != EINTR)
+            return false;
+        *len += n > 0 ? (size_t)n : 0;
+    }
+    return true;
+}
+
+static bool read_stream(int fd, const char *name, struct log_reader *reader, struct err *err) {
+    uint8_t *buffer = malloc(CHUNK);
+    bool ok = buffer || err_no_memory(err);
+    log_reader_begin(reader, name);
+    for (size_t len = CHUNK; ok && len == CHUNK;)
+        ok = read_chunk(fd, buffer, &len) ? log_reader_feed(reader, bytes_of(buffer, len), err)
+                                          : err_set(err, ERR_SYSTEM, "cannot read %s: %m", name);
+    free(buffer);
+    return ok && log_reader_end(reader, err);
+}
+
+static bool read_file(const char *path, struct log_reader *reader, struct err *err) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, ERR_SYSTEM, "cannot open %s: %m", path);
+    bool ok = read_stream(fd, path, reader, err);
+    close(fd);
+    return ok;
+}
+
+static bool visit(FTS *tree, FTSENT *entry, struct log_reader *reader, struct err *err) {
+    bool was_named = entry->fts_level == FTS_ROOTLEVEL;
+    if (!was_named && entry->fts_name[0] == '.')
+        return fts_set(tree, entry, FTS_SKIP) == 0;
+    switch (entry->fts_info) {
+    case FTS_DNR:
+    case FTS_ERR:
+    case FTS_NS:
+        errno = entry->fts_errno;
+        return err_set(err, ERR_SYSTEM, "cannot open %s: %m", entry->fts_path);
+    case FTS_F:
+    case FTS_SLNONE:
+        return read_file(entry->fts_path, reader, err);
+    case FTS_DEFAULT: /* A pipe that was merely lying in a folder would never end. */
+        return !was_named || read_file(entry->fts_path, reader, err);
+    default:
+        return true;
+    }
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+bool read_local_source(const char *path, struct log_reader *reader, struct err *err) {
+    if (strcmp(path, "-") == 0)
+        return read_stream(STDIN_FILENO, "standard input", reader, err);
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+    if (!tree)
+        return err_set(err, ERR_SYSTEM, "cannot open %s: %m", path);
+    bool ok = true;
+    FTSENT *entry;
+    while (ok && (errno = 0, entry = fts_read(tree)))
+        ok = visit(tree, entry, reader, err);
+    ok = ok && (errno == 0 || err_set(err, ERR_SYSTEM, "cannot read %s: %m", path));
+    fts_close(tree);
+    return ok;
+}

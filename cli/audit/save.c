@@ -1,0 +1,53 @@
+#include "cli/audit/save.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "meter/report/report.h"
+
+static bool ignore_record(void *context, struct record *record, struct err *err) {
+    (void)context, (void)record, (void)err;
+    return true;
+}
+
+static bool holds_records(const char *path) {
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    uint8_t start[64 * KIB];
+    size_t len = fread(start, 1, sizeof start, file);
+    fclose(file);
+
+    struct log_reader reader = {.sink = ignore_record};
+    log_reader_begin(&reader, path);
+    log_reader_feed(&reader, bytes_of(start, len), &(struct err){0});
+    log_reader_free(&reader);
+    return reader.records > 0;
+}
+
+static bool write_file(const char *path, struct bytes content, struct err *err) {
+    bool is_standard = strcmp(path, "-") == 0;
+    if (!is_standard && holds_records(path))
+        return err_set(err, ERR_INVALID, "%s is a ledger or a log: give the report another name",
+                       path);
+    FILE *file = is_standard ? stdout : fopen(path, "wbe");
+    bool ok = file && fwrite(content.ptr, 1, content.len, file) == content.len;
+    if (file && (is_standard ? fflush(file) : fclose(file)) != 0)
+        ok = false;
+    return ok ||
+           err_set(err, ERR_SYSTEM, "cannot write %s: %m", is_standard ? "standard output" : path);
+}
+
+bool save_report(const char *path, struct text *report, struct err *err) {
+    bool ok = text_ok(report, err) && write_file(path, text_bytes(report), err);
+    text_free(report);
+    return ok;
+}
+
+bool save_html(const char *path, const struct audit *audit, size_t top, const char *title,
+               struct err *err) {
+    struct text page = {0};
+    report_html(audit, top, title, &page);
+    return save_report(path, &page, err);
+}

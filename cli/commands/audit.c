@@ -1,0 +1,160 @@
+#include "meter/audit/audit.h"
+#include "base/escape.h"
+#include "base/log.h"
+#include "cli/audit/save.h"
+#include "cli/audit/sources.h"
+#include "cli/config_flags.h"
+#include "meter/report/content.h"
+#include "meter/report/report.h"
+
+extern const struct command audit_command;
+
+struct options {
+    bool json, csv;
+    const char *html;
+    unsigned top; /* 0: the usual number for people, all for programs. */
+    struct audit_config config;
+    struct strings gaps;
+};
+
+/* A time, or how long ago. */
+static bool flag_time(void *field, const char *text, struct err *err) {
+    uint64_t *time = field, ago, now = clock_wall();
+    time_t seconds;
+    if (parse_iso_time(bytes_trim(bytes_str(text)), &seconds) && record_time(seconds, time))
+        *time = max_u64(*time, 1); /* 0 stands for no limit. */
+    else if (parse_duration(bytes_str(text), &ago, &(struct err){0}))
+        *time = ago < now ? now - ago : 1;
+    else
+        return err_set(err, ERR_INVALID,
+                       "%s is not a time such as 2025-03-01, 2025-03-01T14:30Z or 24h",
+                       quoted(bytes_str(text)).text);
+    return true;
+}
+
+static const struct flag flags[] = {
+    {"json", NULL, flag_switch, offsetof(struct options, json), "Print the report as JSON."},
+    {"csv", NULL, flag_switch, offsetof(struct options, csv), "Print the breakdowns as CSV."},
+    {"html", "FILE", flag_string, offsetof(struct options, html),
+     "Also write the report as one self-contained page."},
+    {"since", "TIME", flag_time, offsetof(struct options, config.since),
+     "Leave out earlier requests. A date or ISO 8601 time (UTC unless it names a zone), or an age "
+     "such as 24h."},
+    {"until", "TIME", flag_time, offsetof(struct options, config.until),
+     "Leave out requests from this time on."},
+    {"top", "N", flag_positive, offsetof(struct options, top),
+     "Rows of each breakdown. Default: 10, or all in JSON and CSV."},
+    {"replay-gap", "SIZE", flag_strings, offsetof(struct options, gaps),
+     "Replay this threshold beside the usual ones. Repeatable."},
+    {0},
+};
+
+static bool add_gaps(struct audit *audit, const struct strings *gaps, struct err *err) {
+    for (size_t i = 0; i < gaps->count; i++) {
+        struct coalesce_rule rule = {0};
+        if (!coalesce_parse_gap(bytes_str(gaps->items[i]), &rule, err))
+            return err_wrap(err, "--replay-gap");
+        if (!replay_add_gap(&audit->replay, rule))
+            return err_no_memory(err);
+    }
+    return true;
+}
+
+static bool read_sources(struct audit *audit, const struct strings *sources,
+                         const struct fetch_config *fetch, struct err *err) {
+    struct log_reader *reader = &audit->reader;
+    for (size_t i = 0; i < sources->count; i++) {
+        const char *source = sources->items[i];
+        bool is_remote = bytes_find(bytes_str(source), BYTES("://")) != BYTES_NOT_FOUND;
+        if (!(is_remote ? read_remote_source(source, fetch, reader, err)
+                        : read_local_source(source, reader, err)))
+            return false;
+    }
+    /* A report of nothing would pass for a bill of nothing. */
+    return reader->records > 0 || reader->bad_lines.count == 0 ||
+           err_set(err, ERR_CORRUPT, "no line could be read. %s", reader->bad_lines.first.msg);
+}
+
+static void warn(const struct audit *audit) {
+    struct arena arena = {0};
+    struct warnings warnings = warnings_of(audit, &arena);
+    for (const char **warning = warnings.items; *warning; warning++)
+        log_line("warning: %s", *warning);
+    arena_free(&arena);
+}
+
+static bool report(const struct audit *audit, const struct options *options, struct err *err) {
+    size_t for_people = options->top ? options->top : USUAL_TOP;
+    size_t for_programs = options->top ? options->top : SIZE_MAX;
+    if (options->html && !save_html(options->html, audit, for_people, "audit", err))
+        return false;
+    if (options->html && strcmp(options->html, "-") == 0)
+        return true;
+
+    struct text out = {0};
+    if (options->json)
+        report_json(audit, for_programs, "", &out);
+    else if (options->csv)
+        report_csv(audit, for_programs, &out);
+    else
+        report_text(audit, for_people, &out);
+    return save_report("-", &out, err);
+}
+
+static int audit_sources(struct options *options, const struct strings *sources,
+                         struct fetch_config *fetch) {
+    struct audit_config *config = &options->config;
+    if (sources->count == 0)
+        return command_misused(&audit_command,
+                               "name a ledger, a log, a folder, an s3:// prefix or -");
+    if (options->json && options->csv)
+        return command_misused(&audit_command, "give --json or --csv, not both");
+    if (config->until && config->since >= config->until)
+        return command_misused(&audit_command, "--since must be earlier than --until");
+
+    struct err err = {0};
+    config->prices_name = fetch->prices;
+    fetch->cache_size = 0; /* Each byte is read once. */
+    if (!prices_load(config->prices_name, &config->prices, &err))
+        return command_failed(&err);
+    struct audit *audit = audit_new(config, &err);
+    bool ok = audit && add_gaps(audit, &options->gaps, &err) &&
+              read_sources(audit, sources, fetch, &err) && audit_finish(audit, &err) &&
+              report(audit, options, &err);
+    if (ok)
+        warn(audit);
+    audit_free(audit);
+    return ok ? EXIT_DONE : command_failed(&err);
+}
+
+static int run(int argc, char **argv) {
+    struct options options = {0};
+    struct fetch_config fetch = fetch_config_default();
+    struct strings sources = {0};
+    const struct flag_group groups[] = {
+        {"Report", flags, &options, false},
+        {"Prices, and storage for s3:// sources", storage_flags, &fetch, true},
+        {0},
+    };
+    int status;
+    if (command_parse(&audit_command, argc, argv, groups, &sources, &status))
+        status = audit_sources(&options, &sources, &fetch);
+    array_free(&sources);
+    array_free(&options.gaps);
+    array_free(&fetch.cache_patterns);
+    return status;
+}
+
+const struct command audit_command = {
+    .name = "audit",
+    .summary = "price ledgers or S3 access logs, and find what to change",
+    .usage = "[flags] SOURCE...",
+    .description =
+        "Reports cost, calls and bytes by table, index, object, operation, requester, agent, tag\n"
+        "and hour, and names what is wasteful. A ledger is also replayed under other thresholds\n"
+        "and cache sizes. A SOURCE is a file (plain, gzip or zstd), a folder, an s3:// prefix, or\n"
+        "- for standard input.\n",
+    .examples = "  keyhole audit ledger.jsonl --prices s3-cross-region --html report.html\n"
+                "  keyhole audit s3://my-logs/lake/2025-03 --since 2025-03-10 --json\n",
+    .run = run,
+};

@@ -1,0 +1,147 @@
+#include "cli/measure/summary.h"
+
+#include <stdio.h>
+
+#include <jansson.h>
+
+#include "base/saved_text.h"
+#include "cli/audit/save.h"
+#include "meter/figures.h"
+#include "meter/ledger_line.h"
+#include "meter/report/content.h"
+#include "meter/report/report.h"
+
+enum { LARGEST_SAVE = 64 * MIB, SAVED_ROWS = 100 };
+
+static const char *mode_name(bool optimized) {
+    return optimized ? "optimize" : "observe";
+}
+
+bool summary_save(const char *path, const struct audit *audit, bool optimized, struct err *err) {
+    char mode[32];
+    snprintf(mode, sizeof mode, "\"mode\":\"%s\",", mode_name(optimized));
+    struct text json = {0};
+    report_json(audit, SAVED_ROWS, mode, &json);
+    return save_report(path, &json, err);
+}
+
+static bool take_count(const json_t *total, const char *name, uint64_t *count) {
+    const json_t *value = json_object_get(total, name);
+    *count = (uint64_t)json_integer_value(value);
+    return json_is_integer(value) && json_integer_value(value) >= 0;
+}
+
+static bool take_totals(const json_t *total, struct totals *totals) {
+    struct tally *tally = &totals->tally;
+    bool ok = take_count(total, "requests", &totals->requests) &&
+              take_count(total, "bytes_sent", &totals->bytes_sent) &&
+              take_count(total, "calls", &tally->calls) &&
+              take_count(total, "bytes_transferred", &tally->bytes_transferred);
+#define X(kind, field) ok = ok && take_count(total, #field, &tally->calls_by_kind[kind]);
+    LEDGER_CALL_FIELDS(X)
+#undef X
+    return ok;
+}
+
+static bool parse_saved(struct bytes text, bool optimized, struct totals *totals, struct err *err) {
+    json_t *saved = json_loadb((const char *)text.ptr, text.len, JSON_ALLOW_NUL, NULL);
+    const char *mode = json_string_value(json_object_get(saved, "mode"));
+    bool ok = true;
+    if (json_integer_value(json_object_get(saved, "v")) > REPORT_VERSION)
+        ok = err_set(err, ERR_INVALID, "it was saved by a newer keyhole");
+    else if (!mode || !take_totals(json_object_get(saved, "total"), totals))
+        ok = err_set(err, ERR_INVALID, "it is not a file from keyhole measure --save");
+    else if (strcmp(mode, mode_name(optimized)) != 0)
+        ok = err_set(err, ERR_INVALID,
+                     "it was saved in the other mode: measure both runs %s --optimize",
+                     optimized ? "without" : "with");
+    json_decref(saved);
+    return ok;
+}
+
+bool summary_load(const char *path, bool optimized, struct totals *totals, struct err *err) {
+    struct text file = {0}, storage = {0};
+    struct bytes text;
+    bool ok = read_whole_file(path, LARGEST_SAVE, &file, err) &&
+              ((saved_text_decode(text_bytes(&file), &storage, &text, err) &&
+                parse_saved(text, optimized, totals, err)) ||
+               err_wrap(err, "%s", path));
+    text_free(&storage);
+    text_free(&file);
+    return ok || err_wrap(err, "--baseline");
+}
+
+static void add_row(struct sheet *sheet, const struct audit *audit, const char *name,
+                    const struct totals *totals) {
+    sheet_add(sheet, bytes_str(name), NULL, 0, human_count(totals->requests).text,
+              human_count(totals->bytes_sent).text, human_count(totals->tally.calls).text,
+              human_count(totals->tally.bytes_transferred).text,
+              human_usd(totals_usd(totals, &audit->config.prices)).text);
+}
+
+static struct human change(double before, double after) {
+    struct human text = {"same"};
+    if (before == 0 && after != 0)
+        return (struct human){"new"};
+    if (after != before)
+        snprintf(text.text, sizeof text.text, "%+.1f%%", 100 * (after - before) / before);
+    return text;
+}
+
+static void add_change(struct sheet *sheet, const struct audit *audit, const char *name,
+                       const struct totals *before) {
+    const struct totals *after = &audit->total;
+#define CHANGE(member) change((double)before->member, (double)after->member).text
+    sheet_add(sheet, bytes_str(name), NULL, 0, CHANGE(requests), CHANGE(bytes_sent),
+              CHANGE(tally.calls), CHANGE(tally.bytes_transferred),
+              change(totals_usd(before, &audit->config.prices), audit->usd).text);
+#undef CHANGE
+}
+
+static enum call_kind kind_of(const struct row *operation) {
+    if (bytes_starts_with(operation->name, BYTES("List")))
+        return CALL_LIST;
+    return operation->totals.tally.calls_by_kind[CALL_WRITE] > 0 ? CALL_WRITE : CALL_GET;
+}
+
+/* The same requests, each sent straight to the origin. */
+static struct totals unproxied(const struct audit *audit) {
+    const struct breakdown *operations = &audit->by[BY_OPERATION];
+    struct totals totals = {.requests = audit->total.requests,
+                            .tally.calls = audit->total.requests};
+    totals.bytes_sent = totals.bytes_logged = totals.tally.bytes_transferred =
+        audit->total.bytes_sent;
+    for (size_t i = 0; i < operations->rows.count; i++) {
+        const struct row *operation = operations->rows.items[i];
+        totals.tally.calls_by_kind[kind_of(operation)] += operation->totals.requests;
+    }
+    return totals;
+}
+
+void summary_write(const struct audit *audit, bool optimized, const struct totals *baseline,
+                   struct text *out) {
+    struct arena arena = {0};
+    struct sheet sheet = {.arena = &arena};
+    sheet_add(&sheet, bytes_str(optimized ? "(optimized)" : "(observed)"), NULL, 0, "requests",
+              "bytes sent", "origin calls", "bytes transferred", "cost");
+    for (enum area area = 0; area < AREAS; area++) {
+        const struct row *row = breakdown_find(&audit->by[BY_AREA], bytes_str(area_names[area]));
+        add_row(&sheet, audit, area_names[area], row ? &row->totals : &(struct totals){0});
+    }
+    add_row(&sheet, audit, "total", &audit->total);
+    if (optimized) {
+        struct totals direct = unproxied(audit);
+        add_row(&sheet, audit, "the same requests, direct", &direct);
+        add_change(&sheet, audit, "change through keyhole", &direct);
+    }
+    if (baseline) {
+        add_row(&sheet, audit, "baseline", baseline);
+        add_change(&sheet, audit, "change from the baseline", baseline);
+    }
+    text_putc(out, '\n');
+    sheet_write_text(&sheet, out);
+    text_putc(out, '\n');
+    report_paragraph(out, 2, say_prices(audit, &arena));
+    out->failed |= arena.failed;
+    arena_free(&arena);
+}

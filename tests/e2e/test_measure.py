@@ -1,0 +1,140 @@
+"""`keyhole measure` around real clients."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.hfile import HFile
+from support.metering import documented, rows, spent
+from support.process import binary, environment
+from support.samples import DATA, INDEX, noise
+
+DEEP = "hfile/hudi_1_0_hbase_2_4_13_1KB_GZ_10000_large_keys_deep_index.hfile"
+TIMELINE = "lake/t/.hoodie/hoodie.properties"
+
+
+def fetch(*paths, then="true"):
+    """A command that downloads each path through the proxy."""
+    script = f'for p; do curl -sf -o /dev/null "$AWS_ENDPOINT_URL/$p"; done; {then}'
+    return ("--", "sh", "-c", script, "sh", *paths)
+
+
+@pytest.fixture
+def measure(keyhole, origin, tmp_path):
+    """Runs in tmp_path against `origin`, which holds an index, a timeline file and data."""
+    for path, size in (INDEX, 5000), (TIMELINE, 300), (DATA, 70_000):
+        origin.put(path, noise(size))
+
+    def run(*args, status=0):
+        flags = ("--origin", origin.location, "--save", "run.json")
+        result = keyhole("measure", *flags, *args, env=origin.env, status=status, cwd=tmp_path)
+        saved = tmp_path / "run.json"
+        result.saved = saved.exists() and json.loads(saved.read_text())
+        return result
+
+    return run
+
+
+def test_the_documented_obstore_seek_transfers_far_more_than_it_returns(measure, origin, data):
+    file = HFile((data / DEEP).read_bytes())
+    origin.put("lake/index.hfile", file.data)
+    script = documented("measuring.md", "python")
+    keys = {file.keys[0], file.keys[len(file.keys) // 2], file.keys[-1]}
+    blocks = [block for block in file.data_blocks if keys & dict(file.records_of(block)).keys()]
+    assert str([block.offset for block in blocks]) in script
+
+    result = measure("--", sys.executable, "-c", script)
+    assert result.stdout == "418 bytes\n"
+    assert spent(result.saved["total"]) == origin.served == (1, 239_049)
+    assert documented("measuring.md", "text") in result.stderr
+
+
+def test_observing_goes_one_to_one_and_splits_by_area(measure, origin):
+    result = measure(*fetch(INDEX, INDEX, TIMELINE, DATA))
+    total = result.saved["total"]
+    assert (total["requests"], total["bytes_sent"]) == spent(total) == origin.served == (4, 80_300)
+    assert total["usd"] == pytest.approx(4 * 0.0004 / 1000)
+    areas = {name: spent(row) for name, row in rows(result.saved, "area").items()}
+    assert areas == {"metadata": (2, 10_000), "timeline": (1, 300), "data": (1, 70_000)}
+    assert re.search(r"2 +10,000 +2 +10,000 +\S+ +metadata", result.stderr)
+
+
+def test_optimizing_shows_the_saving(measure, origin):
+    result = measure("--optimize", *fetch(*[INDEX] * 4))
+    total = result.saved["total"]
+    assert (total["requests"], total["bytes_sent"]) == (4, 20_000)
+    assert spent(total) == origin.served == (1, 5000)
+    assert re.search(r"(-75.0% +){3}change through keyhole", result.stderr)
+
+
+def test_a_folder_needs_no_account_and_can_be_slow(keyhole, folder, tmp_path):
+    folder.put(DATA, b"abc")
+    script = (
+        "import boto3; s3 = boto3.client('s3');"
+        "print(s3.get_object(Bucket='lake', Key='t/part/data.bin')['Body'].read())"
+    )
+    flags = ("--origin", folder.location, "--origin-latency", "200ms", "--ledger", tmp_path / "l")
+    assert keyhole("measure", *flags, "--", sys.executable, "-c", script).stdout == "b'abc'\n"
+    assert json.loads((tmp_path / "l").read_text())["ms"] >= 200
+
+
+def test_the_command_gets_the_endpoint_and_keeps_the_rest(keyhole, origin):
+    env = origin.env | {"AWS_ENDPOINT_URL": origin.location, "no_proxy": "a.test", "MINE": "1"}
+    pairs = [line.split("=", 1) for line in keyhole("measure", "--", "env", env=env).stdout.split()]
+    seen = dict(pairs)
+    assert len(seen) == len(pairs)
+    assert seen["AWS_ENDPOINT_URL"] == seen["AWS_ENDPOINT_URL_S3"] != origin.location
+    assert seen["AWS_ENDPOINT_URL"] == f"http://{seen['DUCKDB_S3_ENDPOINT']}"
+    assert (seen["AWS_ALLOW_HTTP"], seen["DUCKDB_S3_USE_SSL"]) == ("true", "false")
+    assert (seen["no_proxy"], seen["MINE"]) == ("127.0.0.1,a.test", "1")
+    assert seen["AWS_ACCESS_KEY_ID"] == origin.env["AWS_ACCESS_KEY_ID"]
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "words"),
+    [
+        (("--max-calls", 2, "--max-bytes", 5300, *fetch(INDEX, TIMELINE)), 0, "total"),
+        (("--max-calls", 1, *fetch(INDEX, TIMELINE)), 3, "2 exceeds --max-calls 1"),
+        (("--max-bytes", 5299, *fetch(INDEX, TIMELINE)), 3, "5,300 exceeds --max-bytes"),
+        (fetch(INDEX, then="exit 7"), 7, "total"),
+        (fetch(INDEX, then="kill -9 $$"), 137, "total"),
+        (fetch(), 0, "WARNING"),
+        (("--max-calls", 5, *fetch()), 1, "nothing was measured"),
+        (("--", "no-such-program"), 127, "cannot run no-such-program"),
+        ((), 2, "give the command"),
+        (("--baseline", "missing.json", *fetch()), 1, "cannot open missing.json"),
+    ],
+)
+def test_exit_statuses(measure, args, status, words):
+    assert words in measure(*args, status=status).stderr
+
+
+def test_a_baseline_is_compared_in_its_own_mode_only(measure, origin, tmp_path):
+    measure(*fetch(INDEX, INDEX))
+    baseline = tmp_path / "baseline.json"
+    baseline.write_bytes((tmp_path / "run.json").read_text().encode("utf-16"))
+    result = measure("--baseline", baseline, *fetch(INDEX, INDEX, INDEX))
+    assert re.search(r"(\+50.0% +){5}change from the baseline", result.stderr)
+
+    origin.reset()
+    refused = measure("--optimize", "--baseline", baseline, *fetch(INDEX), status=2)
+    assert "other mode" in refused.stderr
+    baseline.write_text("{}")
+    assert "not a file from" in measure("--baseline", baseline, *fetch(INDEX), status=2).stderr
+    assert origin.calls == []
+
+
+def test_sigterm_reaches_the_command_and_the_report_still_comes(folder):
+    folder.put(DATA, b"abc")
+    command = [binary(), "measure", "--origin", folder.location]
+    command += fetch(DATA, then="echo ready; exec sleep 30")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.terminate()
+        assert re.search(r"1 +3 +1 +3 +\S+ +total", process.communicate(timeout=20)[1])
+    assert process.returncode == 128 + signal.SIGTERM
