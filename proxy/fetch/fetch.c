@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/version.h"
@@ -24,6 +25,9 @@ static bool open_projections(struct fetch *fetch, const struct loops *loops, str
         location = fetch->config->origin.location;
     else
         prefix.len = 0;
+    /* The proxy may start before the first build. If this fails, opening says why. */
+    if (location == fetch->config->projections && !strstr(location, "://"))
+        mkdir(location, 0777);
     fetch->projections_bucket = arena_string(&fetch->arena, bucket);
     fetch->projections_prefix = arena_string(&fetch->arena, prefix);
     if (!arena_ok(&fetch->arena, err))

@@ -140,6 +140,7 @@ static void fail_for_memory(struct waiter *waiter) {
 
 static bool hand_over(const struct read *read, struct claim *claim) {
     struct job *job = claim->job;
+    job->size_if_beyond = max_u64(job->size_if_beyond, read->size_if_beyond);
     if (job->found && read->found)
         job->is_mixed |= !versions_equal(job->found, read->found);
     else if (read->found)

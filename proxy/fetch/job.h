@@ -25,7 +25,8 @@ struct job {
     /* Written by the reads that it waits for. */
     struct ranges paid;
     struct version *found;
-    bool is_mixed; /* They found different versions. */
+    uint64_t size_if_beyond; /* As in struct read. */
+    bool is_mixed;           /* They found different versions. */
 };
 
 /* Collects what is at hand and works out what is missing. False when memory runs out. */

@@ -106,6 +106,9 @@ static void take_unsatisfiable(struct read *read, struct err *err) {
     version_release(read->found);
     read->found = NULL;
     read->got = (struct extent){.range = {0}};
+    struct bytes size = bytes_str(header_get(&read->transfer.refusal->headers, "content-range"));
+    if (bytes_strip(&size, BYTES("bytes */")))
+        bytes_to_u64(size, &read->size_if_beyond);
     if (read->asked.range.start == 0)
         read->found = version_new(0, &(struct params){0}, read->dispatched_at, err);
 }

@@ -15,6 +15,7 @@ struct read {
     /* What it got, once `finished` is called without a failure. */
     struct version *found; /* NULL if the range starts beyond the object's end. */
     struct extent got;
+    uint64_t size_if_beyond; /* What the origin then said of the size; 0 if nothing. */
 
     void (*finished)(struct read *, const struct err *failure);
 

@@ -7,6 +7,9 @@
 /* A client that is still sending cannot read its refusal, so this much is read and dropped. */
 #define MAX_DROPPED_BODY (256 * MIB)
 
+/* Less of a body than this in one timeout counts as silence. */
+#define LEAST_PROGRESS (4 * KIB)
+
 /* The handler's own `url` is decoded beyond repair, so the request starts here, from the raw one.
  */
 void *dialogue_begin(void *context, const char *target, struct MHD_Connection *connection) {
@@ -23,6 +26,7 @@ void *dialogue_begin(void *context, const char *target, struct MHD_Connection *c
 }
 
 static enum MHD_Result queue_response(struct request *request) {
+    peer_of(request->connection)->deadline = 0;
     request->is_queued = true;
     return MHD_queue_response(request->connection, request->bill->status, request->response);
 }
@@ -35,11 +39,12 @@ static bool should_refuse_before_body(const struct request *request) {
 
 /* A response queued in this first call closes the connection, so most wait for the next. */
 static enum MHD_Result on_head(struct request *request, const char *method) {
+    struct peer *peer = peer_of(request->connection);
+    peer_expect_more(peer);
     request->is_routed = true;
     request->arrived = clock_monotonic();
     request->method = arena_string(request->arena, bytes_str(method));
-    request->bill->remote =
-        arena_string(request->arena, bytes_str(peer_of(request->connection)->address.host));
+    request->bill->remote = arena_string(request->arena, bytes_str(peer->address.host));
     if (!request->method)
         return MHD_NO;
     route(request);
@@ -49,6 +54,11 @@ static enum MHD_Result on_head(struct request *request, const char *method) {
 }
 
 static enum MHD_Result on_body(struct request *request, const char *data, size_t *size) {
+    struct peer *peer = peer_of(request->connection);
+    peer->body_since_deadline += *size;
+    if (!peer->deadline || peer->body_since_deadline >= LEAST_PROGRESS)
+        peer_expect_more(peer);
+
     struct bytes body = bytes_of(data, *size);
     if (!request->is_answered && request->handler->receive)
         request->handler->receive(request, &body);
@@ -95,7 +105,9 @@ void dialogue_end(void *context, struct MHD_Connection *connection, void **slot,
     struct request *request = *slot;
     if (!request)
         return;
-    *slot = peer_of(connection)->request = NULL;
+    struct peer *peer = peer_of(connection);
+    *slot = peer->request = NULL;
+    peer_expect_more(peer);
     request->is_over = true;
     request->is_suspended = false;
     timer_cancel(&request->memory_timer);

@@ -49,6 +49,14 @@ static unsigned describe_single(struct request *request, const struct version *v
     return 206;
 }
 
+void object_refuse(struct request *request, const struct err *err, uint64_t size) {
+    unsigned status = response_begin_error(request, err);
+    if (status == 416)
+        response_header(request, "Content-Range",
+                        format_content_range((struct range){0}, size).text);
+    response_send(request, status);
+}
+
 bool object_respond_without_bytes(struct request *request, const struct version *version,
                                   const struct byte_ranges *asked, struct parts *parts) {
     struct err err;
@@ -67,11 +75,7 @@ bool object_respond_without_bytes(struct request *request, const struct version 
 
     bill_unselect(request->bill);
     if (err.kind != ERR_NONE) {
-        unsigned status = response_begin_error(request, &err);
-        if (status == 416)
-            response_header(request, "Content-Range",
-                            format_content_range((struct range){0}, version->size).text);
-        response_send(request, status);
+        object_refuse(request, &err, version->size);
     } else if (verdict == VERDICT_NOT_MODIFIED) {
         send_not_modified(request, version);
     } else {

@@ -5,6 +5,9 @@
 #include "proxy/front/parts.h"
 #include "proxy/front/request.h"
 
+/* Sends an error about an object of this size. */
+void object_refuse(struct request *request, const struct err *err, uint64_t size);
+
 /* Sends whatever needs none of the object's bytes: 304, 412, 416, or the answer to a HEAD.
  * Otherwise it returns false, having resolved the parts. */
 bool object_respond_without_bytes(struct request *request, const struct version *version,

@@ -19,6 +19,24 @@ static void on_hang_up(struct watch *watch, uint32_t events) {
     peer_give_up(CONTAINER_OF(watch, struct peer, hang_up));
 }
 
+/* The timer is not moved for each request; it looks at the deadline when it fires. */
+static void check_deadline(struct timer *timer) {
+    struct peer *peer = CONTAINER_OF(timer, struct peer, patience);
+    uint64_t now = loop_now(peer->front->loop);
+    if (peer->deadline > now)
+        timer_set(peer->front->loop, timer, peer->deadline - now);
+    else if (peer->deadline)
+        shutdown(peer->hang_up.fd, SHUT_RDWR);
+}
+
+void peer_expect_more(struct peer *peer) {
+    uint64_t timeout = peer->front->proxy->config->client_timeout;
+    peer->deadline = loop_now(peer->front->loop) + timeout;
+    peer->body_since_deadline = 0;
+    if (!link_is_listed(&peer->patience.link))
+        timer_set(peer->front->loop, &peer->patience, timeout);
+}
+
 static struct peer *peer_new(struct front *front, struct MHD_Connection *connection) {
     struct peer *peer = calloc(1, sizeof *peer);
     if (!peer)
@@ -28,6 +46,9 @@ static struct peer *peer_new(struct front *front, struct MHD_Connection *connect
     peer->hang_up.fd =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     peer->hang_up.ready = on_hang_up;
+    peer->front = front;
+    peer->patience.fire = check_deadline;
+    peer_expect_more(peer);
     list_append(&front->peers, &peer->link);
     atomic_fetch_add_explicit(&front->connections, 1, memory_order_relaxed);
     return peer;
@@ -41,6 +62,7 @@ void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
         *slot = peer_new(front, connection);
     } else if (peer) {
         loop_unwatch(front->loop, &peer->hang_up);
+        timer_cancel(&peer->patience);
         link_remove(&peer->link);
         atomic_fetch_sub_explicit(&front->connections, 1, memory_order_relaxed);
         free(peer);
@@ -50,6 +72,7 @@ void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
 /* Watching starts with the first wait, so that a connection of cache hits never pays for it. */
 void peer_suspend(struct request *request) {
     struct peer *peer = peer_of(request->connection);
+    peer->deadline = 0;
     request->is_suspended = true;
     MHD_suspend_connection(request->connection);
     if (!peer->hang_up.is_added)

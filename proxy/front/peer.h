@@ -9,7 +9,12 @@
 struct peer {
     struct link link;
     struct watch hang_up; /* A suspended connection would not notice one by itself. */
+    struct front *front;
     struct request *request;
+    /* libmicrohttpd's own timeout restarts with every byte, so a dripping client escapes it. */
+    struct timer patience;
+    uint64_t deadline; /* For the head, or the next part of the body; 0 while it owes nothing. */
+    size_t body_since_deadline;
     bool has_hung_up;
     struct address_text address;
 };
@@ -19,6 +24,9 @@ struct peer *peer_of(struct MHD_Connection *connection); /* NULL if there was no
 /* For MHD_OPTION_NOTIFY_CONNECTION, with the front as context. */
 void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
                  enum MHD_ConnectionNotificationCode code);
+
+/* Gives the client the whole timeout, from now, to send what it owes. */
+void peer_expect_more(struct peer *peer);
 
 /* Parks the connection until request_wake(). Only inside a callback of libmicrohttpd. */
 void peer_suspend(struct request *request);

@@ -117,7 +117,7 @@ static void want_confirmation(struct plain *plain) {
 
 static void end(struct request *request);
 
-/* The origin would not range an empty object, and so told nothing about it. */
+/* Stores differ over ranges of an empty object, and a refused one tells nothing about it. */
 static void relay_instead(struct request *request, struct err *err) {
     end(request);
     if (relay_accept(request, err))
@@ -151,7 +151,7 @@ static enum progress decide(struct plain *plain, struct err *err) {
         want_confirmation(plain);
         return PROGRESS_JOB_READY;
     }
-    if (version->headers.count == 0 && version->size == 0)
+    if (version->size == 0 && (version->headers.count == 0 || plain->asked.count > 0))
         return PROGRESS_RELAY;
     request->bill->object_size = version->size;
     if (object_respond_without_bytes(request, version, &plain->asked, &plain->parts))
@@ -209,6 +209,10 @@ static void recover(struct plain *plain, const struct err *err) {
         plain->is_waiting = err->kind == ERR_MEMORY && request_await_memory(request, advance);
         if (!plain->is_waiting)
             response_fail(request, err);
+        return;
+    }
+    if (err->status == 416 && plain->job.size_if_beyond) {
+        object_refuse(request, err, plain->job.size_if_beyond);
         return;
     }
     forget_progress(plain);

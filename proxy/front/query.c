@@ -1,5 +1,7 @@
 #include "proxy/front/query.h"
 
+#include "base/log.h"
+#include "base/units.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/producer.h"
 #include "proxy/front/response.h"
@@ -59,11 +61,21 @@ static void note_on_bill(struct bill *bill, const char *name, const char *value)
         *field = arena_string(&bill->arena, bytes_str(value));
 }
 
+/* The ledger and the metrics have each case; the log needs only a reminder. */
+static void log_disabled_projection(const struct request *request) {
+    static _Atomic uint64_t quiet_until;
+    if (log_is_due(&quiet_until, 60 * SECOND))
+        log_line("a projection of %s/%s is disabled (%s): run keyhole project again",
+                 request->bucket, request->key, request->bill->projection_reason);
+}
+
 static void add_note(struct notes *notes, const char *name, const char *value) {
     struct query *query = CONTAINER_OF(notes, struct query, notes);
     struct version *virtual = query->virtual.version;
     if (query->producer.is_table)
         note_on_bill(query->request->bill, name, value);
+    if (query->request->bill->projection_reason)
+        log_disabled_projection(query->request);
     if (virtual)
         header_add(&virtual->headers, &virtual->arena, name, value);
     else

@@ -110,11 +110,8 @@ void response_send_early(struct request *request, unsigned status, uint64_t plan
 /* The origin's and our own failures concern the operator too; once a second is enough to say so. */
 static void tell_operator(const struct request *request, const struct err *err) {
     static _Atomic uint64_t quiet_until;
-    uint64_t now = loop_now(request->front->loop);
-    if (now < atomic_load_explicit(&quiet_until, memory_order_relaxed))
-        return;
-    atomic_store_explicit(&quiet_until, now + SECOND, memory_order_relaxed);
-    log_line("request %s failed: %s", request->bill->id, err->msg);
+    if (log_is_due(&quiet_until, SECOND))
+        log_line("request %s failed: %s", request->bill->id, err->msg);
 }
 
 void response_fail(struct request *request, const struct err *err) {
