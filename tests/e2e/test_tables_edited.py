@@ -42,7 +42,7 @@ def replay(table, as_of=LATER):
     return found
 
 
-def check_slices(proxy, table, source):
+def check_slices(proxy, table, source, in_storage=None):
     """Compares the answer with the commits, and with that for a twin without a metadata table."""
     answer = ask(proxy, table, "files").ok()
     assert answer.headers["x-keyhole-source"] == source
@@ -52,10 +52,8 @@ def check_slices(proxy, table, source):
     listed = ask(proxy, twin, "files").ok()
     shutil.rmtree(twin.folder)
     assert listed.headers["x-keyhole-source"] == "listing"
-    assert slices(answer.lines()) == slices(listed.lines())
-    # A version 6 log is named after its slice, so only its blocks tell a reader what is pending.
-    if "v6" not in table.name:
-        assert slices(answer.lines()) == replay(table)
+    assert slices(answer.lines()) == replay(table)
+    assert slices(listed.lines()) == (in_storage or replay(table))
     return slices(answer.lines())
 
 
@@ -69,7 +67,8 @@ def test_a_pending_commit_is_hidden_though_the_metadata_has_it(proxy, folder, na
     before = ask(proxy, table, "records", index="files", prefix="").ok().body
     time, file = last_commit(table)
     file.rename(folder.location / "commit")
-    check_slices(proxy, table, "metadata")
+    # A version 6 log is named after its slice, so a listing cannot tell that it is pending.
+    check_slices(proxy, table, "metadata", expected_slices(table) if "v6" in name else None)
     assert ask(proxy, table, "records", index="files", prefix="").ok().body != before
     assert ask(proxy, table, "sync").ok().json() == {"unsynced": []}
     ask(proxy, table, "locate", key=key).ok()

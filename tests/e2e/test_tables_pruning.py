@@ -136,7 +136,7 @@ def test_never_loses_a_matching_file_of_the_past(serve, real_table, name):
     [
         ("mor_v8_trips", "city = 'chennai'", ["city=chennai"], "partitions-pruned-by-value"),
         ("mor_v8_trips", "CITY like 'sao%'", ["city=sao_paulo"], "partitions-pruned-by-value"),
-        ("mor_v8_trips", "fare = 41.06", ["city=chennai"], "partitions-pruned-by-stats"),
+        ("mor_v8_trips", "driver = 'driver-S'", ["city=chennai"], "partitions-pruned-by-stats"),
         (
             "mor_v8_trips",
             "uuid = '334e26e9-8355-45cc-97c6-c31daf0df330'",
@@ -182,6 +182,6 @@ def test_keeps_lance_files_whose_partition_statistics_cover_only_logs(serve, rea
 
 def test_filters_partitions(serve, real_table):
     proxy = serve(real_table("mor_v8_trips").folder.parents[1])
-    where = "city != 'sao_paulo' AND fare > 41"
+    where = "city != 'san_francisco' AND driver = 'driver-S'"
     answer = proxy.get(url("lake/mor_v8_trips", hudi="partitions", where=where, format="csv"))
     assert answer.ok().body == b"partition\ncity=chennai\n"

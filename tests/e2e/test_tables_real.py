@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -66,10 +67,15 @@ def test_gives_the_expected_answers_from_a_folder(serve, real_table, name):
 
 def test_gives_the_expected_answers_from_minio(serve, minio, real_table):
     proxy = serve(minio)
+    minio.create_bucket("lake")
+
+    def upload(file):
+        minio.put(str(file.relative_to(table.folder.parents[1])), file.read_bytes())
+
     for table in map(real_table, tables.NAMES):
         files = [f for f in table.folder.rglob("*") if f.is_file() and f.suffix != ".crc"]
-        for file in files:
-            minio.put(f"lake/{table.name}/{file.relative_to(table.folder)}", file.read_bytes())
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(upload, files))
         check_table(proxy, table)
 
 
