@@ -66,7 +66,7 @@ class Response:
     complete: bool = True  # False if the connection closed short of the body's end.
 
     def __repr__(self):
-        return f"<{self.status} {dict(self.headers)} {len(self.body)} bytes {self.body[:400]}>"
+        return f"<{self.status}, {len(self.body)} bytes: {self.body[:400]} {dict(self.headers)}>"
 
     def ok(self, status=200):
         """Asserts a whole answer with this status."""
