@@ -13,9 +13,9 @@ POST = f"/{INDEX}?lookup&format=raw"
 CELL_OVERHEAD = 21  # Bytes of a stored cell besides its key and value.
 
 
-def assert_names_limit(response, *spellings):
+def assert_names_limit(response, limit):
     response.refused(413, "LimitExceeded")
-    assert any(spelling in response.message for spelling in spellings), response.message
+    assert limit in response.message.replace(".0 ", " ")
 
 
 @pytest.fixture
@@ -31,18 +31,19 @@ def proxy(serve, folder):
 def test_keys_in_a_request(proxy):
     body = b"".join(b"key-%06d\n" % number for number in range(1_000_000))
     assert proxy.post(POST, body).ok().records() == FILE.records
-    assert_names_limit(proxy.post(POST, body + b"more\n"), "1,000,000", "1000000")
+    assert_names_limit(proxy.post(POST, body + b"more\n"), "1,000,000")
 
 
 def test_size_of_a_post_body(proxy):
     body = (b"k" * (16 * KIB - 1) + b"\n") * (4 * KIB - 1) + KEY.ljust(16 * KIB, b"\n")
     assert len(body) == 64 * MIB
     assert proxy.post(POST, body).ok().records() == FILE.find([KEY])
-    unsent = proxy.request("POST", POST, {"Content-Length": 64 * MIB + 1})
-    assert_names_limit(unsent, "64 MiB", "64MiB", str(64 * MIB))
+    unsent = proxy.request("POST", POST, {"Content-Length": 64 * MIB + 1, "Expect": "100-continue"})
+    assert_names_limit(proxy.post(POST, body + b"\n"), "64 MiB")
+    assert_names_limit(unsent, "64 MiB")
     chunked = b"%x\r\n%b\r\n1\r\n\n\r\n0\r\n\r\n" % (len(body), body)
     response = proxy.post(POST, chunked, {"Transfer-Encoding": "chunked"})
-    assert_names_limit(response, "64 MiB", "64MiB", str(64 * MIB))
+    assert_names_limit(response, "64 MiB")
 
 
 def test_size_of_a_key(proxy, folder):
@@ -50,7 +51,7 @@ def test_size_of_a_key(proxy, folder):
     folder.put(DATA, write_hfile(records))
     target = f"/{DATA}?lookup&format=raw"
     assert proxy.post(target, b"k" * 32767).ok().records() == records
-    assert_names_limit(proxy.post(target, b"k" * 32768), "32,767", "32767")
+    assert_names_limit(proxy.post(target, b"k" * 32768), "32,767")
 
 
 @pytest.mark.parametrize("filled", ["target", "header"])
@@ -62,7 +63,7 @@ def test_size_of_the_request_line_and_headers(proxy, filled):
 
     room = 32 * KIB - len(proxy.encode("GET", *request(b"")))
     assert proxy.get(*request(b"x" * room)).ok().records() == FILE.find([KEY])
-    assert_names_limit(proxy.get(*request(b"x" * (room + 1))), "32 KiB", "32KiB", "32768")
+    assert_names_limit(proxy.get(*request(b"x" * (room + 1))), "32 KiB")
 
 
 def test_ranges_in_a_header(proxy):
@@ -72,7 +73,7 @@ def test_ranges_in_a_header(proxy):
 
     parts = [(at, FILE.data[at : at + 1]) for at in range(0, 1_000_000, 1000)]
     assert get(1000).ok(206).parts() == parts
-    assert_names_limit(get(1001), "1,000", "1000")
+    assert_names_limit(get(1001), "1,000")
 
 
 def test_size_of_a_decoded_block(proxy, folder):
@@ -80,7 +81,7 @@ def test_size_of_a_decoded_block(proxy, folder):
     folder.put(DATA, write_hfile(records, codec=GZ))
     assert proxy.get(url(DATA, key="b", format="raw")).ok().records() == records[1:]
     folder.put(DATA, write_hfile(records[1:], codec=GZ, claimed_size=256 * MIB + 1))
-    assert_names_limit(proxy.get(url(DATA, key="b")), "256 MiB", "256MiB", str(256 * MIB))
+    assert_names_limit(proxy.get(url(DATA, key="b")), "256 MiB")
 
 
 def test_a_block_that_inflates_beyond_its_claim_is_stopped_there(proxy, folder):
@@ -103,7 +104,7 @@ def test_size_of_a_virtual_object(proxy, folder):
     folder.put(DATA, write_hfile(records, per_block=1))
     assert proxy.head(target).ok().headers["content-length"] == str(64 * MIB)
     folder.put(DATA, write_hfile([*records[:-1], (b"63", bytes(MIB - 9))], per_block=1))
-    assert_names_limit(proxy.get(target), "64 MiB", "64MiB", str(64 * MIB))
+    assert_names_limit(proxy.get(target), "64 MiB")
 
 
 def test_nesting_of_an_avro_schema(proxy, folder):

@@ -73,7 +73,8 @@ def described_requests(minio, folder):
     stored["x-amz-checksum-crc32"] = base64.b64encode(zlib.crc32(body).to_bytes(4, "big")).decode()
     minio.put(path, body, stored)
     for mode in {}, {"x-amz-checksum-mode": "ENABLED"}, {}:
-        yield url(path), mode
+        if folder == UNCACHED or not mode:  # A body assembled from the cache has no checksum.
+            yield url(path), mode
         yield url(path), mode | {"Range": "bytes=0-9"}
     for name in "content-type", "content-language", "content-disposition", "cache-control":
         yield f"{url(path)}?{urlencode({f'response-{name}': 'a/b;c'})}", {}
