@@ -245,6 +245,12 @@ bool session_confirm(struct session *session, struct err *err) {
     return ok;
 }
 
+void session_distrust(struct session *session) {
+    size_t position = 0;
+    for (struct handle *handle; (handle = map_next(&session->handles, &position));)
+        flights_forget(session->requester.fetch->flights, handle->name);
+}
+
 void session_cancel(struct session *session) {
     atomic_store(&session->requester.is_cancelled, true);
     sem_post(&session->requester.wakeup);

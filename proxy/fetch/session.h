@@ -33,6 +33,9 @@ void session_reset(struct session *session);
  * confirmed since. An answer, or an error that depends on content, counts only after this. */
 bool session_confirm(struct session *session, struct err *err);
 
+/* Its objects turned out damaged, perhaps on the way here: the next request must read them anew. */
+void session_distrust(struct session *session);
+
 /* From any thread: what waits, and all that would, fails with ERR_CANCELLED. */
 void session_cancel(struct session *session);
 

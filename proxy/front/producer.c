@@ -47,6 +47,12 @@ static bool depends_on_content(enum err_kind kind) {
            kind == ERR_STALE_INDEX || kind == ERR_LIMIT;
 }
 
+static bool fail(struct producer *producer, const struct err *err) {
+    if (err->kind == ERR_NOT_HFILE || err->kind == ERR_CORRUPT)
+        session_distrust(&producer->session);
+    return false;
+}
+
 static bool attempt(struct producer *producer, struct err *err) {
     bool ok = fill_first_part(producer, err);
     const struct handle *file = producer->is_table ? NULL : producer->session.first;
@@ -54,11 +60,11 @@ static bool attempt(struct producer *producer, struct err *err) {
         producer->session.requester.bill->object_size = file->object.size;
     if (ok)
         return session_confirm(&producer->session, err);
-    /* A broken file may have been replaced since it was cached. */
+    /* The file may have been replaced since it was cached. */
     struct err doubt = {0};
     if (depends_on_content(err->kind) && !session_confirm(&producer->session, &doubt))
         *err = doubt;
-    return false;
+    return fail(producer, err);
 }
 
 void producer_keep_only_part(struct producer *producer) {
@@ -94,8 +100,9 @@ bool producer_continue(struct producer *producer, struct err *err) {
     if (producer->part.capacity > 2 * LATER_PART)
         text_free(&producer->part);
     producer->part.len = 0;
-    return fill_part(producer, min_u64(LATER_PART, producer->part.budget->limit / 16), err) &&
-           session_confirm(&producer->session, err) &&
+    if (!fill_part(producer, min_u64(LATER_PART, producer->part.budget->limit / 16), err))
+        return fail(producer, err);
+    return session_confirm(&producer->session, err) &&
            encoder_continue(&producer->encoder, &producer->part, producer->is_last_part, err);
 }
 
