@@ -211,6 +211,11 @@ bool client_may_write(const struct client *client, const char *bucket, const cha
     return refuse_dots(bucket, key, err);
 }
 
+bool client_may_write_within(const struct client *client, const char *bucket, struct err *err) {
+    return !client || scopes_touch_bucket(&client->write, bytes_str(bucket)) ||
+           client_may_write(client, bucket, "", err);
+}
+
 bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
                      struct err *err) {
     if (!client)

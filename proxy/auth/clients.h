@@ -29,6 +29,8 @@ bool client_may_read(const struct client *client, const char *bucket, const char
                      struct err *err);
 bool client_may_write(const struct client *client, const char *bucket, const char *key,
                       struct err *err);
+/* Whether it may write anything at all there. */
+bool client_may_write_within(const struct client *client, const char *bucket, struct err *err);
 bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
                      struct err *err);
 bool client_sees_bucket(const struct client *client, const char *bucket);

@@ -1,11 +1,9 @@
 #include "proxy/auth/credential_source.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "proxy/auth/providers.h"
+#include "proxy/event/thread.h"
 
 #define RENEWAL_MARGIN (15 * 60 * SECOND)
 #define LONGEST_PAUSE (30 * SECOND)
@@ -99,17 +97,6 @@ static void *keep_fresh(void *context) {
     return NULL;
 }
 
-/* Signals are for the program's own threads, whenever it gets round to blocking them. */
-static bool start_thread(struct credential_source *source, struct err *err) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&source->thread, NULL, keep_fresh, source);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    source->has_thread = error == 0;
-    return error == 0 || err_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(error));
-}
-
 /* A platform's agent may come up a moment after the container that it serves. */
 static bool first_search(struct credential_source *source, struct lease *lease, struct err *err) {
     for (int attempt = 1; !search_with(source, &source->profiles, lease, err); attempt++) {
@@ -134,7 +121,9 @@ static bool find_credentials(struct credential_source *source, struct err *err) 
     source->current = lease.credentials;
     source->renew_at = renewal_time(lease.expires, clock_wall());
     source->description = arena_printf(&source->profiles.arena, "credentials from %s", lease.from);
-    return arena_ok(&source->profiles.arena, err) && start_thread(source, err);
+    source->has_thread = arena_ok(&source->profiles.arena, err) &&
+                         thread_start(&source->thread, "credentials", keep_fresh, source, err);
+    return source->has_thread;
 }
 
 static bool find_settings(struct credential_source *source, struct err *err) {

@@ -1,59 +1,25 @@
 /* Temporary credentials for a role, from STS. */
-#include <expat.h>
-
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/escape.h"
 #include "proxy/auth/providers.h"
+#include "proxy/http/xml.h"
 
 enum field { KEY_ID, SECRET, TOKEN, EXPIRATION, ERROR_CODE, FIELD_COUNT };
 
 static const char *const field_names[FIELD_COUNT] = {"AccessKeyId", "SecretAccessKey",
                                                      "SessionToken", "Expiration", "Code"};
 
-struct answer_fields {
-    struct text values[FIELD_COUNT];
-    struct text *open;
+struct fields {
+    struct arena *arena;
+    const char *values[FIELD_COUNT]; /* NULL where absent. */
 };
 
-static void on_start(void *context, const char *name, const char **attributes) {
-    (void)attributes;
-    struct answer_fields *fields = context;
-    fields->open = NULL;
+static void take_field(void *context, const struct xml_element *element) {
+    struct fields *fields = context;
     for (size_t i = 0; i < FIELD_COUNT; i++)
-        if (strcmp(name, field_names[i]) == 0)
-            fields->open = &fields->values[i];
-}
-
-static void on_end(void *context, const char *name) {
-    (void)name;
-    ((struct answer_fields *)context)->open = NULL;
-}
-
-static void on_text(void *context, const char *text, int length) {
-    struct answer_fields *fields = context;
-    if (fields->open)
-        text_put(fields->open, bytes_of(text, (size_t)length));
-}
-
-/* Fills `values` with the trimmed fields, each NULL if absent. False if it is not XML. */
-static bool parse_answer(struct bytes xml, struct arena *arena, const char *values[FIELD_COUNT]) {
-    XML_Parser parser = XML_ParserCreate(NULL);
-    if (!parser)
-        return false;
-    struct answer_fields fields = {0};
-    XML_SetUserData(parser, &fields);
-    XML_SetElementHandler(parser, on_start, on_end);
-    XML_SetCharacterDataHandler(parser, on_text);
-    bool ok = XML_Parse(parser, (const char *)xml.ptr, (int)xml.len, true) == XML_STATUS_OK;
-    XML_ParserFree(parser);
-    for (size_t i = 0; i < FIELD_COUNT; i++) {
-        struct bytes value = bytes_trim(text_bytes(&fields.values[i]));
-        values[i] = value.len ? arena_string(arena, value) : NULL;
-        arena->failed |= fields.values[i].failed;
-        text_free(&fields.values[i]);
-    }
-    return ok;
+        if (strcmp(element->name, field_names[i]) == 0)
+            fields->values[i] = arena_string(fields->arena, bytes_trim(element->text));
 }
 
 static void add_field(struct text *form, const char *name, const char *value) {
@@ -139,9 +105,10 @@ static bool exchange(const struct search *search, const struct provider_call *ca
                      struct lease *lease, struct err *err) {
     struct arena *arena = &search->profiles->arena;
     struct text reply = {0};
-    const char *values[FIELD_COUNT] = {0};
+    struct fields fields = {.arena = arena};
+    const char **values = fields.values;
     bool answered = provider_call(search, call, &reply, err);
-    bool parsed = parse_answer(text_bytes(&reply), arena, values);
+    bool parsed = xml_visit(text_bytes(&reply), take_field, &fields, &(struct err){0});
     text_free(&reply);
     if (!answered && values[ERROR_CODE])
         return err_wrap(err, "refused as %s", quoted(bytes_str(values[ERROR_CODE])).text);

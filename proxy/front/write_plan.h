@@ -1,0 +1,19 @@
+/* What a write would do, whether its client may do that, and how the origin is asked. */
+#pragma once
+
+#include "proxy/front/request.h"
+
+/* All of it lives in the request's arena. */
+struct write_plan {
+    struct origin_request passed; /* Without the body, or any header about its framing. */
+    const char *content_encoding; /* The object's own, if it has one. */
+    bool is_batch;                /* The keys are in the body. */
+    struct params keys;           /* Their names; a batch's only after write_plan_batch(). */
+};
+
+/* Names the operation on the bill too. */
+bool write_plan(struct write_plan *plan, struct request *request, struct err *err);
+
+/* Reads the body of a DeleteObjects. One key out of scope refuses them all. */
+bool write_plan_batch(struct write_plan *plan, struct request *request, struct bytes document,
+                      struct err *err);
