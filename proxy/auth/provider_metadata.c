@@ -1,8 +1,8 @@
 /* Credentials that the platform serves over HTTP: to a container, or to an EC2 instance. */
-#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include "proxy/auth/providers.h"
+#include "proxy/http/address.h"
 
 static const char relative_variable[] = "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI";
 static const char full_variable[] = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
@@ -12,23 +12,22 @@ bool provider_container_is_configured(void) {
 }
 
 static bool is_container_host(const char *host) {
-    static const char *const known[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
-                                        "[fd00:ec2::23]"};
+    static const char *const known[] = {"169.254.170.2", "169.254.170.23", "[fd00:ec2::23]"};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (bytes_is_nocase(bytes_str(host), known[i]))
             return true;
-    struct in_addr address;
-    return inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127;
+    return host_is_loopback(bytes_str(host));
 }
 
 /* The token and the credentials must not cross a network in the clear. */
 static bool is_safe_container_url(const char *url) {
     CURLU *parts = curl_url();
     char *scheme = NULL, *host = NULL;
-    bool safe = parts && !curl_url_set(parts, CURLUPART_URL, url, 0) &&
-                !curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) &&
-                !curl_url_get(parts, CURLUPART_HOST, &host, 0) &&
-                (strcmp(scheme, "https") == 0 || is_container_host(host));
+    bool safe =
+        parts && !curl_url_set(parts, CURLUPART_URL, url, 0) &&
+        !curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) &&
+        !curl_url_get(parts, CURLUPART_HOST, &host, 0) &&
+        (strcmp(scheme, "https") == 0 || (strcmp(scheme, "http") == 0 && is_container_host(host)));
     curl_free(scheme);
     curl_free(host);
     curl_url_cleanup(parts);
