@@ -48,7 +48,7 @@ static size_t estimate_cells(const struct rows *rows, struct bytes rest) {
 
 static bool parse_cells(const struct hfile *file, struct block *block, struct err *err) {
     struct rows *rows = &block->rows;
-    struct cursor c = cursor_over(bytes_of(rows->payload, rows->payload_size));
+    struct cursor c = cursor_over(rows_payload(rows));
     do {
         if (rows->count == rows->capacity &&
             !rows_reserve(rows, &block->shared, estimate_cells(rows, c.rest), false, err))
@@ -74,8 +74,7 @@ struct block *block_decode_data(struct store *store, const struct hfile *file, s
 
 struct block *block_sorted_copy(struct store *store, const struct block *block, struct err *err) {
     const struct rows *rows = &block->rows;
-    struct envelope plain = {.payload = bytes_of(rows->payload, rows->payload_size),
-                             .plain_size = rows->payload_size};
+    struct envelope plain = {.payload = rows_payload(rows), .plain_size = rows->payload_size};
     struct block *copy = inflate_block(store, CODEC_NONE, &plain, err);
     if (!copy || !rows_reserve(&copy->rows, &copy->shared, rows->count, false, err)) {
         block_release(copy);
@@ -85,6 +84,21 @@ struct block *block_sorted_copy(struct store *store, const struct block *block, 
     copy->rows.count = rows->count;
     rows_sort(&copy->rows);
     return copy;
+}
+
+struct bloom *block_decode_bloom(struct store *store, const struct hfile *file, struct bytes stored,
+                                 struct err *err) {
+    struct envelope envelope;
+    if (!envelope_open_exactly(file->trailer.wrapping, stored, MAGIC_META, &envelope, err))
+        return NULL;
+    struct block *base64 = inflate_block(store, file->trailer.wrapping.codec, &envelope, err);
+    if (!base64)
+        return NULL;
+    struct bytes type;
+    hfile_info(file, INFO_BLOOM_TYPE, &type);
+    struct bloom *bloom = bloom_decode(type, rows_payload(&base64->rows), store->budget, err);
+    block_release(base64);
+    return bloom;
 }
 
 static struct range read_child(struct cursor *c) {
@@ -124,7 +138,7 @@ static bool can_hold(const struct rows *rows, uint64_t entry_count) {
 
 static bool parse_inner_index(const struct hfile *file, struct block *block, struct err *err) {
     struct rows *rows = &block->rows;
-    struct cursor c = cursor_over(bytes_of(rows->payload, rows->payload_size));
+    struct cursor c = cursor_over(rows_payload(rows));
     uint64_t count = cursor_be32(&c);
     struct cursor starts = cursor_over(cursor_take(&c, (count + 1) * sizeof(uint32_t)));
     uint64_t start = cursor_be32(&starts);
@@ -152,7 +166,7 @@ struct block *block_decode_index(struct store *store, const struct hfile *file, 
 
 static bool read_root_entries(struct hfile *file, bool lengths_are_varints) {
     struct rows *rows = &file->root;
-    struct cursor c = cursor_over(bytes_of(rows->payload, rows->payload_size));
+    struct cursor c = cursor_over(rows_payload(rows));
     for (rows->count = 0; rows->count < file->trailer.root_count;) {
         struct range child = read_child(&c);
         uint64_t size = lengths_are_varints ? cursor_varint(&c) : (uint64_t)cursor_vlong(&c);

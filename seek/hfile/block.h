@@ -2,6 +2,7 @@
  * comes out can be used without further checks. Errors do not say which block they are about. */
 #pragma once
 
+#include "seek/hfile/bloom.h"
 #include "seek/hfile/file.h"
 
 /* Immutable. Never empty. */
@@ -15,6 +16,8 @@ struct block *block_decode_data(struct store *store, const struct hfile *file, s
                                 struct err *err);
 struct block *block_decode_index(struct store *store, const struct hfile *file, struct bytes stored,
                                  bool is_leaf, struct err *err);
+struct bloom *block_decode_bloom(struct store *store, const struct hfile *file, struct bytes stored,
+                                 struct err *err);
 
 /* Parses the inflated payload of `file->root`. */
 bool block_parse_root(struct hfile *file, struct err *err);

@@ -19,7 +19,7 @@ uint64_t hfile_record_count(const struct hfile *file) {
 }
 
 bool hfile_info(const struct hfile *file, const char *name, struct bytes *value) {
-    struct info_walk walk = info_walk_start(bytes_of(file->info.payload, file->info.payload_size));
+    struct info_walk walk = info_walk_start(rows_payload(&file->info));
     for (struct bytes found; info_walk_next(&walk, &found, value);)
         if (bytes_is(found, name))
             return true;

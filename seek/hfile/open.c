@@ -24,7 +24,7 @@ static bool take_block(struct store *store, struct hfile *file, struct bytes *st
 }
 
 static bool read_info(struct hfile *file, struct err *err) {
-    struct info_walk walk = info_walk_start(bytes_of(file->info.payload, file->info.payload_size));
+    struct info_walk walk = info_walk_start(rows_payload(&file->info));
     /* The first native writer appends mvcc to its cells without saying so. */
     file->cells_have_mvcc = file->trailer.is_native;
     for (struct bytes name, value; info_walk_next(&walk, &name, &value);) {
@@ -61,7 +61,7 @@ static void find_bloom(struct hfile *file, const struct rows *meta_index) {
     struct bytes type;
     if (!hfile_info(file, INFO_BLOOM_TYPE, &type))
         return;
-    struct cursor c = cursor_over(bytes_of(meta_index->payload, meta_index->payload_size));
+    struct cursor c = cursor_over(rows_payload(meta_index));
     for (uint64_t i = 0; i < file->trailer.meta_count && !c.overrun; i++) {
         uint64_t start = cursor_be64(&c), end = start + cursor_be32(&c);
         if (bytes_is(cursor_take(&c, (uint64_t)cursor_vlong(&c)), META_BLOOM) && start < end &&

@@ -39,6 +39,10 @@ void rows_seal(struct rows *rows); /* After the last row. */
 void rows_sort(struct rows *rows); /* Of cells. Equal rows keep their order. */
 void rows_free(struct rows *rows);
 
+static inline struct bytes rows_payload(const struct rows *rows) {
+    return bytes_of(rows->payload, rows->payload_size);
+}
+
 static inline struct bytes row_at(const struct rows *rows, size_t index) {
     const uint8_t *key = rows->payload + rows->items[index].key_offset;
     return bytes_of(key + ROW_LENGTH_SIZE, (size_t)(key[0] << 8 | key[1]));

@@ -19,44 +19,33 @@ static bool all_are_cached(struct store *store, const struct scan *scan) {
     return true;
 }
 
-/* The text of a filter that is damaged or too full to help is left empty. */
-static bool inflate_filter(struct store *store, const struct hfile *file, struct bytes stored,
-                           struct text *base64, struct err *err) {
-    struct err damage = {0};
+/* A filter that is damaged or too full is passed over; the answer does not need it. */
+static bool is_worth_decoding(const struct hfile *file, struct bytes stored) {
+    struct err ignored = {0};
     struct envelope envelope;
-    if (!store_allow_work(store, stored.len, err))
-        return false;
-    if (!envelope_open_exactly(file->trailer.wrapping, stored, MAGIC_META, &envelope, &damage) ||
-        envelope.plain_size * BITS_PER_BASE64_DIGIT / USEFUL_BITS_PER_KEY <
-            file->trailer.cell_count)
-        return true;
-    if (!store_allow_work(store, 2 * envelope.plain_size, err))
-        return false;
-    uint8_t *room = text_room(base64, envelope.plain_size);
-    if (room && codec_decode(file->trailer.wrapping.codec, envelope.payload, room,
-                             envelope.plain_size, &damage))
-        base64->len = envelope.plain_size;
-    return text_ok(base64, err);
+    return envelope_open_exactly(file->trailer.wrapping, stored, MAGIC_META, &envelope, &ignored) &&
+           envelope.plain_size * BITS_PER_BASE64_DIGIT / USEFUL_BITS_PER_KEY >=
+               file->trailer.cell_count;
 }
 
-static struct bloom *read_filter(struct store *store, const struct hfile *file, struct want *source,
-                                 struct err *err) {
-    if (!store_read(store, source, 1, err))
-        return NULL;
-    struct bytes type;
-    hfile_info(file, INFO_BLOOM_TYPE, &type);
-    struct text base64 = {.budget = store->budget};
-    struct bloom *bloom = NULL;
-    if (inflate_filter(store, file, source->got.bytes, &base64, err))
-        bloom = bloom_decode(type, text_bytes(&base64), store->budget, err);
-    if (bloom)
-        store_keep(store, source, FORM_BLOOM, &bloom->shared);
-    text_free(&base64);
+static bool read_filter(struct store *store, const struct hfile *file, struct want *source,
+                        struct bloom **bloom, struct err *err) {
+    if (!store_allow_work(store, range_size(source->range), err) ||
+        !store_read(store, source, 1, err))
+        return false;
+    bool ok = !is_worth_decoding(file, source->got.bytes) ||
+              (*bloom = block_decode_bloom(store, file, source->got.bytes, err)) != NULL;
+    if (*bloom)
+        store_keep(store, source, FORM_BLOOM, &(*bloom)->shared);
     slice_release(&source->got);
-    return bloom;
+    if (!ok && err->kind == ERR_CORRUPT) {
+        err_clear(err);
+        return true;
+    }
+    return ok;
 }
 
-/* Leaves `*bloom` NULL if the filter would have to be fetched. */
+/* Leaves `*bloom` NULL if the filter would have to be fetched, or is of no use. */
 static bool filter_at_hand(struct store *store, const struct scan *scan, struct bloom **bloom,
                            struct err *err) {
     struct want source = want_within(scan->window, scan->file->bloom, PURPOSE_INDEX);
@@ -66,7 +55,7 @@ static bool filter_at_hand(struct store *store, const struct scan *scan, struct 
     struct ranges reads = {0};
     bool ok = store_plan(store, &source, 1, &reads, err);
     if (ok && reads.count == 0)
-        ok = (*bloom = read_filter(store, scan->file, &source, err)) != NULL;
+        ok = read_filter(store, scan->file, &source, bloom, err);
     array_free(&reads);
     return ok;
 }
