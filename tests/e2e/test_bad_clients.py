@@ -69,7 +69,6 @@ def test_a_client_that_never_reads_is_dropped_with_its_transfer(serve, origin, t
         assert not connection.receive().complete
 
 
-@pytest.mark.concurrent
 def test_clients_that_never_read_hold_no_thread(serve, origin):
     proxy = serve(origin, "--threads", 1, "--memory-limit", "4GiB", "--client-timeout", "5m")
     with contextlib.ExitStack() as stack:

@@ -10,8 +10,6 @@ from support.client import Cost, concurrently, url
 from support.process import wait_until
 from support.samples import DATA, INDEX, KIB, MIB, noise, text_file
 
-pytestmark = pytest.mark.concurrent
-
 
 def together(proxy, requests):
     """Connects first, so that the (target, headers) pairs are all sent within a moment."""
@@ -25,8 +23,10 @@ def together(proxy, requests):
     return concurrently(send, requests)
 
 
-def test_many_readers_of_one_metadata_file_cost_two_calls(serve, origin):
-    body = noise(8 * MIB)
+# ThreadSanitizer takes minutes over the 5 GiB that the larger file makes.
+@pytest.mark.parametrize("size", [8 * MIB, pytest.param(128 * KIB, marks=pytest.mark.concurrent)])
+def test_many_readers_of_one_metadata_file_cost_two_calls(serve, origin, size):
+    body = noise(size)
     origin.put(INDEX, body)
     origin.latency = 0.05
     proxy = serve(origin, "--threads", 4, "--cache-ttl", "10m", ledger=True)
@@ -42,6 +42,7 @@ def test_many_readers_of_one_metadata_file_cost_two_calls(serve, origin):
 
 
 @pytest.mark.parametrize("path", [INDEX, DATA], ids=["cached", "uncached"])
+@pytest.mark.concurrent
 def test_neighbouring_ranges_within_the_window_cost_one_call(serve, origin, path):
     body = noise(MIB)
     origin.put(path, body)
@@ -54,6 +55,7 @@ def test_neighbouring_ranges_within_the_window_cost_one_call(serve, origin, path
     assert total.spent == origin.served == (1, 63 * 4 * KIB)
 
 
+@pytest.mark.concurrent
 def test_distant_ranges_and_ranges_past_the_end_do_not_spoil_a_window(serve, origin):
     body = noise(MIB)
     origin.put(DATA, body)
@@ -66,6 +68,7 @@ def test_distant_ranges_and_ranges_past_the_end_do_not_spoil_a_window(serve, ori
     assert origin.served[1] < KIB
 
 
+@pytest.mark.concurrent
 def test_identical_cold_lookups_share_their_calls(serve, origin):
     file = text_file()
     origin.put(INDEX, file.data)
@@ -79,6 +82,7 @@ def test_identical_cold_lookups_share_their_calls(serve, origin):
 
 
 @pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-2"}], ids=["whole", "range"])
+@pytest.mark.concurrent
 def test_a_mutable_object_never_shares_a_call_sent_earlier(serve, origin, headers):
     origin.put(DATA, b"old")
     proxy, gate = serve(origin), faults.Gate()
@@ -94,6 +98,7 @@ def test_a_mutable_object_never_shares_a_call_sent_earlier(serve, origin, header
         assert early.result().body == b"old"
 
 
+@pytest.mark.concurrent
 def test_a_shared_read_outlives_the_request_that_started_it(serve, origin):
     body = noise(100 * KIB)
     origin.put(INDEX, body)
@@ -112,6 +117,7 @@ def test_a_shared_read_outlives_the_request_that_started_it(serve, origin):
 
 
 @pytest.mark.parametrize("target", [url(INDEX), url(INDEX, key="k"), url(DATA)])
+@pytest.mark.concurrent
 def test_a_read_is_aborted_when_its_last_waiter_leaves(serve, origin, target):
     origin.inject(faults.stall, times=2)
     proxy = serve(origin, "--origin-timeout", "60s")
