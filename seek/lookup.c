@@ -49,11 +49,19 @@ static void free_lookup(struct answer *answer) {
     free(lookup);
 }
 
+/* An empty answer to a mistyped selector would read as "the key is absent". */
+static bool check_asked(const struct question *question, struct err *err) {
+    return question->has_body || lookup_is_asked(question->params) ||
+           params_find(question->params, "lookup") ||
+           err_set(err, ERR_INVALID,
+                   "a lookup needs a selector: key, key64, prefix, prefix64, from or to");
+}
+
 static bool begin(struct lookup *lookup, struct err *err) {
     struct store *store = lookup->store;
     const struct question *question = lookup->question;
     struct selector *selector = &lookup->selector;
-    if (!selector_from_question(selector, store, question, err))
+    if (!check_asked(question, err) || !selector_from_question(selector, store, question, err))
         return false;
     lookup->found = arena_alloc(&selector->arena, selector->keys.count, sizeof *lookup->found);
     if (!arena_ok(&selector->arena, err))

@@ -2,13 +2,10 @@
 
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
-#include "cli/output_file.h"
-#include "cli/progress.h"
+#include "cli/print_answer.h"
 #include "seek/lookup.h"
 
 extern const struct command get_command;
-
-enum { MAX_RESTARTS = 2 };
 
 struct options {
     struct strings key, key64, prefix, prefix64, from, to;
@@ -49,6 +46,9 @@ static bool build_params(struct options *options, struct params *params, struct 
     params_add(params, arena, BYTES("format"), bytes_str(options->format));
     if (!arena_ok(arena, err) || !key_list_read(&options->list, "key", params, arena, err))
         return false;
+    /* A list is allowed to be empty, as the body of a POST is. */
+    if (options->list.path && !params_add(params, arena, BYTES("lookup"), BYTES("")))
+        return err_no_memory(err);
     return options->list.path || lookup_is_asked(params) ||
            err_set(err, ERR_INVALID, "say what to get: --key, --keys, --prefix, --from or --to");
 }
@@ -67,51 +67,20 @@ static void take_note(struct notes *notes, const char *name, const char *value) 
         counts->are_known = bytes_to_u64(bytes_str(value), &counts->found);
 }
 
-static void report_keys(const struct answer *answer, const struct params *params, bool has_list) {
-    struct key_counts counts = {.notes.add = take_note};
-    answer_describe(answer, &counts.notes);
-    if (counts.are_known && (counts.requested > 0 || has_list))
-        key_list_report(counts.found, counts.requested, "key", params);
-}
-
-static bool print_answer(struct answer *answer, const struct bill *bill, bool *has_printed,
-                         struct err *err) {
-    struct output_file out = {.location = "standard output", .stream = stdout};
-    struct progress progress;
-    /* Records on the terminal show progress themselves, and a bar would be mixed into them. */
-    progress_start(&progress, "bytes", isatty(STDOUT_FILENO) ? 0 : bill->use.selected);
-    struct text part = {0};
-    enum step step;
-    do {
-        part.len = 0;
-        step = answer_next(answer, &part, err);
-        if (step != STEP_FAILED && !output_file_write(&out, text_bytes(&part), err))
-            step = STEP_FAILED;
-        *has_printed |= step != STEP_FAILED && part.len > 0;
-        progress_add(&progress, bill->use.fetched + bill->use.cached - progress.done);
-    } while (step == STEP_MORE);
-    progress_end(&progress);
-    text_free(&part);
-    return step == STEP_END && output_file_commit(&out, err);
+static struct answer *start(void *unused, struct store *store, const struct question *question,
+                            struct err *err) {
+    (void)unused;
+    return lookup_start(store, question, err);
 }
 
 static bool look_up(struct storage *storage, const struct params *params, bool has_list,
                     struct err *err) {
-    const struct question question = {storage->bucket, storage->key, params, {0}, false, false};
-    for (int restarts = 0;; restarts++) {
-        bool has_printed = false;
-        struct answer *answer = lookup_start(storage->store, &question, err);
-        bool ok = answer && print_answer(answer, storage->bill, &has_printed, err);
-        if (ok)
-            report_keys(answer, params, has_list);
-        answer_free(answer);
-        if (err->kind != ERR_CHANGED || has_printed || restarts == MAX_RESTARTS)
-            return ok;
-        err_clear(err);
-        bill_discard(storage->bill);
-        if (!storage_renew(storage, err))
-            return false;
-    }
+    struct key_counts counts = {.notes.add = take_note};
+    if (!print_answer(storage, &(struct asking){start, NULL, params, &counts.notes}, err))
+        return false;
+    if (counts.are_known && (counts.requested > 0 || has_list))
+        key_list_report(counts.found, counts.requested, "key", params);
+    return true;
 }
 
 static bool is_binary(struct bytes format) {

@@ -45,9 +45,9 @@ static bool read_info(struct hfile *file, struct err *err) {
 
 static void judge_order(struct hfile *file) {
     const struct rows *root = &file->root;
-    file->index_is_sorted =
-        root->sorted && (root->count == 0 || !file->last_row.ptr ||
-                         bytes_compare(row_at(root, root->count - 1), file->last_row) <= 0);
+    file->index_is_sorted = file->trailer.claims_byte_order && root->sorted &&
+                            (root->count == 0 || !file->last_row.ptr ||
+                             bytes_compare(row_at(root, root->count - 1), file->last_row) <= 0);
     /* HBase's writer refuses keys that are out of byte order. */
     if (!file->trailer.is_native)
         return;

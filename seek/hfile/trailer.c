@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/escape.h"
 #include "base/units.h"
 #include "seek/hfile/format.h"
 #include "seek/hfile/protobuf.h"
@@ -72,17 +71,17 @@ static bool check_supported(const struct fields *fields, struct err *err) {
         return err_set(err, ERR_UNSUPPORTED,
                        "it is encrypted by HBase, which is not supported: write it without "
                        "encryption, or let S3 encrypt it");
-    struct bytes comparator = fields->at[TRAILER_COMPARATOR].bytes;
-    if (bytes_find(comparator, BYTES("$Meta")) != BYTES_NOT_FOUND ||
-        bytes_find(comparator, BYTES(".Meta")) != BYTES_NOT_FOUND)
-        return err_set(err, ERR_UNSUPPORTED,
-                       "its comparator %s does not order keys as bytes, which a lookup needs",
-                       quoted(comparator).text);
     uint64_t levels = fields->at[TRAILER_INDEX_LEVELS].value;
     if (levels > MAX_INDEX_LEVELS)
         return err_set(err, ERR_LIMIT, "it has %" PRIu64 " index levels, over the limit of %d",
                        levels, MAX_INDEX_LEVELS);
     return true;
+}
+
+/* The comparators of HBase's own catalog tables compare rows piece by piece. */
+static bool is_byte_order(struct bytes comparator) {
+    return bytes_find(comparator, BYTES("$Meta")) == BYTES_NOT_FOUND &&
+           bytes_find(comparator, BYTES(".Meta")) == BYTES_NOT_FOUND;
 }
 
 static bool check_layout(const struct trailer *trailer, struct err *err) {
@@ -119,5 +118,6 @@ bool trailer_parse(struct bytes tail, uint64_t file_size, struct trailer *traile
     trailer->cell_count = fields.at[TRAILER_CELL_COUNT].value;
     trailer->index_levels = (unsigned)fields.at[TRAILER_INDEX_LEVELS].value;
     trailer->is_native = fields.at[TRAILER_PLAIN_SIZE].number == 0;
+    trailer->claims_byte_order = is_byte_order(fields.at[TRAILER_COMPARATOR].bytes);
     return check_layout(trailer, err);
 }

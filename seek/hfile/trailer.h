@@ -11,7 +11,8 @@ struct trailer {
     uint64_t offset;              /* and end where the trailer starts. */
     uint64_t root_count, meta_count, cell_count;
     unsigned index_levels;
-    bool is_native; /* Written by Hudi's own writer, not by HBase's. */
+    bool claims_byte_order; /* By the comparator that it names. */
+    bool is_native;         /* Written by Hudi's own writer, not by HBase's. */
 };
 
 /* `tail` is the end of a file of `file_size` bytes: all of it, or at least TRAILER_SIZE. */
