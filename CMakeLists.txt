@@ -31,6 +31,7 @@ keyhole_list_commands()
 
 add_executable(keyhole cli/main.c)
 target_link_libraries(keyhole PRIVATE keyhole_cli)
+include(cmake/Packaging.cmake)
 
 if(BUILD_TESTING)
   enable_testing()
