@@ -28,3 +28,9 @@ if(KEYHOLE_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KEYHOLE_SANITIZE})
 endif()
+
+# The hot path crosses many small files. Test builds do without, since each test would link slowly.
+if(NOT BUILD_TESTING AND NOT KEYHOLE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION LANGUAGES C)
+endif()

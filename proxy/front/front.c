@@ -11,7 +11,7 @@
 #include "proxy/front/peer.h"
 
 /* Room for 32 KiB of request head, its index, and the response's head. */
-enum { CONNECTION_MEMORY = 48 * 1024, MAX_CONNECTIONS = 65536 };
+enum { CONNECTION_MEMORY = 36 * 1024, MAX_CONNECTIONS = 65536 };
 
 static void run_daemon(struct front *front) {
     MHD_run(front->daemon);
