@@ -125,6 +125,7 @@ static void close_on_loop(void *argument) {
         front->daemon = NULL;
     }
     timer_cancel(&front->daemon_timer);
+    text_free(&front->head);
     signer_free(front->signer);
     if (front->clients)
         shared_release(&front->clients->shared);

@@ -34,6 +34,7 @@ struct front {
     struct signer *signer;
     struct clients *clients; /* NULL without a clients file. */
     uint64_t next_id;
+    struct text head; /* Of the response that is being built. */
 };
 
 /* These three wait for the loop, so call them from another thread. */

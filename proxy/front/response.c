@@ -13,6 +13,11 @@ static void begin(struct request *request, struct MHD_Response *response) {
     request->response = response;
     request->buffered_length = 0;
     request->is_broken |= !response;
+
+    struct text *head = &request->front->head;
+    head->len = 0;
+    head->failed = false;
+    text_puts(head, request->bill->id);
 }
 
 void response_begin(struct request *request, struct bytes body) {
@@ -57,16 +62,21 @@ unsigned response_begin_error(struct request *request, const struct err *err) {
     return s3_error_status(err);
 }
 
-static void add_header(struct request *request, const char *name, const char *value) {
-    if (request->response && MHD_add_response_header(request->response, name, value) != MHD_YES)
-        request->is_broken = true;
+static void add_line(struct request *request, struct bytes name, struct bytes value) {
+    struct text *head = &request->front->head;
+    uint8_t *at = text_room(head, strlen("\r\n: ") + name.len + value.len);
+    if (!at)
+        return;
+    at = mempcpy(mempcpy(mempcpy(at, "\r\n", 2), name.ptr, name.len), ": ", 2);
+    head->len = (size_t)((uint8_t *)mempcpy(at, value.ptr, value.len) - head->ptr);
 }
 
-/* A line break in a value could forge headers. libmicrohttpd also refuses an empty value, so that
- * becomes a space, which the client trims. */
+/* A line break in either could forge headers. */
 void response_header(struct request *request, const char *name, const char *value) {
-    if (*name && !strpbrk(name, " \t\r\n") && !strpbrk(value, "\r\n"))
-        add_header(request, name, *value ? value : " ");
+    struct bytes clean_name = bytes_of(name, strcspn(name, ": \t\r\n"));
+    struct bytes clean_value = bytes_of(value, strcspn(value, "\r\n"));
+    if (clean_name.len && !name[clean_name.len] && !value[clean_value.len])
+        add_line(request, clean_name, clean_value);
 }
 
 void response_relay_headers(struct request *request, const struct params *headers) {
@@ -76,23 +86,47 @@ void response_relay_headers(struct request *request, const struct params *header
                             (const char *)headers->items[i].value.ptr);
 }
 
-static void add_number(struct request *request, const char *name, uint64_t value) {
+static void add_number(struct request *request, struct bytes name, uint64_t value) {
     char digits[DECIMAL_SIZE];
-    add_header(request, name, format_u64(digits, value));
+    const char *start = format_u64(digits, value);
+    add_line(request, name, bytes_of(start, (size_t)(digits + DECIMAL_SIZE - 1 - start)));
+}
+
+static void add_cost(struct request *request, uint64_t planned) {
+    struct tally tally = bill_tally(request->bill);
+    tally.bytes_transferred += planned;
+#define X(field, header) add_number(request, BYTES(header), tally.field);
+    TALLY_COUNTERS(X)
+#undef X
+    if (request->bill->object_size != UINT64_MAX)
+        add_number(request, BYTES("x-keyhole-object-size"), request->bill->object_size);
+}
+
+/* libmicrohttpd spends three allocations on each header, which for our twenty is a tenth of a cache
+ * hit. So all go in as the value of one. It refuses line breaks, hence the blank stand-in that is
+ * then overwritten. */
+static bool attach_head(struct MHD_Response *response, struct text *head) {
+    static const char name[] = "x-amz-request-id";
+    size_t len = head->len;
+    uint8_t *stand_in = text_room(head, len);
+    if (!stand_in)
+        return false;
+    memset(stand_in, ' ', len);
+    stand_in[len] = '\0';
+    if (MHD_add_response_header(response, name, (const char *)stand_in) != MHD_YES)
+        return false;
+    memcpy((char *)MHD_get_response_header(response, name), head->ptr, len);
+    return true;
 }
 
 static void send_with_cost(struct request *request, unsigned status, uint64_t planned) {
     struct bill *bill = request->bill;
-    struct tally tally = bill_tally(bill);
-    tally.bytes_transferred += planned;
-#define X(field, header) add_number(request, header, tally.field);
-    TALLY_COUNTERS(X)
-#undef X
-    if (bill->object_size != UINT64_MAX)
-        add_number(request, "x-keyhole-object-size", bill->object_size);
-    add_header(request, "x-amz-request-id", bill->id);
-    if (atomic_load_explicit(&request->front->proxy->is_draining, memory_order_relaxed))
-        add_header(request, "Connection", "close");
+    struct front *front = request->front;
+    add_cost(request, planned);
+    request->is_broken |= !request->response || !attach_head(request->response, &front->head);
+    /* This one libmicrohttpd has to act on, so it is a header of its own. */
+    if (request->response && atomic_load_explicit(&front->proxy->is_draining, memory_order_relaxed))
+        MHD_add_response_header(request->response, "Connection", "close");
     bill->status = status;
     request->is_answered = true;
     request_wake(request);
@@ -103,7 +137,7 @@ void response_send(struct request *request, unsigned status) {
 }
 
 void response_send_early(struct request *request, unsigned status, uint64_t planned) {
-    add_header(request, "x-keyhole-streamed", "true");
+    response_header(request, "x-keyhole-streamed", "true");
     send_with_cost(request, status, planned);
 }
 

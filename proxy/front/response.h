@@ -1,5 +1,5 @@
-/* Builds a response: begin it, add headers, send it. A failure on the way closes the connection,
- * so there is nothing to check. */
+/* Builds a response: begin it, add headers and send it, all without returning to the loop.
+ * A failure on the way closes the connection, so there is nothing to check. */
 #pragma once
 
 #include "proxy/front/request.h"
