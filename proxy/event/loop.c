@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "proxy/event/thread.h"
 
-enum { EVENTS_PER_TURN = 128, TASKS_PER_TURN = 256 };
+enum { EVENTS_PER_TURN = 128, TASKS_PER_PASS = 256, PASSES_PER_TURN = 4 };
 
 struct loop {
     unsigned index;
@@ -138,7 +138,7 @@ static void dispatch_events(struct loop *loop, int timeout_ms) {
 }
 
 static void run_tasks(struct loop *loop) {
-    for (int i = 0; i < TASKS_PER_TURN; i++) {
+    for (int i = 0; i < TASKS_PER_PASS; i++) {
         pthread_mutex_lock(&loop->lock);
         struct link *link = list_pop(&loop->tasks);
         pthread_mutex_unlock(&loop->lock);
@@ -149,16 +149,19 @@ static void run_tasks(struct loop *loop) {
     }
 }
 
-/* Those set meanwhile wait for the next turn, so that one cannot starve the sockets. */
-static void fire_timers(struct loop *loop) {
+/* Those set meanwhile wait for the next pass, so that one cannot starve the sockets.
+ * False if none was due. */
+static bool fire_timers(struct loop *loop) {
     struct link due;
     list_init(&due);
     while (!list_is_empty(&loop->timers) && due_of(loop->timers.next) <= loop->now)
         list_append(&due, list_pop(&loop->timers));
+    bool any = !list_is_empty(&due);
     for (struct link *link; (link = list_pop(&due));) {
         struct timer *timer = CONTAINER_OF(link, struct timer, link);
         timer->fire(timer);
     }
+    return any;
 }
 
 static int milliseconds_to_next_timer(const struct loop *loop) {
@@ -178,8 +181,11 @@ static void *run_loop(void *argument) {
         if (is_idle && is_stopping)
             return NULL;
         dispatch_events(loop, is_idle ? milliseconds_to_next_timer(loop) : 0);
-        run_tasks(loop);
-        fire_timers(loop);
+        /* One step of a request often readies the next, which need not wait for another poll. */
+        int passes = 0;
+        do
+            run_tasks(loop);
+        while (fire_timers(loop) && ++passes < PASSES_PER_TURN);
     }
 }
 
