@@ -66,5 +66,6 @@ size_t key_group(struct bytes key, size_t count) {
         }
         hash = 31 * hash + code;
     }
-    return (hash >> 31 ? -hash : hash) % count;
+    uint32_t magnitude = hash >> 31 ? ~hash + 1 : hash; /* Of the hash as a signed number. */
+    return magnitude % count;
 }

@@ -18,9 +18,15 @@ bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct pa
         return false;
     pruner->filter = filter;
     pruner->columns = arena_alloc(&table->arena, filter->column_count, sizeof *pruner->columns);
-    return arena_ok(&table->arena, err) &&
-           columns_find(table, filter->columns, filter->column_count, pruner->columns, err) &&
-           catalog_read_repairs(catalog, err);
+    size_t *before = arena_alloc(&table->arena, filter->column_count + 1, sizeof *before);
+    if (!arena_ok(&table->arena, err) ||
+        !columns_find(table, filter->columns, filter->column_count, pruner->columns, err))
+        return false;
+    for (size_t i = 0; i < filter->column_count; i++)
+        before[i + 1] =
+            before[i] + !column_is_in_path(&table->snapshot->config, &pruner->columns[i]);
+    pruner->stats_before = before;
+    return catalog_read_repairs(catalog, err);
 }
 
 /* Trying the filter on one partition or slice */
@@ -31,33 +37,36 @@ struct trial {
     const struct column_stats
         *stats; /* `parts` for each column that is not in the path. Or NULL. */
     size_t parts;
+    const struct column *path_column; /* The one that `from_path` describes. */
     struct column_stats from_path[MAX_PATH_VALUES];
+    size_t path_parts;
     struct arena *arena;
 };
 
 static bool needs_stats(const struct pruner *pruner, size_t column) {
-    return !column_is_in_path(&pruner->table->snapshot->config, &pruner->columns[column]);
+    return pruner->stats_before[column + 1] > pruner->stats_before[column];
 }
 
-/* How many of the filter's first `count` columns need statistics. */
-static size_t count_stats_columns(const struct pruner *pruner, size_t count) {
-    size_t needing = 0;
-    for (size_t column = 0; column < count; column++)
-        needing += needs_stats(pruner, column);
-    return needing;
+static size_t count_stats_columns(const struct pruner *pruner) {
+    return pruner->stats_before[pruner->filter->column_count];
 }
 
 static size_t stats_of_column(void *context, size_t column, const struct column_stats **parts) {
     struct trial *trial = context;
     const struct pruner *pruner = trial->pruner;
     if (!needs_stats(pruner, column)) {
+        /* An IN list asks for the same column many times in a row. */
+        if (trial->path_column != &pruner->columns[column]) {
+            trial->path_column = &pruner->columns[column];
+            trial->path_parts = path_values(&pruner->table->snapshot->config, trial->path_column,
+                                            trial->partition, trial->arena, trial->from_path);
+        }
         *parts = trial->from_path;
-        return path_values(&pruner->table->snapshot->config, &pruner->columns[column],
-                           trial->partition, trial->arena, trial->from_path);
+        return trial->path_parts;
     }
     if (!trial->stats)
         return 0;
-    *parts = &trial->stats[count_stats_columns(pruner, column) * trial->parts];
+    *parts = &trial->stats[pruner->stats_before[column] * trial->parts];
     return trial->parts;
 }
 
@@ -76,8 +85,7 @@ static struct stats_lookup new_lookup(const struct pruner *pruner) {
 
 /* NULL if the index is absent, or if it has nothing to add. */
 static const struct table_index *stats_index(const struct pruner *pruner, const char *name) {
-    if (pruner->table->source == SOURCE_STORAGE ||
-        count_stats_columns(pruner, pruner->filter->column_count) == 0)
+    if (pruner->table->source == SOURCE_STORAGE || count_stats_columns(pruner) == 0)
         return NULL;
     return snapshot_index(pruner->table->snapshot, bytes_str(name));
 }
@@ -87,7 +95,7 @@ static const struct table_index *stats_index(const struct pruner *pruner, const 
 /* `lookup` has no results, or those of each partition in turn. */
 static void keep_partitions(struct pruner *pruner, struct names *partitions,
                             struct stats_lookup *lookup, enum prune_step step) {
-    size_t width = count_stats_columns(pruner, pruner->filter->column_count), kept = 0;
+    size_t width = count_stats_columns(pruner), kept = 0;
     for (size_t i = 0; i < partitions->count; i++) {
         const struct column_stats *stats = lookup->results ? &lookup->results[i * width] : NULL;
         if (may_match(pruner, partitions->items[i], stats, 1, &lookup->arena))
@@ -214,7 +222,7 @@ static bool prune_by_column_stats(struct pruner *pruner, struct file_slices *sli
     if (!stats_lookup_run(lookup, index, err))
         return false;
     const struct column_stats *stats = lookup->results;
-    size_t width = count_stats_columns(pruner, pruner->filter->column_count), kept = 0;
+    size_t width = count_stats_columns(pruner), kept = 0;
     for (size_t i = 0; i < slices->count; i++) {
         struct file_slice slice = slices->items[i];
         if (may_match(pruner, slice.partition, stats, slice_file_count(&slice), &lookup->arena))

@@ -32,6 +32,7 @@ struct pruner {
     struct catalog *catalog;
     const struct where *filter; /* NULL: nothing is dropped. */
     struct column *columns;     /* One for each of the filter's. */
+    const size_t *stats_before; /* For 0 to all columns: how many of those need statistics. */
     bool is_of_past;            /* Only what is known of paths and of single files holds. */
     struct index_verdict verdict;
     uint64_t dropped[PRUNE_STEPS];
