@@ -1,10 +1,23 @@
 #include "cli/aligned.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 
 #include "base/escape.h"
 
-enum { GUTTER = 2 };
+#define MAX_HELD MIB /* Columns only ever widen, so rows are held back to measure them together.   \
+                      */
+enum { GUTTER = 2, MAX_COLUMNS = 8 };
+
+struct aligned {
+    struct answer answer;
+    struct answer *inner;
+    struct text lines; /* From `inner`, until a line is whole. */
+    struct text cells; /* Held rows: a tab ends a cell and a newline a row. */
+    size_t widths[MAX_COLUMNS];
+    size_t column;
+    bool has_heading;
+};
 
 static size_t width_of(struct bytes utf8) {
     size_t characters = 0;
@@ -37,7 +50,7 @@ static void end_cell(struct aligned *table, size_t start) {
         text_putc(&table->cells, '-');
     size_t *width = &table->widths[table->column];
     *width = max_u64(*width, width_of(bytes_skip(text_bytes(&table->cells), start)));
-    table->column = min_u64(table->column + 1, MAX_ALIGNED_COLUMNS - 1);
+    table->column = min_u64(table->column + 1, MAX_COLUMNS - 1);
     text_putc(&table->cells, '\t');
 }
 
@@ -90,22 +103,23 @@ static void add_object(struct aligned *table, json_t *object) {
     end_row(table);
 }
 
-bool aligned_add(struct aligned *table, struct bytes lines, struct err *err) {
+static bool add_lines(struct aligned *table, struct bytes lines, struct err *err) {
     while (lines.len) {
         struct bytes line = bytes_split(&lines, '\n');
         json_t *object = json_loadb((const char *)line.ptr, line.len, JSON_ALLOW_NUL, NULL);
         if (!object)
-            return err_set(err, ERR_UNSUPPORTED, "a line cannot be shown as columns: use --json");
+            return err_set(err, ERR_UNSUPPORTED,
+                           "a line cannot be shown as columns: use --format jsonl");
         add_object(table, object);
         json_decref(object);
     }
     return text_ok(&table->cells, err);
 }
 
-void aligned_flush(struct aligned *table, struct text *out) {
+static void flush(struct aligned *table, struct text *out) {
     for (struct bytes rows = text_bytes(&table->cells); rows.len;) {
         struct bytes row = bytes_split(&rows, '\n');
-        for (size_t column = 0; row.len; column = min_u64(column + 1, MAX_ALIGNED_COLUMNS - 1)) {
+        for (size_t column = 0; row.len; column = min_u64(column + 1, MAX_COLUMNS - 1)) {
             struct bytes cell = bytes_split(&row, '\t');
             text_put(out, cell);
             if (row.len)
@@ -116,6 +130,44 @@ void aligned_flush(struct aligned *table, struct text *out) {
     table->cells.len = 0;
 }
 
-void aligned_free(struct aligned *table) {
+static enum step next(struct answer *answer, struct text *out, struct err *err) {
+    struct aligned *table = (struct aligned *)answer;
+    enum step step = answer_next(table->inner, &table->lines, err);
+    if (step == STEP_FAILED)
+        return step;
+    if (bytes_ends_with(text_bytes(&table->lines), BYTES("\n"))) {
+        if (!add_lines(table, text_bytes(&table->lines), err))
+            return STEP_FAILED;
+        table->lines.len = 0;
+    }
+    if (step == STEP_END || table->cells.len >= MAX_HELD)
+        flush(table, out);
+    return text_ok(out, err) ? step : STEP_FAILED;
+}
+
+static void describe(const struct answer *answer, struct notes *notes) {
+    answer_describe(((const struct aligned *)answer)->inner, notes);
+}
+
+static void free_aligned(struct answer *answer) {
+    struct aligned *table = (struct aligned *)answer;
+    answer_free(table->inner);
+    text_free(&table->lines);
     text_free(&table->cells);
+    free(table);
+}
+
+struct answer *aligned_answer(struct answer *lines, struct err *err) {
+    static const struct answer_ops ops = {next, describe, free_aligned};
+    if (!lines)
+        return NULL;
+    struct aligned *table = calloc(1, sizeof *table);
+    if (!table) {
+        answer_free(lines);
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    table->answer = (struct answer){&ops, "text/plain"};
+    table->inner = lines;
+    return &table->answer;
 }

@@ -7,6 +7,7 @@ import statistics
 import time
 
 from hudi import HudiTable
+
 from rig import case, cpu_of
 from support import tables
 from support.client import url
@@ -121,7 +122,9 @@ def cold_queries(bench):
 def large_answers(bench):
     """Whole listings, pruning and a million keys, each through a new proxy on a folder."""
     folder = generate(bench, "t", logs=5, stats=True)
-    some = keyhole("table", "records", folder, "--index", "record_index", "--to", "199", timeout=600)
+    some = keyhole(
+        "table", "records", folder, "--index", "record_index", "--to", "199", timeout=600
+    )
     keys = "\n".join(json.loads(line)["key"] for line in some.stdout.splitlines()[:1_000_000])
     rows = []
     for label, params, body in [

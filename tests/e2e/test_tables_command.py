@@ -9,6 +9,7 @@ import re
 import subprocess
 
 import pytest
+
 from support import hudi_tables as edit
 from support.hudi_tables import completed, expected_slices, slices
 from support.needs import ROOT
@@ -54,9 +55,15 @@ def test_takes_a_url_and_each_parameter_as_a_flag(keyhole, trips):
     assert found["base_file"].startswith(f"s3://lake/{trips.name}/city=chennai/")
     assert ask("files", "--partition", "city=chennai") == [found]
     assert {line["instant"] for line in ask("files", "--as-of", first)} == {first}
-    assert [line["partition"] for line in ask("files", "--since", before_last)] == ["city=sao_paulo"]
-    assert [line["key"] for line in ask("locate", "--column", "rider", "--value", "rider-A")] == [KEY]
-    assert [line["key"] for line in ask("records", "--index", "record_index", "--prefix", "33")] == [KEY]
+    assert [line["partition"] for line in ask("files", "--since", before_last)] == [
+        "city=sao_paulo"
+    ]
+    assert [line["key"] for line in ask("locate", "--column", "rider", "--value", "rider-A")] == [
+        KEY
+    ]
+    assert [
+        line["key"] for line in ask("records", "--index", "record_index", "--prefix", "33")
+    ] == [KEY]
     assert len(ask("partitions")) == 3
 
 
@@ -78,12 +85,23 @@ def test_locates_the_keys_of_a_spreadsheet(keyhole, trips, tmp_path, text, encod
     ]
 
 
+def test_an_empty_list_locates_nothing(keyhole, trips):
+    assert keyhole("table", "locate", trips.folder, "--keys", "-", stdin="\n").stdout == ""
+
+
 def test_aligns_columns_on_a_terminal(trips):
     heading, *rows = on_a_terminal("table", "files", trips.folder)
-    assert heading.split() == ["partition", "file_id", "instant", "base_file", "base_size", "log_files"]
+    assert heading.split() == [
+        "partition",
+        "file_id",
+        "instant",
+        "base_file",
+        "base_size",
+        "log_files",
+    ]
     at = heading.index("file_id")
     assert [row[at:].split()[0] for row in rows] == [group[1] for group in expected_slices(trips)]
-    assert json.loads(on_a_terminal("table", "partitions", trips.folder, "--json")[0])
+    assert json.loads(on_a_terminal("table", "partitions", trips.folder, "--format", "jsonl")[0])
 
 
 def test_sync_fails_on_a_mismatch(keyhole, folder):

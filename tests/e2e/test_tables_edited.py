@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+
 from support import hudi_tables as edit
 from support import tables
 from support.hudi_tables import ask, completed, expected_slices, slices
@@ -130,7 +131,9 @@ def clean(table, partition, names, **more):
 
 def test_an_unsynced_clean_drops_files_and_partitions(proxy, folder):
     table = edit.copy("mor_v8_trips", folder)
-    clean(table, "city=chennai", [*table.expected["files"]["city=chennai"]], isPartitionDeleted=True)
+    clean(
+        table, "city=chennai", [*table.expected["files"]["city=chennai"]], isPartitionDeleted=True
+    )
     shutil.rmtree(table.folder / "city=chennai")
     answer = ask(proxy, table, "partitions").ok()
     assert [line["partition"] for line in answer.lines()] == table.expected["partitions"][1:]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+
 from support import tables
 from support.client import url
 from support.hudi_tables import ask, completed, expected_slices, slices

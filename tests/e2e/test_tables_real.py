@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pytest
 from hudi import HudiTable
+
 from support import tables
 from support.client import concurrently, url
 from support.hudi_tables import ask, base_hfiles, completed, expected_slices, slices
@@ -163,8 +164,9 @@ def test_filters_records_by_their_fields(lake, real_table):
     assert keys("record_index", "key LIKE '334e%'") == {TRIPS_KEY}
     assert keys("column_stats", "columnName = 'fare' AND maxValue > 40") == expected(
         "column_stats",
-        lambda r: r["ColumnStatsMetadata"]["columnName"] == "fare"
-        and (r["decoded"]["max"] or 0) > 40,
+        lambda r: (
+            r["ColumnStatsMetadata"]["columnName"] == "fare" and (r["decoded"]["max"] or 0) > 40
+        ),
     )
 
 

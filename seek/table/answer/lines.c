@@ -1,7 +1,7 @@
 #include "seek/table/answer/lines.h"
 
-#include "base/encode.h"
 #include "base/escape.h"
+#include "seek/record_json.h"
 
 static void begin_field(struct lines *lines, struct text *out, const char *name) {
     if (lines->fields++ > 0)
@@ -29,13 +29,12 @@ void lines_string(struct lines *lines, struct text *out, const char *name, struc
 }
 
 void lines_key(struct lines *lines, struct text *out, struct bytes key) {
-    if (lines->is_csv || bytes_are_utf8(key)) {
+    if (lines->is_csv) {
         lines_string(lines, out, "key", key);
         return;
     }
-    lines->scratch.len = 0;
-    text_base64(&lines->scratch, key);
-    lines_string(lines, out, "key_base64", text_bytes(&lines->scratch));
+    text_putc(out, lines->fields++ ? ',' : '{');
+    json_bytes_member(out, "key", key);
 }
 
 static void put_url(struct lines *lines, struct bytes partition, struct bytes file_name) {

@@ -78,9 +78,10 @@ static bool find_keys(struct locate_query *self, struct err *err) {
     const struct param *column = params_find(question->params, "column");
     bool has_value = params_find(question->params, "value");
     bool has_keys = selector_is_asked(question->params) || question->has_body;
-    if (column && has_value && !has_keys)
+    bool has_list = params_find(question->params, "lookup"); /* It may be empty. */
+    if (column && (has_value || has_list) && !has_keys)
         return find_keys_by_value(self, column->value, err);
-    if (column || has_value || !has_keys)
+    if (column || has_value || !(has_keys || has_list))
         return err_set(err, ERR_INVALID,
                        "locate takes either record keys, or a column and a value");
     if (!selector_from_question(&self->keys, self->query.table.store, question, err))

@@ -1,5 +1,5 @@
 /* hudi=records: the merged records of any index. */
-#include "seek/avro/json.h"
+#include "seek/record_json.h"
 #include "seek/selector_request.h"
 #include "seek/table/answer/verb.h"
 #include "seek/table/index/merge.h"
@@ -44,7 +44,8 @@ static bool read_selector(struct records_query *self, struct bytes index, struct
             !record_fields_check(index, self->filter->columns, self->filter->column_count, err))
             return false;
     }
-    if (selector_is_asked(question->params) || question->has_body)
+    if (selector_is_asked(question->params) || question->has_body ||
+        params_find(question->params, "lookup"))
         return selector_from_question(&self->selector, table->store, question, err);
     if (!where)
         return err_set(err, ERR_INVALID,
@@ -89,12 +90,8 @@ static enum step next(struct query *query, struct text *out, struct err *err) {
     size_t key = selector_find_key(&self->selector, record.key);
     if (key != NOT_A_KEY)
         tally_mark(&self->tally, key);
-    lines_key(&query->lines, out, record.key);
-    text_put(out, BYTES(",\"value\":"));
-    if (!avro_to_json(record.schema, record.value, record.key, out, err))
-        return STEP_FAILED;
-    lines_end(&query->lines, out);
-    return STEP_MORE;
+    return record_to_json(record.schema, record.key, record.value, out, err) ? STEP_MORE
+                                                                             : STEP_FAILED;
 }
 
 static void describe(const struct query *query, struct notes *notes) {

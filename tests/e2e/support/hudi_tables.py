@@ -36,7 +36,11 @@ def slices(lines):
 
 def expected_slices(table):
     return {
-        (partition, file_id): (found["base_instant"], found["base_file"], found.get("log_files", []))
+        (partition, file_id): (
+            found["base_instant"],
+            found["base_file"],
+            found.get("log_files", []),
+        )
         for partition, groups in table.expected["latest_file_slices"].items()
         for file_id, found in groups.items()
     }

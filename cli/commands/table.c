@@ -1,0 +1,175 @@
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/aligned.h"
+#include "cli/config_flags.h"
+#include "cli/key_list.h"
+#include "cli/print_answer.h"
+#include "seek/table/query.h"
+
+extern const struct command table_command;
+
+enum { QUERY_FLAGS = 15 };
+
+struct options {
+    struct strings values[QUERY_FLAGS]; /* For each of `query_flags`. */
+    struct key_list list;
+    struct fetch_config fetch;
+};
+
+#define VALUES(position) flag_strings, offsetof(struct options, values[position])
+
+/* Each is the query parameter of the same name. */
+static const struct flag query_flags[QUERY_FLAGS + 1] = {
+    {"where", "FILTER", VALUES(0), "partitions, files, records: \"city = 'pune' AND fare > 40\""},
+    {"partition", "PATH", VALUES(1), "files, locate: only this partition; repeatable"},
+    {"as-of", "TIME", VALUES(2), "files: the slices at this instant"},
+    {"since", "TIME", VALUES(3), "files: the slices that changed after this instant"},
+    {"key", "KEY", VALUES(4), "locate, records: an exact key; repeatable"},
+    {"column", "NAME", VALUES(5), "locate: by this column's secondary index"},
+    {"value", "TEXT", VALUES(6), "locate: a value of that column; repeatable"},
+    {"missing", NULL, VALUES(7), "locate: list the absent keys too"},
+    {"index", "NAME", VALUES(8), "records: the index, such as record_index or column_stats"},
+    {"prefix", "PREFIX", VALUES(9), "records: keys that start with it; '' is every key"},
+    {"from", "KEY", VALUES(10), "records: keys from this one on"},
+    {"to", "KEY", VALUES(11), "records: keys before this one"},
+    {"stale", "ok", VALUES(12), "locate, records: accept an index that lags the table"},
+    {"validate", NULL, VALUES(13), "sync: compare the listing of files with storage"},
+    {"format", "NAME", VALUES(14), "jsonl or csv; without it, columns on a terminal, else jsonl"},
+    {0},
+};
+
+static bool build_params(const char *verb, const struct options *options, struct params *params,
+                         struct arena *arena, struct err *err) {
+    params_add(params, arena, BYTES("hudi"), bytes_str(verb));
+    for (size_t flag = 0; flag < QUERY_FLAGS; flag++)
+        for (size_t i = 0; i < options->values[flag].count; i++)
+            params_add(params, arena, bytes_str(query_flags[flag].name),
+                       bytes_str(options->values[flag].items[i]));
+    /* A list may hold no keys, as the body of a POST may. */
+    if (options->list.path)
+        params_add(params, arena, BYTES("lookup"), BYTES(""));
+    bool has_column = params_find(params, "column");
+    return arena_ok(arena, err) &&
+           key_list_read(&options->list, has_column ? "value" : "key", params, arena, err);
+}
+
+static struct answer *start(void *table_options, struct store *store,
+                            const struct question *question, struct err *err) {
+    struct answer *answer = table_query_start(store, question, table_options, err);
+    bool is_for_people = isatty(STDOUT_FILENO) && !params_find(question->params, "format");
+    return is_for_people ? aligned_answer(answer, err) : answer;
+}
+
+/* The answer's headers, without their x-keyhole- prefix. */
+struct headers {
+    struct notes notes;
+    struct params all;
+    struct arena *arena;
+};
+
+static void take_header(struct notes *notes, const char *name, const char *value) {
+    struct headers *headers = CONTAINER_OF(notes, struct headers, notes);
+    struct bytes short_name = bytes_str(name);
+    bytes_strip(&short_name, BYTES("x-keyhole-"));
+    params_add(&headers->all, headers->arena, short_name, bytes_str(value));
+}
+
+static bool header_is(const struct params *headers, const char *name, const char *value) {
+    return bytes_is(bytes_str(params_get(headers, name)), value);
+}
+
+/* Says on standard error what the output alone would not. */
+static void report(const struct params *headers, const struct params *asked) {
+    if (header_is(headers, "source", "listing"))
+        log_line("source: listing, because %s", params_get(headers, "fallback-reason"));
+    if (header_is(headers, "source", "metadata+timeline"))
+        log_line("source: metadata+timeline, because the metadata table lags");
+    if (header_is(headers, "stale", "true"))
+        log_line("the index lags the table, so this answer may be wrong");
+    if (header_is(headers, "in-sync", "true") && !header_is(headers, "source", "listing"))
+        log_line("no mismatch found");
+    for (size_t i = 0; i < headers->count; i++) {
+        const struct param *header = &headers->items[i];
+        if (bytes_find(header->name, BYTES("pruned")) != BYTES_NOT_FOUND &&
+            !bytes_is(header->value, "0"))
+            log_line("%.*s: %.*s", BYTES_ARG(header->name), BYTES_ARG(header->value));
+    }
+    uint64_t requested, found;
+    if (bytes_to_u64(bytes_str(params_get(headers, "keys-requested")), &requested) &&
+        bytes_to_u64(bytes_str(params_get(headers, "keys-found")), &found) &&
+        (requested > 0 || params_find(asked, "lookup")))
+        key_list_report(found, requested, "key", asked);
+}
+
+static int ask(const char *location, const struct params *params, const struct options *options,
+               struct arena *arena) {
+    struct err err = {0};
+    struct storage *storage = storage_open(location, &options->fetch, &err);
+    if (!storage)
+        return command_failed(&err);
+    struct table_options table_options = {.url = storage->url};
+    struct headers headers = {.notes.add = take_header, .arena = arena};
+    struct asking asking = {start, &table_options, params, &headers.notes};
+    bool ok = print_answer(storage, &asking, &err) && arena_ok(arena, &err);
+    if (ok) {
+        report(&headers.all, params);
+        storage_print_cost(storage);
+    }
+    storage_close(storage);
+    if (!ok)
+        return command_failed(&err);
+    return header_is(&headers.all, "in-sync", "false") ? EXIT_FAILED : EXIT_DONE;
+}
+
+static int query(const struct strings *operands, const struct options *options) {
+    if (operands->count != 2)
+        return command_misused(&table_command,
+                               "give partitions, files, locate, records or sync, and then a table");
+    struct err err = {0};
+    struct arena arena = {0};
+    struct params params = {0};
+    int status = build_params(operands->items[0], options, &params, &arena, &err)
+                     ? ask(operands->items[1], &params, options, &arena)
+                     : command_failed(&err);
+    arena_free(&arena);
+    return status;
+}
+
+static int run(int argc, char **argv) {
+    struct options options = {.fetch = fetch_config_default()};
+    const struct flag_group groups[] = {
+        {"Query", query_flags, &options, false},
+        {"Keys from a file", key_list_flags, &options.list, false},
+        {"Storage", storage_flags, &options.fetch, true},
+        {0},
+    };
+    struct strings operands = {0};
+    int status;
+    if (command_parse(&table_command, argc, argv, groups, &operands, &status))
+        status = query(&operands, &options);
+    for (size_t flag = 0; flag < QUERY_FLAGS; flag++)
+        array_free(&options.values[flag]);
+    array_free(&options.fetch.cache_patterns);
+    array_free(&operands);
+    return status;
+}
+
+const struct command table_command = {
+    .name = "table",
+    .summary = "Ask a Hudi table for partitions, file slices or key locations",
+    .usage = "partitions|files|locate|records|sync FOLDER|s3://BUCKET/PATH [FLAG]...",
+    .description =
+        "Answers from the table's metadata, given its base path, without a server.\n"
+        "  partitions  the partition paths\n"
+        "  files       the current file slices\n"
+        "  locate      the slices that hold record keys, or values of an indexed column\n"
+        "  records     an index's records, with base files and logs merged\n"
+        "  sync        how the metadata table lags; exits with 1 on a mismatch\n",
+    .examples =
+        "  keyhole table files s3://lake/trips --where \"city = 'chennai' AND fare > 40\"\n"
+        "  keyhole table locate ./trips --keys orders.csv --key-column order_id --missing\n"
+        "  keyhole table records ./trips --index column_stats --where \"columnName = 'fare'\"\n"
+        "  keyhole table sync ./trips --validate\n",
+    .run = run,
+};
