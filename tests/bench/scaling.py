@@ -46,12 +46,12 @@ def file_size(bench):
 
 @case
 def key_count(bench):
-    """1,000,000 keys, against 100,000."""
+    """500,000 keys, against 50,000."""
     file = hudi_default_file()
     origin = fast_origin(bench, {INDEX: file.data})
 
     def work_of(scale):
-        records = random.Random(1).sample(file.records, min(100_000 * scale, file.count))
+        records = random.Random(1).sample(file.records, 50_000 * scale)
         keys, expected = b"\n".join(key for key, _ in records), raw(sorted(records))
 
         def work(proxy):

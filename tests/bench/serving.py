@@ -139,10 +139,11 @@ def many_connections(bench):
     for cache, limit in (256, 512), (32, 64):
         flags = ("--cache-size", f"{cache}MiB", "--memory-limit", f"{limit}MiB")
         with Proxy(origin, *flags) as proxy:
-            result = load(proxy, probes, 3 * bench.seconds, connections=1000)
+            result = load(proxy, probes, 5 * bench.seconds, connections=1000)
             peak = memory(proxy.pid, "VmHWM") // MIB
         rows.append((cache, limit, result.requests, result.failed, result.p99_ms, peak))
     bench.table(("cache MiB", "limit MiB", "requests", "errors", "p99 ms", "peak MiB"), rows)
+    bench.target("at least five answers a connection", all(row[2] >= 5000 for row in rows))
     bench.target("no errors", not any(row[3] for row in rows))
     within = all(peak <= cache + limit + 64 for cache, limit, *_, peak in rows)
     bench.target("memory within cache + limit + 64 MiB", within)

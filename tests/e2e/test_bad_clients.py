@@ -1,6 +1,7 @@
 """Clients that stall, babble or hang up hold nothing past the timeout and delay nobody."""
 
 import contextlib
+import os
 import select
 import time
 
@@ -72,11 +73,11 @@ def test_a_client_that_never_reads_is_dropped_with_its_transfer(serve, origin, t
 def test_clients_that_never_read_hold_no_thread(serve, origin):
     proxy = serve(origin, "--threads", 1, "--memory-limit", "4GiB", "--client-timeout", "5m")
     with contextlib.ExitStack() as stack:
-        connections = [stack.enter_context(proxy.connect()) for _ in range(80)]
-        for number, connection in enumerate(connections):
-            connection.send("GET", url(DATA) if number % 8 == 0 else SCAN)
-        for connection in connections:
+        for target in 8 * [url(DATA), SCAN, SCAN, SCAN]:
+            connection = stack.enter_context(proxy.connect())
+            connection.send("GET", target)
             assert connection.socket.recv(12) == b"HTTP/1.1 200"
+        assert len(os.listdir(f"/proc/{proxy.pid}/task")) < 16
         assert_answers(proxy)
 
 

@@ -12,13 +12,13 @@ import pytest
 
 from support import faults
 from support.client import concurrently, url
-from support.s3 import Pattern
 from support.samples import KIB, MIB, noise, text_file
 from support.stores import multipart_upload
 
 FILE = text_file(40)
 FLAGS = ("--origin-timeout", "500ms", "--threads", 2)
 METADATA = ".hoodie/metadata/record_index/x.hfile"
+LONG = 18 * MIB  # More than one read may span.
 each_fault = pytest.mark.parametrize("fault", faults.TRANSIENT)
 
 
@@ -51,7 +51,7 @@ def reads(name, data, spans):
     return Scenario(
         {name: data},
         lambda place: [(url(f"lake/{place}/{name}"), header) for header in headers],
-        lambda n, response: response.body == bytes(data[slice(*spans[n] or [None])]),
+        lambda n, response: response.body == data[slice(*spans[n] or [None])],
     )
 
 
@@ -59,7 +59,7 @@ SCENARIOS = {
     "lookup": lookup(),
     "shared-lookup": lookup(copies=4),
     "shared-ranges": reads(METADATA, noise(MIB), [(0, 9000), (0, 9000), (5000, 70 * KIB), None]),
-    "windows": reads(METADATA, Pattern(20 * MIB), [(KIB, 20 * MIB)]),
+    "windows": reads(METADATA, noise(LONG), [(KIB, LONG)]),
     "plain-range": reads("data.bin", noise(MIB), [(100, 100 * KIB)]),
 }
 
@@ -148,7 +148,7 @@ def test_a_table_query(serve, origin, table_query, fault):
 
 @pytest.mark.parametrize("honours_if_match", [True, False])
 def test_a_long_read_never_mixes_versions(serve, origin, honours_if_match):
-    old, new = noise(20 * MIB, "old"), noise(20 * MIB, "new")
+    old, new = noise(LONG, "old"), noise(LONG, "new")
     versions = {f'"{hashlib.md5(data).hexdigest()}"': data for data in (old, new)}
     proxy = serve(origin)
     for position in range(3):

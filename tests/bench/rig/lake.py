@@ -14,9 +14,10 @@ METADATA = "lake/t/.hoodie/metadata/files"
 
 def hudi_default_file(size=48 * MIB):
     """A record index of about `size` bytes, in gzip blocks of 1 MiB."""
-    trial = record_index(100_000, "1MiB")
-    bytes_per_record = sum(block.size for block in trial.data_blocks) / trial.count
-    return record_index(int(size / bytes_per_record), "1MiB")
+    count = 100_000
+    for _ in range(2):  # Larger files compress less well, so one estimate is not enough.
+        count = int(count * size / len(record_index(count, "1MiB").data))
+    return record_index(count, "1MiB")
 
 
 def raw(records):
