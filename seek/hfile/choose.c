@@ -57,11 +57,13 @@ static size_t next_entry(const struct scan *scan, const struct rows *index, stru
                          struct selector_walk *walk, size_t entry) {
     if (scan->takes_all || entry == index->count)
         return entry;
-    struct bytes key = row_at(index, entry);
-    enum selected selected = selector_step(scan->selector, walk, key, &key);
-    if (selected == SELECTED_NEVER || (high.ptr && bytes_compare(key, high) > 0))
+    struct bytes next;
+    enum selected selected = selector_step(scan->selector, walk, row_at(index, entry), &next);
+    if (selected == SELECTED_HERE)
+        return entry;
+    if (selected == SELECTED_NEVER || (high.ptr && bytes_compare(next, high) > 0))
         return index->count;
-    return selected == SELECTED_HERE ? entry : rows_search(index, entry + 1, key) - 1;
+    return rows_search(index, entry + 1, next) - 1;
 }
 
 /* Appends to the scan's choices from an index block that holds no key above `high`. */
