@@ -37,15 +37,17 @@ static size_t slots_of(const struct coalesce_rule *rule) {
 /* Each read, in order, takes the first slot to fall free. */
 double coalesce_expected_seconds(const struct ranges *reads, const struct coalesce_rule *rule) {
     struct link_speed speed = link_speed_or_typical(rule->speed);
-    size_t slots = min_u64(slots_of(rule), max_u64(reads->count, 1));
+    size_t slots = slots_of(rule);
+    bool queues = reads->count > slots;
     double free_at[MOST_SLOTS];
-    memset(free_at, 0, slots * sizeof *free_at);
+    memset(free_at, 0, (queues ? slots : 1) * sizeof *free_at);
 
-    double last_end = 0, shared = 0;
+    double per_byte = 1 / speed.bytes_per_second, last_end = 0, shared = 0;
     for (size_t i = 0; i < reads->count; i++) {
         double size = (double)range_size(reads->items[i]);
-        double end = free_at[0] + speed.latency + size / speed.bytes_per_second;
-        postpone_earliest(free_at, slots, end);
+        double end = free_at[0] + speed.latency + size * per_byte;
+        if (queues)
+            postpone_earliest(free_at, slots, end);
         last_end = end > last_end ? end : last_end;
         shared += SHARED.per_call + size * SHARED.per_byte;
     }

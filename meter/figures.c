@@ -40,7 +40,7 @@ struct human human_seconds(double seconds) {
         const char *name;
     } units[] = {{86400, "d"}, {3600, "h"}, {60, "min"}, {1, "s"}, {0.001, "ms"}};
     size_t unit = 0;
-    while (unit + 1 < COUNT_OF(units) && seconds < 2 * units[unit].seconds)
+    while (unit + 1 < COUNT_OF(units) && seconds < units[unit].seconds)
         unit++;
     double value = seconds / units[unit].seconds;
     return written("%.*f %s", value < 100, value, units[unit].name);

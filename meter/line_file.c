@@ -28,7 +28,7 @@ void line_file_close(struct line_file *file) {
 
 /* The length of the whole lines that start `text`. */
 static size_t whole_lines(struct bytes text) {
-    const uint8_t *newline = text.len ? memrchr(text.ptr, '\n', text.len) : NULL;
+    const uint8_t *newline = text.ptr ? memrchr(text.ptr, '\n', text.len) : NULL;
     return newline ? (size_t)(newline - text.ptr) + 1 : 0;
 }
 

@@ -53,12 +53,17 @@ static bool add_to_place(struct audit *audit, struct bytes path, struct hudi_pat
            add_to_table(audit, path, place.table, totals);
 }
 
-/* A table query counts once for each index that it read. Its visits come in order of key. */
-static bool note_query(struct audit *audit, const struct record *record, struct bytes index,
-                       struct totals totals) {
-    if (index.len == 0 || !bytes_is(record->op, "Table") || bytes_is(record->projection, "used") ||
-        bytes_is(record->projection, "stale"))
-        return true;
+/* Whether a projection could have made a visit cheaper. It cannot for a scan of a large file. */
+static bool wants_projection(const struct visit *visit, const struct totals *totals) {
+    const struct record *record = visit->record;
+    uint64_t size = visit_object_size(visit);
+    bool is_scan = size > MIB && totals->tally.bytes_selected > size / 2;
+    return !is_scan && record_is_seek(record) && !bytes_is(record->projection, "used") &&
+           !bytes_is(record->projection, "stale");
+}
+
+/* A query counts once for each index that it read. Its visits come in order of key. */
+static bool note_query(struct audit *audit, struct bytes index, struct totals totals) {
     totals.requests = !bytes_equal(index, text_bytes(&audit->last_index));
     totals.tally.blocks = totals.tally.calls > 0;
     audit->last_index.len = 0;
@@ -72,15 +77,17 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     const struct round *round = visit->rounds;
     struct bytes path = join_path(audit, round->bucket, round->key);
     struct totals totals = visit_totals(visit);
+    struct hudi_path place = hudi_path_of(path);
     object_map_offer(&audit->map, path, visit, &totals.tally);
     if (!replay_visit(&audit->replay, path, visit))
         return false;
+    if (place.index.len > 0 && wants_projection(visit, &totals) &&
+        !note_query(audit, place.index, totals))
+        return false;
     if (bytes_equal(round->key, record->key) && bytes_equal(round->bucket, record->bucket))
         return true;
-    struct hudi_path place = hudi_path_of(path);
     totals_take(rest, &totals);
-    return add_to_place(audit, path, place, &totals) &&
-           note_query(audit, record, place.index, totals);
+    return add_to_place(audit, path, place, &totals);
 }
 
 static bool is_whole_download(const struct record *record, struct hudi_path place) {

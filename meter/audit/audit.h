@@ -29,7 +29,7 @@ extern const char *const dimension_names[DIMENSIONS];
 enum clue {
     CLUE_DOWNLOADS,   /* Whole metadata files, by object. */
     CLUE_LISTINGS,    /* By minute. */
-    CLUE_QUERIES,     /* Table queries without a projection, by index. Its blocks count files. */
+    CLUE_QUERIES,     /* Seeks without a projection, by index. Its blocks count files. */
     CLUE_FALLBACKS,   /* Table queries answered from a listing, by table. */
     CLUE_PROJECTIONS, /* Table queries whose projection was disabled, by table. */
     CLUES

@@ -145,7 +145,9 @@ static void find_projection_candidates(struct audit *audit) {
             BYTES_ARG(index), human_size(bytes).text, (double)files / (double)queries,
             human_count(queries).text, queries == 1 ? "query" : "queries");
         const char *advice = arena_printf(
-            &audit->arena, "keyhole project s3://%.*s --index %.*s --projections STORE",
+            &audit->arena,
+            "From a projection a key costs one call of about 8 KiB. Run keyhole project s3://%.*s "
+            "--index %.*s --projections STORE, serve with that STORE, and query with ?hudi=.",
             BYTES_ARG(table), BYTES_ARG(index));
         report(audit,
                (struct finding){"projection-candidate", "An index would gain from a projection",

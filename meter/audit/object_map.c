@@ -21,7 +21,7 @@ static void paint(struct object_map *map, const struct round *round) {
         struct range part = object_map_cell(map, cell);
         uint64_t read = ranges_size_within(&round->read, part);
         if (round->why == PURPOSE_INDEX) {
-            map->cells[LANE_INDEX][cell] += read;
+            map->cells[LANE_INDEX][cell] += max_u64(read, ranges_size_within(&round->wanted, part));
         } else if (round->why == PURPOSE_DATA) {
             map->cells[LANE_SELECTED][cell] += ranges_size_within(&round->wanted, part);
             map->cells[LANE_GAP][cell] +=

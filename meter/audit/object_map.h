@@ -11,7 +11,7 @@ struct object_map {
     struct text path; /* Empty while there is none. */
     uint64_t size, time;
     struct tally tally;
-    uint64_t cells[LANES][MAP_CELLS]; /* Bytes in each equal part of the object. */
+    uint64_t cells[LANES][MAP_CELLS]; /* Bytes in each equal part, read or cached. */
 };
 
 void object_map_offer(struct object_map *map, struct bytes path, const struct visit *visit,

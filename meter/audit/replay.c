@@ -139,8 +139,7 @@ bool replay_note_settings(struct replay *replay, const struct settings *settings
 /* A reader without keyhole downloads each file that a seek reads from. */
 static void replay_download(struct replay *replay, const struct visit *visit, struct load load) {
     struct range whole = {0, visit_object_size(visit)};
-    bool is_seek = bytes_is(visit->record->op, "Lookup") || bytes_is(visit->record->op, "Table");
-    if (!is_seek || load.calls == 0 || whole.end == UINT64_MAX)
+    if (!record_is_seek(visit->record) || load.calls == 0 || whole.end == UINT64_MAX)
         return;
     replay->seeks++;
     load_add(&replay->downloads.removed, load);

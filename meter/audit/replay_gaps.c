@@ -31,12 +31,11 @@ static bool find_needed(struct replay *replay, const struct round *round) {
            ranges_subtract(needed, &replay->held);
 }
 
-static bool replay_round(struct replay *replay, const struct visit *visit,
-                         const struct round *round, const struct ranges *needed,
-                         struct scenario *scenario) {
+static bool replay_round(struct replay *replay, const struct visit *visit, struct load recorded,
+                         const struct ranges *needed, struct scenario *scenario) {
     if (!replay_plan(replay, visit, scenario->rule, needed))
         return false;
-    load_add(&scenario->removed, load_of(&round->read));
+    load_add(&scenario->removed, recorded);
     load_add(&scenario->added, load_of(&replay->plan));
     return true;
 }
@@ -47,8 +46,9 @@ static bool replay_chained(struct replay *replay, const struct visit *visit,
     for (size_t i = 0; i < visit->count; i++) {
         const struct round *round = &visit->rounds[i];
         bool is_replayed = is_own_plan(round);
-        if (is_replayed && !(find_needed(replay, round) &&
-                             replay_round(replay, visit, round, &replay->needed, scenario)))
+        if (is_replayed &&
+            !(find_needed(replay, round) &&
+              replay_round(replay, visit, load_of(&round->read), &replay->needed, scenario)))
             return false;
         if (!round_hold(round, is_replayed ? &replay->plan : &round->read, &replay->held) ||
             !round_hold(round, &round->read, &replay->recorded_held))
@@ -69,8 +69,9 @@ bool replay_gaps(struct replay *replay, const struct visit *visit) {
         if (!has_choice(round))
             continue;
         replay->planned_rounds++;
+        struct load recorded = load_of(&round->read);
         for (size_t s = 0; ok && !is_chained && s < replay->gaps.count; s++)
-            ok = replay_round(replay, visit, round, &round->missing, &replay->gaps.items[s]);
+            ok = replay_round(replay, visit, recorded, &round->missing, &replay->gaps.items[s]);
     }
     return ok;
 }

@@ -1,5 +1,7 @@
 #include "meter/audit/series.h"
 
+#include <assert.h>
+
 /* Round widths, each a multiple of the one before, so that bins merge whole. */
 static uint64_t next_width(uint64_t width) {
     static const uint64_t milliseconds[] = {10,      50,       100,      500,      1000,    5000,
@@ -12,8 +14,9 @@ static uint64_t next_width(uint64_t width) {
 }
 
 static void widen(struct series *series) {
-    struct series wider = {
-        .first = series->first, .last = series->last, .width = next_width(series->width)};
+    uint64_t width = next_width(series->width);
+    assert(width > 0);
+    struct series wider = {.first = series->first, .last = series->last, .width = width};
     for (size_t i = 0; i < series_count(series); i++)
         totals_add(&wider.ring[series_bin_start(series, i) / wider.width % SERIES_BINS],
                    series_bin(series, i));

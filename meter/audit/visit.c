@@ -23,7 +23,7 @@ void record_group_rounds(struct record *record) {
 
 bool record_next_visit(const struct record *record, struct visit *visit) {
     size_t first = visit->rounds ? (size_t)(visit->rounds - record->rounds) + visit->count : 0;
-    if (first == record->round_count)
+    if (!record->rounds || first == record->round_count)
         return false;
     *visit = (struct visit){record, &record->rounds[first], 1};
     while (first + visit->count < record->round_count &&

@@ -37,6 +37,11 @@ struct record {
     size_t round_count;
 };
 
+/* A lookup or a table query, in which keyhole chose what to read. */
+static inline bool record_is_seek(const struct record *record) {
+    return bytes_is(record->op, "Lookup") || bytes_is(record->op, "Table");
+}
+
 /* Reused from line to line. Start it zeroed. */
 struct record_scratch {
     struct text strings;

@@ -156,8 +156,11 @@ enum { MAP_WIDTH = 1110, MAP_LEFT = 150, CELL_WIDTH = 3, LANE_PITCH = 26, LANE_H
 
 /* A cell with any bytes at all is painted, or small blocks could not be seen. */
 static void put_lane(struct text *out, const struct object_map *map, enum lane lane,
-                     const char *name, uint64_t total) {
+                     const char *name) {
     double y = lane * LANE_PITCH;
+    uint64_t total = 0;
+    for (size_t cell = 0; cell < MAP_CELLS; cell++)
+        total += map->cells[lane][cell];
     put_label(out, "start", 0, y + 14, name);
     put_label(out, "end", MAP_LEFT - 12, y + 14, human_size(total).text);
     open_box(out, "unread", MAP_LEFT, y, MAP_CELLS * CELL_WIDTH, LANE_HEIGHT);
@@ -179,9 +182,9 @@ static void put_lane(struct text *out, const struct object_map *map, enum lane l
 void chart_object_map(const struct object_map *map, struct text *out) {
     enum { AXIS = LANES * LANE_PITCH + 10 };
     open_chart(out, "map", MAP_WIDTH, AXIS + 4, "Where one request's bytes lie in an object");
-    put_lane(out, map, LANE_SELECTED, "selected", map->tally.bytes_selected);
-    put_lane(out, map, LANE_GAP, "gap", map->tally.bytes_gap);
-    put_lane(out, map, LANE_INDEX, "index", map->tally.bytes_index);
+    put_lane(out, map, LANE_SELECTED, "selected");
+    put_lane(out, map, LANE_GAP, "gap");
+    put_lane(out, map, LANE_INDEX, "index");
     put_label(out, "start", MAP_LEFT, AXIS, "0");
     put_label(out, "end", MAP_WIDTH, AXIS, human_size(map->size).text);
     text_puts(out, "</svg>\n");

@@ -1,19 +1,16 @@
 """`auto` and `cost` against fixed thresholds and obstore, behind slow origins."""
 
-import json
 import random
-import statistics
 import time
 from functools import partial
 
 import obstore
 
 from rig import case
-from support.client import url
-from support.origin import Origin
+from rig.paced_origin import PacedOrigin
 from support.proxy import Proxy
 from support.readers import obstore_bucket
-from support.samples import GIB, INDEX, MIB, record_index
+from support.samples import GIB, INDEX, MIB, text_file
 from support.stores import ORIGIN_CREDENTIALS
 
 THRESHOLDS = ("off", "0", "16KiB", "64KiB", "256KiB", "1MiB", "4MiB")
@@ -21,32 +18,28 @@ KEY_COUNTS = (1, 10, 100, 1000)
 
 
 def small_block_file():
-    """About 48 MiB in blocks of 16 KiB, so that even 1,000 keys leave holes."""
-    return record_index(1_500_000, "16KiB")
+    """About 48 MiB in blocks of 8 KiB, so that even 1,000 keys leave holes."""
+    return text_file(6000)
 
 
-def slow_origin(bench, file, latency):
-    origin = bench.enter(Origin(latency=latency, bandwidth=50 * MIB))
-    origin.put(INDEX, file.data)
-    return origin
+def slow_origin(bench, file, milliseconds):
+    return bench.enter(PacedOrigin(file.data, milliseconds / 1000, 50 * MIB))
 
 
-def blocks_for(proxy, file, count):
+def blocks_for(file, count):
     """The (offset, size) of the data blocks that hold `count` random keys."""
-    choose = random.Random(count)
-    keys = [file.inner_key(choose.randrange(len(file.data_blocks))) for _ in range(count)]
-    plan = proxy.post(url(INDEX, lookup="", format="plan"), b"\n".join(keys)).ok()
-    return json.loads(plan.body)["blocks"]
+    chosen = random.Random(count).choices(file.data_blocks, k=count)
+    return sorted({(block.offset, block.size) for block in chosen})
 
 
 def timed(origin, file, blocks, read):
     """Milliseconds for `read(blocks)`, and what the origin served."""
-    origin.reset()
+    origin.take_served()
     began = time.perf_counter()
     parts = read(blocks)
     took = 1000 * (time.perf_counter() - began)
     assert [bytes(part) for part in parts()] == [file.data[at : at + size] for at, size in blocks]
-    return took, origin.served
+    return took, origin.take_served()
 
 
 def through(proxy, blocks):
@@ -71,27 +64,23 @@ def start(bench, origin, file, gap, *flags):
 
 
 def race(bench, origin, file, blocks, readers):
-    """Each reader's median time, and what the origin served it last."""
+    """Each reader's best round, since other load only adds: its time and what it was served."""
     measures = {name: partial(timed, origin, file, blocks, read) for name, read in readers.items()}
     for warm_up in measures.values():
         warm_up()
-    return {
-        name: (statistics.median(took for took, _ in series), series[-1][1])
-        for name, series in bench.alternate(measures).items()
-    }
+    return {name: min(series) for name, series in bench.alternate(measures).items()}
 
 
 @case
 def auto_against_thresholds(bench):
-    """Milliseconds to read the blocks of N keys from an origin with 50 MiB/s a connection."""
+    """Best milliseconds to read the blocks of N keys from an origin with 50 MiB/s a connection."""
     file, rows, verdicts = small_block_file(), [], []
-    origin = slow_origin(bench, file, 0)
     for latency in 1, 30, 100:
-        origin.latency = latency / 1000
+        origin = slow_origin(bench, file, latency)
         proxies = {gap: start(bench, origin, file, gap) for gap in ("auto", *THRESHOLDS)}
         readers = {gap: partial(through, proxy) for gap, proxy in proxies.items()}
         for count in KEY_COUNTS[1:]:
-            results = race(bench, origin, file, blocks_for(proxies["off"], file, count), readers)
+            results = race(bench, origin, file, blocks_for(file, count), readers)
             ours, *fixed = (took for took, _ in results.values())
             rows.append([latency, count, ours, *fixed])
             verdicts.append((f"{latency} ms, {count} keys", ours / min(fixed)))
@@ -108,7 +97,7 @@ def dollars(served, per_gb):
 def against_obstore(bench):
     """The blocks of N keys from a 30 ms, 50 MiB/s origin, with no span limit."""
     file, rows, verdicts = small_block_file(), [], []
-    origin = slow_origin(bench, file, 0.030)
+    origin = slow_origin(bench, file, 30)
     per_gb = {"s3-standard": 0, "s3-cross-region": 0.02}
     unlimited = ("--coalesce-max-span", "1TiB")
     proxies = {p: start(bench, origin, file, "cost", "--prices", p, *unlimited) for p in per_gb}
@@ -118,7 +107,7 @@ def against_obstore(bench):
     readers["obstore"] = partial(direct, store)
 
     for count in KEY_COUNTS:
-        results = race(bench, origin, file, blocks_for(proxies["auto"], file, count), readers)
+        results = race(bench, origin, file, blocks_for(file, count), readers)
         for name, (took, served) in results.items():
             rows.append([count, f"cost, {name}" if name in per_gb else name, took, *served])
         their_time, theirs = results["obstore"]

@@ -86,9 +86,22 @@ static void cost_goes_to_the_objects_that_were_read(void **state) {
     assert_int_equal(audit->findings.count, 1);
     assert_string_equal(audit->findings.items[0].detail,
                         "Each query of ri read 585.9 KiB from 2.0 files on average, over 1 query.");
-    assert_string_equal(audit->findings.items[0].advice,
-                        "keyhole project s3://b/t --index ri --projections STORE");
+    assert_non_null(strstr(audit->findings.items[0].advice, "project s3://b/t --index ri "));
     audit_free(audit);
+}
+
+static void no_projection_is_advised_for_scans_or_where_there_is_one(void **state) {
+    (void)state;
+#define QUERY(fields, size)                                                                        \
+    "'op':'Table','key':'t'," fields "'rounds':[{'key':'t/.hoodie/metadata/ri/a','size':" size     \
+    ",'wanted':[[0,2000000]],'missing':[[0,2000000]],'read':[[0,2000000]]}]"
+    const char *const queries[] = {QUERY("", "9000000"), QUERY("", "2100000"),
+                                   QUERY("'projection':'stale',", "9000000")};
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        struct audit *audit = AUDIT(queries[i]);
+        assert_int_equal(audit->findings.count, i == 0);
+        audit_free(audit);
+    }
 }
 
 static void thresholds_exchange_only_planned_reads(void **state) {
@@ -219,6 +232,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_show_their_place),
         cmocka_unit_test(cost_goes_to_the_objects_that_were_read),
+        cmocka_unit_test(no_projection_is_advised_for_scans_or_where_there_is_one),
         cmocka_unit_test(thresholds_exchange_only_planned_reads),
         cmocka_unit_test(index_holes_are_followed_both_ways),
         cmocka_unit_test(caches_are_replayed_smaller_and_larger),
