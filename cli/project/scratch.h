@@ -1,0 +1,15 @@
+/* Temporary files in $TMPDIR. They have no names, so even a killed process leaves none behind. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/bytes.h"
+#include "base/err.h"
+
+FILE *scratch_open(struct err *err); /* Release with fclose(). */
+bool scratch_write(FILE *file, struct bytes bytes, struct err *err);
+
+/* Finishes writing and goes back to the start. */
+bool scratch_rewind(FILE *file, struct err *err);
+
+bool scratch_read(FILE *file, void *out, size_t size, struct err *err); /* All of `size`. */

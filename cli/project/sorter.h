@@ -1,0 +1,21 @@
+/* Sorts any number of records by key in bounded memory. What does not fit is written as sorted runs
+ * to temporary files, which have no names and so vanish with the process. */
+#pragma once
+
+#include "seek/answer.h"
+
+struct sorter;
+
+/* It holds about `memory` bytes of records. */
+struct sorter *sorter_new(uint64_t memory, struct err *err);
+void sorter_free(struct sorter *sorter); /* Accepts NULL. */
+
+/* Copies the record. After a failure of any function, only free the sorter. */
+bool sorter_add(struct sorter *sorter, struct bytes key, struct bytes value, struct err *err);
+
+/* Call once, between the last sorter_add() and the first sorter_next(). */
+bool sorter_finish(struct sorter *sorter, struct err *err);
+
+/* STEP_MORE gives the next record, valid until the next call. Equal keys come in any order. */
+enum step sorter_next(struct sorter *sorter, struct bytes *key, struct bytes *value,
+                      struct err *err);
