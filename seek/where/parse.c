@@ -318,7 +318,7 @@ static struct where_node *parse_factor(struct parser *p, bool negated) {
     if (!is_not && !token_is(p->token, "("))
         return parse_test(p, negated);
     if (p->depth == WHERE_MAX_DEPTH) {
-        err_record(p->err, ERR_INVALID,
+        err_record(p->err, ERR_LIMIT,
                    "where: parentheses and NOT nest more than %d deep at position %zu",
                    WHERE_MAX_DEPTH, position(p));
         return NULL;

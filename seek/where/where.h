@@ -36,7 +36,8 @@ struct where {
     size_t column_count;
 };
 
-/* The filter lives in `arena` and borrows nothing. Bad text is ERR_INVALID. */
+/* The filter lives in `arena` and borrows nothing. Bad text is ERR_INVALID, and text that nests
+ * too deeply ERR_LIMIT. */
 const struct where *where_parse(struct bytes text, struct arena *arena, struct err *err);
 
 /* Rows */

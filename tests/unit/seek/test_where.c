@@ -104,7 +104,7 @@ static void nesting_is_limited_and_length_is_not(void **state) {
     for (size_t i = 0; i < COUNT_OF(too_deep); i++) {
         struct err err = {0};
         assert_null(where_parse(bytes_str(too_deep[i]), &arena, &err));
-        assert_err(&err, ERR_INVALID, "more than 64 deep");
+        assert_err(&err, ERR_LIMIT, "more than 64 deep");
     }
 }
 
