@@ -3,6 +3,7 @@
 #include "cli/output_file.h"
 #include "cli/progress.h"
 #include "cli/sample_records.h"
+#include "cli/sample_table.h"
 #include "seek/avro/hudi_schema.h"
 #include "seek/hfile/writer.h"
 
@@ -90,6 +91,8 @@ static int sample(const struct strings *operands, struct options *options) {
 }
 
 static int run(int argc, char **argv) {
+    if (sample_table_is_asked(argc, argv))
+        return sample_table_run(argc, argv);
     struct options options = {
         .sample = {.count = 100 * 1000, .seed = 1},
         .file = hfile_options_default(),
@@ -115,7 +118,8 @@ const struct command sample_command = {
     .usage = "OUT [FLAG]...",
     .description =
         "Writes an HFile like those of Hudi's record index: UUID keys, Hudi's schema and\n"
-        "bloom filter, GZ and 1 MiB blocks. OUT is a path, an s3:// URL or -.\n",
+        "bloom filter, GZ and 1 MiB blocks. OUT is a path, an s3:// URL or -.\n"
+        "With --table it writes a whole table's metadata: see keyhole sample --table --help.\n",
     .examples = "  keyhole sample data/lake/index.hfile --count 1000000 --keys-out keys.txt\n"
                 "  keyhole sample small-blocks.hfile --block-size 16KiB --codec zstd\n",
     .run = run,
