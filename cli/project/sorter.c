@@ -156,7 +156,8 @@ enum step sorter_next(struct sorter *sorter, struct bytes *key, struct bytes *va
     sorter->given = run_with_least_head(sorter->runs.items, sorter->runs.count);
     if (!sorter->given && sorter->next_held == sorter->held.count)
         return STEP_END;
-    struct pair pair = sorter->given ? sorter->given->head : sorter->held.items[sorter->next_held++];
+    struct pair pair =
+        sorter->given ? sorter->given->head : sorter->held.items[sorter->next_held++];
     *key = pair.key;
     *value = pair.value;
     return STEP_MORE;

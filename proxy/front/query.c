@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "proxy/fetch/projections.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/producer.h"
 #include "proxy/front/response.h"
@@ -245,6 +246,8 @@ static bool describe_table(struct query *query, struct err *err) {
         .timeline_ttl = request_config(request)->timeline_ttl,
         .url = arena_printf(request->arena, "s3://%s%s%s", request->bucket,
                             *request->key ? "/" : "", request->key),
+        .projections = fetch_projection_store(request_fetch(request), request->bucket, request->key,
+                                              request->arena),
     };
     /* A version id names one object, and a table is many. */
     return arena_ok(request->arena, err) &&

@@ -132,7 +132,7 @@ static void describe(const struct answer *answer, struct notes *notes) {
     const struct query *query = (const struct query *)answer;
     const struct table *table = &query->table;
     notes->add(notes, "x-keyhole-source", sources[table->source]);
-    notes->add(notes, "x-keyhole-projection", table->projection);
+    projection_usage_describe(&table->projections, notes);
     if (table->fallback_reason)
         note_reason(notes, table->fallback_reason);
     if (table->is_stale)

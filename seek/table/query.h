@@ -3,6 +3,7 @@
 #pragma once
 
 #include "seek/answer.h"
+#include "seek/projection/layout.h"
 
 /* Counters that the requests of a process share. */
 struct table_counters {
@@ -14,6 +15,7 @@ struct table_options {
     uint64_t timeline_ttl;           /* How long a snapshot is used without listing, in ns. */
     const char *url;                 /* The base path as answers print it, with no final slash. */
     struct table_counters *counters; /* May be NULL. */
+    struct projection_store projections;
 };
 
 /* Whether the parameters hold `hudi`, which turns a GET into a table query. */

@@ -6,7 +6,6 @@ bool table_open(struct table *table, struct store *store, const char *bucket, co
                             .bucket = bucket,
                             .url = options->url,
                             .options = options,
-                            .projection = "none",
                             .arena.budget = store->budget};
     struct bytes base = bytes_str(base_path);
     while (bytes_ends_with(base, BYTES("/")))
@@ -17,6 +16,7 @@ bool table_open(struct table *table, struct store *store, const char *bucket, co
 
 void table_close(struct table *table) {
     shared_release(table->snapshot ? &table->snapshot->shared : NULL);
+    projection_usage_free(&table->projections);
     arena_free(&table->arena);
     *table = (struct table){0};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "seek/projection/usage.h"
 #include "seek/table/query.h"
 #include "seek/table/snapshot.h"
 
@@ -20,8 +21,8 @@ struct table {
 
     enum listing_source source;
     const char *fallback_reason; /* Why storage was listed. */
-    const char *projection;      /* For x-keyhole-projection. */
     bool is_stale;               /* An index that lags was read, by request. */
+    struct projection_usage projections;
 
     struct {
         ARRAY_OF(struct want);

@@ -65,11 +65,12 @@ void merge_free(struct merge *merge) {
     free(merge);
 }
 
-static uint64_t memory_to_read(const struct sources *sources) {
+/* By the slice and not by its sources, so that a projection leaves the order of records alone. */
+static uint64_t memory_to_read(const struct merge *merge, size_t group) {
+    const struct file_slice *slice = merge->query->groups.items[group].slice;
     uint64_t memory = 0;
-    for (size_t i = 0; i < sources->count; i++) {
-        struct hfile_window window = sources->items[i].window;
-        uint64_t size = min_u64(min_u64(window.length, window.object->size), USUAL_BLOCK_MEMORY);
+    for (size_t i = 0; i < slice_file_count(slice); i++) {
+        uint64_t size = min_u64(slice_file(slice, i)->size, USUAL_BLOCK_MEMORY);
         memory += min_u64(USUAL_COMPRESSION * size, USUAL_BLOCK_MEMORY);
     }
     return memory;
@@ -78,9 +79,9 @@ static uint64_t memory_to_read(const struct sources *sources) {
 static bool open_next_wave(struct merge *merge, struct err *err) {
     wave_close(&merge->wave);
     merge->wave_start = merge->wave_end;
-    uint64_t memory = memory_to_read(&merge->sources[merge->wave_end++]);
+    uint64_t memory = memory_to_read(merge, merge->wave_end++);
     while (merge->wave_end < merge->query->groups.count &&
-           (memory += memory_to_read(&merge->sources[merge->wave_end])) <= WAVE_MEMORY)
+           (memory += memory_to_read(merge, merge->wave_end)) <= WAVE_MEMORY)
         merge->wave_end++;
     return wave_open(&merge->wave, merge->table, &merge->sources[merge->wave_start],
                      merge->wave_end - merge->wave_start, err);

@@ -22,6 +22,8 @@ struct index_query {
 
     /* Makes it ERR_CORRUPT if a rollback block cancels a commit that the table still has. */
     bool must_be_complete;
+
+    bool unprojected; /* Read the index's own files, whatever projections there are. */
 };
 
 /* Sends each exact key to the group that it hashes to, and ranges to every group. A partitioned

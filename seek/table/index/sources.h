@@ -2,14 +2,15 @@
 #pragma once
 
 #include "seek/hfile/hfile.h"
-#include "seek/table/index/route.h"
+#include "seek/projection/planner.h"
 
-enum source_kind { SOURCE_HFILE, SOURCE_DELETES };
+enum source_kind { SOURCE_HFILE, SOURCE_DELETES, SOURCE_PROJECTED };
 
 struct source {
     enum source_kind kind;
     struct hfile_window window;      /* The HFile, or the content of the delete block. */
     const struct selector *selector; /* What to take from it. */
+    const struct cover *cover;       /* Of a projection, which has neither of those. */
 };
 
 /* Oldest first. For one key, each source's records are applied on top of those before it. */

@@ -66,6 +66,21 @@ static bool open_hfiles(struct wave *wave, struct err *err) {
     return count == 0 || wave->seek;
 }
 
+static bool open_projections(struct wave *wave, struct table *table, struct err *err) {
+    const struct cover **covers = arena_alloc(&wave->arena, wave->lane_count, sizeof *covers);
+    if (!covers)
+        return arena_ok(&wave->arena, err);
+    size_t count = 0;
+    for (struct lane *lane = wave->lanes; lane < wave->lanes + wave->lane_count; lane++)
+        if (lane->source->kind == SOURCE_PROJECTED) {
+            lane->position = count;
+            covers[count++] = lane->source->cover;
+        }
+    if (count > 0)
+        wave->projected = cover_reader_open(table, covers, count, err);
+    return count == 0 || wave->projected;
+}
+
 static enum step next_deletion(struct lane *lane) {
     const struct names *keys = &lane->deletes->keys;
     while (lane->position < keys->count) {
@@ -84,6 +99,9 @@ static enum step next_deletion(struct lane *lane) {
 }
 
 static enum step step_lane(struct wave *wave, struct lane *lane, struct err *err) {
+    if (lane->source->kind == SOURCE_PROJECTED)
+        return cover_reader_next(wave->projected, lane->position, &lane->record, &lane->schema,
+                                 err);
     return lane->deletes ? next_deletion(lane)
                          : seek_next(wave->seek, lane->position, &lane->record, err);
 }
@@ -131,11 +149,13 @@ bool wave_open(struct wave *wave, struct table *table, const struct sources *gro
         for (size_t i = 0; i < groups[group].count; i++)
             wave->lanes[wave->lane_count++] =
                 (struct lane){.group = group, .source = &groups[group].items[i]};
-    return load_deletes(wave, table, err) && open_hfiles(wave, err) && fill_heap(wave, err);
+    return load_deletes(wave, table, err) && open_hfiles(wave, err) &&
+           open_projections(wave, table, err) && fill_heap(wave, err);
 }
 
 void wave_close(struct wave *wave) {
     seek_free(wave->seek);
+    cover_reader_free(wave->projected);
     for (size_t i = 0; i < wave->lane_count; i++)
         deletes_release(wave->lanes[i].deletes);
     arena_free(&wave->arena);

@@ -3,6 +3,7 @@
 
 #include "seek/avro/schema.h"
 #include "seek/hfile/seek.h"
+#include "seek/projection/reader.h"
 #include "seek/table/index/deletes.h"
 #include "seek/table/index/sources.h"
 
@@ -11,8 +12,8 @@ struct lane {
     struct record record; /* A deletion has no value. */
     size_t group;         /* Its position among the wave's groups. */
     const struct source *source;
-    size_t position;         /* An HFile's target in the seek, or the next of the deleted keys. */
-    struct deletes *deletes; /* NULL for an HFile. */
+    size_t position;         /* In the seek or the cover reader, or among the deleted keys. */
+    struct deletes *deletes; /* NULL for a source of records. */
     struct selector_walk walk;
     const struct avro_schema *schema; /* NULL until asked for. */
 };
@@ -21,6 +22,7 @@ struct lane {
 struct wave {
     struct store *store;
     struct seek *seek;
+    struct cover_reader *projected;
     struct lane *lanes; /* By group, then oldest first. */
     size_t lane_count;
     struct lane **heap; /* The lanes that have an entry, the least first. */
@@ -40,5 +42,5 @@ static inline struct lane *wave_front(const struct wave *wave) {
 
 bool wave_advance(struct wave *wave, struct err *err); /* Past the front entry. */
 
-/* The schema of an HFile's lane, which lives until the wave is closed. NULL on failure. */
+/* The schema of a lane's record, which lives until the wave is closed. NULL on failure. */
 const struct avro_schema *wave_schema(struct wave *wave, struct lane *lane, struct err *err);

@@ -1,0 +1,123 @@
+#include "cli/project/project.h"
+
+#include <signal.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "cli/config_flags.h"
+#include "seek/projection/sort_key.h"
+#include "seek/table/index/record_fields.h"
+
+struct options {
+    const char *index;
+    struct strings by;
+    bool list, drop;
+    struct project project;
+};
+
+#define AT(field) offsetof(struct options, field)
+
+static const struct flag flags[] = {
+    {"index", "NAME", flag_string, AT(index), "such as record_index, files or column_stats"},
+    {"by", "FIELD,...", flag_strings, AT(by),
+     "order by these fields of the records, not by their keys"},
+    {"list", NULL, flag_switch, AT(list), "show the table's projections and how fresh they are"},
+    {"drop", NULL, flag_switch, AT(drop), "remove the projection that --index and --by name"},
+    {"force", NULL, flag_switch, AT(project.force), "rebuild unchanged file groups too"},
+    {"retain", "TIME", flag_duration, AT(project.retain),
+     "how long superseded files stay for their readers (1h)"},
+    {"sort-memory", "SIZE", flag_size, AT(project.sort_memory),
+     "what --by sorts in memory; the rest goes through $TMPDIR (128MiB)"},
+    {0},
+};
+
+extern const struct command project_command;
+
+static bool read_fields(const struct strings *lists, struct project *project, struct err *err) {
+    struct names *by = &project->by;
+    for (size_t i = 0; i < lists->count; i++) {
+        struct bytes rest = bytes_str(lists->items[i]);
+        do {
+            struct bytes field = record_field_name(bytes_trim(bytes_split(&rest, ',')));
+            for (size_t earlier = 0; earlier < by->count; earlier++)
+                if (bytes_equal(by->items[earlier], field))
+                    return err_set(err, ERR_INVALID, "--by names %s twice", quoted(field).text);
+            if (field.len == 0 || by->count == MAX_SORT_FIELDS)
+                return err_set(err, ERR_INVALID, "--by takes 1 to %d fields, with commas between",
+                               MAX_SORT_FIELDS);
+            if (!names_add(by, &project->arena, field, err))
+                return false;
+        } while (rest.len > 0);
+    }
+    return true;
+}
+
+static const char *find_misuse(const struct options *options, const struct strings *operands) {
+    if (operands->count != 1)
+        return "name one table: a folder or an s3:// URL";
+    if (!options->project.store || !*options->project.store)
+        return "say where projections are kept, with --projections STORE";
+    if (options->list && options->drop)
+        return "--list and --drop do not go together";
+    if (!options->list && (!options->index || !*options->index))
+        return "name an index, such as --index record_index";
+    return NULL;
+}
+
+static int carry_out(struct options *options, const char *table,
+                     const struct fetch_config *config) {
+    struct project *project = &options->project;
+    struct err err = {0};
+    project->index = bytes_str(options->index);
+    signal(SIGXFSZ, SIG_IGN); /* A file size limit is then an error like any full disk. */
+    bool ok = read_fields(&options->by, project, &err) &&
+              project_open(project, table, config, &err) &&
+              (options->list   ? project_list(project, &err)
+               : options->drop ? project_drop(project, &err)
+                               : project_build(project, &err));
+    project_close(project);
+    return ok ? EXIT_DONE : command_failed(&err);
+}
+
+static int run(int argc, char **argv) {
+    struct options options = {.project = {.retain = SECOND * 60 * 60, .sort_memory = 128 * MIB}};
+    struct fetch_config config = fetch_config_default();
+    const struct flag_group groups[] = {
+        {"Projection", flags, &options, false},
+        {"Storage", storage_flags, &config, true},
+        {0},
+    };
+    struct strings operands = {0};
+    int status;
+    if (command_parse(&project_command, argc, argv, groups, &operands, &status)) {
+        options.project.store = config.projections;
+        if (!options
+                 .list) /* A build reads the index's own files, and may have to create the store. */
+            config.projections = NULL;
+        const char *misuse = find_misuse(&options, &operands);
+        status = misuse ? command_misused(&project_command, "%s", misuse)
+                        : carry_out(&options, operands.items[0], &config);
+    }
+    array_free(&operands);
+    array_free(&options.by);
+    array_free(&config.cache_patterns);
+    return status;
+}
+
+const struct command project_command = {
+    .name = "project",
+    .summary = "Build a read-optimised copy of a table's index",
+    .usage = "TABLE --index NAME --projections STORE [FLAG]...",
+    .description =
+        "Merges an index of a Hudi table into sorted files of small blocks, kept in STORE. A "
+        "proxy\n"
+        "started with the same --projections then reads a few kilobytes for a key. Run it again "
+        "to\n"
+        "catch up: only the file groups that changed are rebuilt. The table is never written to.\n",
+    .examples =
+        "  keyhole project s3://lake/trips --index record_index --projections /var/keyhole\n"
+        "  keyhole project s3://lake/trips --index record_index --by partition,file_id \\\n"
+        "      --projections s3://fast/projections\n"
+        "  keyhole project s3://lake/trips --list --projections /var/keyhole\n",
+    .run = run,
+};

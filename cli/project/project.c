@@ -1,0 +1,94 @@
+#include "cli/project/project.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/storage_state.h"
+#include "proxy/fetch/projections.h"
+#include "seek/table/paths.h"
+
+/* The first build creates the store. So this finds the nearest folder that exists, and leaves the
+ * rest of the path in `*missing`. */
+static const char *existing_part(const char *store, struct bytes *missing, struct arena *arena) {
+    struct bytes whole = bytes_str(store);
+    while (whole.len > 1 && bytes_ends_with(whole, BYTES("/")))
+        whole.len--;
+    *missing = BYTES("");
+    const char *part = arena_string(arena, whole);
+    while (part && !strstr(store, "://") && access(part, F_OK) != 0 && errno == ENOENT) {
+        size_t slash = bytes_find_last(bytes_str(part), BYTES("/"));
+        *missing = bytes_skip(whole, slash == BYTES_NOT_FOUND ? 0 : slash + 1);
+        if (slash == BYTES_NOT_FOUND)
+            return ".";
+        part = arena_string(arena, bytes_head(whole, max_u64(slash, 1)));
+    }
+    return part;
+}
+
+static bool open_target(struct project *project, struct fetch_config config, struct err *err) {
+    struct bytes missing;
+    const char *location = existing_part(project->store, &missing, &project->arena);
+    if (!location)
+        return err_no_memory(err);
+    if (!path_is_safe(missing))
+        return err_set(err, ERR_INVALID, "%s does not exist: create it first", project->store);
+    config.projections = NULL;
+    struct storage *target = project->target = storage_open(location, &config, err);
+    if (!target)
+        return false;
+    project->place.bucket = target->bucket;
+    project->place.prefix =
+        arena_printf(&project->arena, "%s%s%.*s", target->key,
+                     *target->key && missing.len ? "/" : "", BYTES_ARG(missing));
+    return arena_ok(&project->arena, err);
+}
+
+static const char *identity_of(struct storage *storage, const char *key, struct arena *arena) {
+    return fetch_identity(&storage_state_of(storage)->fetch, storage->bucket, key, arena);
+}
+
+static bool lies_within(const char *inner, const char *outer) {
+    struct bytes rest = bytes_str(inner);
+    return bytes_strip(&rest, bytes_str(outer)) && (rest.len == 0 || rest.ptr[0] == '/');
+}
+
+bool project_open(struct project *project, const char *table, const struct fetch_config *config,
+                  struct err *err) {
+    struct arena *arena = &project->arena;
+    struct storage *source = project->source = storage_open(table, config, err);
+    if (!source || !open_target(project, *config, err))
+        return false;
+    project->options.url = source->url;
+    project->options.projections = fetch_projection_store(&storage_state_of(source)->fetch,
+                                                          source->bucket, source->key, arena);
+    project->place.table = identity_of(source, source->key, arena);
+    project->name = projection_name(project->index, &project->by, arena);
+    const char *store = identity_of(project->target, project->place.prefix, arena);
+    return arena_ok(arena, err) &&
+           (!lies_within(store, project->place.table) ||
+            err_set(err, ERR_INVALID,
+                    "%s is inside the table, which keyhole never writes to: give projections a "
+                    "folder or prefix of their own",
+                    project->store));
+}
+
+void project_close(struct project *project) {
+    table_close(&project->table);
+    storage_close(project->source);
+    storage_close(project->target);
+    arena_free(&project->arena);
+}
+
+bool project_open_table(struct project *project, struct err *err) {
+    struct storage *source = project->source;
+    struct table *table = &project->table;
+    if (table->snapshot && !table->snapshot->spoiled) {
+        table->expected.count = 0; /* Those were wants of the old store. */
+        bool ok = storage_renew(source, err);
+        table->store = source->store;
+        return ok;
+    }
+    table_close(table);
+    return storage_renew(source, err) &&
+           table_open(table, source->store, source->bucket, source->key, &project->options, err);
+}
