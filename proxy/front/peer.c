@@ -16,7 +16,13 @@ void peer_give_up(struct peer *peer) {
 
 static void on_hang_up(struct watch *watch, uint32_t events) {
     (void)events;
-    peer_give_up(CONTAINER_OF(watch, struct peer, hang_up));
+    struct peer *peer = CONTAINER_OF(watch, struct peer, hang_up);
+    peer_give_up(peer);
+    /* libmicrohttpd takes a short read for a drained socket, and so misses an end that arrived
+     * with the last bytes of an unfinished body. This makes it look again. */
+    const struct request *request = peer->request;
+    if (request && request->is_routed && !request->is_started && !request->is_queued)
+        shutdown(watch->fd, SHUT_RDWR);
 }
 
 /* The timer is not moved for each request; it looks at the deadline when it fires. */
@@ -69,14 +75,19 @@ void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
     }
 }
 
-/* Watching starts with the first wait, so that a connection of cache hits never pays for it. */
+/* Watching starts with the first wait or body, so that a connection of cache hits never pays. */
+void peer_watch(struct request *request) {
+    struct peer *peer = peer_of(request->connection);
+    if (!peer->hang_up.is_added)
+        loop_watch(request->front->loop, &peer->hang_up, EPOLLRDHUP | EPOLLONESHOT);
+}
+
 void peer_suspend(struct request *request) {
     struct peer *peer = peer_of(request->connection);
     peer->deadline = 0;
     request->is_suspended = true;
     MHD_suspend_connection(request->connection);
-    if (!peer->hang_up.is_added)
-        loop_watch(request->front->loop, &peer->hang_up, EPOLLRDHUP | EPOLLONESHOT);
+    peer_watch(request);
     if (peer->has_hung_up)
         peer_give_up(peer);
 }

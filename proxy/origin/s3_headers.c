@@ -37,7 +37,6 @@ static bool is_signed(struct bytes name) {
 static bool sign(struct lines *lines, struct signable *signable, struct params *headers,
                  struct signer *signer, const struct credentials *credentials, struct err *err) {
     header_add(headers, lines->arena, "x-amz-date", signable->amz_date);
-    header_add(headers, lines->arena, "x-amz-content-sha256", signable->payload_hash);
     header_add(headers, lines->arena, "x-amz-security-token", credentials->token);
     signable->headers = headers;
 
@@ -74,6 +73,8 @@ struct curl_slist *s3_headers_build(const struct origin_request *request,
         .amz_date = now.text,
         .region = address->region,
     };
+    if (credentials || request->upload) /* It also says whether a body is in chunks. */
+        header_add(&headers, arena, "x-amz-content-sha256", signable.payload_hash);
     if (credentials && !sign(&lines, &signable, &headers, signer, credentials, err))
         return NULL;
 
