@@ -30,6 +30,7 @@ struct err {
     enum err_kind kind;
     unsigned status; /* With `code`, an S3 error that overrides the kind's own. Usually 0. */
     char code[48];
+    bool concerns_operator; /* Worth a line in the log, though its status is under 500. */
     char msg[400];
 };
 
@@ -52,5 +53,6 @@ PRINTF_LIKE(2) void err_add_context(struct err *err, const char *format, ...);
 static inline void err_clear(struct err *err) {
     err->kind = ERR_NONE;
     err->status = 0;
+    err->concerns_operator = false;
     err->code[0] = err->msg[0] = '\0';
 }

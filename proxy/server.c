@@ -122,14 +122,14 @@ static bool open_meter(struct server *server, struct err *err) {
                                                       .cache_size = config->fetch.cache_size,
                                                       .observe = config->observe},
                                err);
-    return server->meter != NULL;
+    return server->meter || err_wrap(err, "--ledger");
 }
 
 static bool load_clients(struct server *server, struct err *err) {
     const char *path = server->proxy.config->clients;
     struct clients *clients = path ? clients_load(path, err) : NULL;
     if (!clients)
-        return !path;
+        return !path || err_wrap(err, "--clients");
     for (unsigned i = 0; i < server->loops.count; i++)
         front_set_clients(&server->fronts[i], clients);
     shared_release(&clients->shared);

@@ -32,7 +32,9 @@ static struct handle *add_handle(struct session *session, struct bytes identity,
     *handle = (struct handle){
         .object = {.bucket = bucket, .key = key, .etag = pin, .size = size},
         .name = name,
-        .is_immutable = fetch_is_immutable(session->requester.fetch, bucket, key),
+        /* Forgetting a key does not reach its versions, so each use of one is confirmed. */
+        .is_immutable = !session->requester.version_id &&
+                        fetch_is_immutable(session->requester.fetch, bucket, key),
         .is_confirmed = etag != NULL, /* Its listing has just done that. */
     };
     handle_consult_cache(handle, &session->requester);

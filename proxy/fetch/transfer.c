@@ -96,11 +96,17 @@ static bool is_passing_refusal(unsigned status, const struct s3_error *error) {
 }
 
 /* The status is one that a client may be given as it is. */
-static void pass_on_refusal(struct transfer *transfer, const struct s3_error *error) {
+static void pass_on_refusal(struct transfer *transfer, const struct s3_error *error,
+                            const char *advice) {
     unsigned status = transfer->reply->status;
     enum err_kind kind = status == 403 ? ERR_DENIED : status == 404 ? ERR_NOT_FOUND : ERR_REFUSED;
     err_record_s3(&transfer->failure, kind, status, error->code, "%s", error->message);
-    transfer->refusal = transfer->reply;
+    /* The origin's own words would blame the client for what only the operator can mend. */
+    transfer->failure.concerns_operator = advice != NULL;
+    if (advice)
+        err_add_context(&transfer->failure, "%s; it said", advice);
+    else
+        transfer->refusal = transfer->reply;
 }
 
 static void conclude_refusal(struct transfer *transfer, struct call *call) {
@@ -121,7 +127,7 @@ static void conclude_refusal(struct transfer *transfer, struct call *call) {
         err_record(&transfer->failure, ERR_ORIGIN, "the origin answered %u %s: %s", status,
                    error.code, error.message);
     else
-        pass_on_refusal(transfer, &error);
+        pass_on_refusal(transfer, &error, origin->advise ? origin->advise(call, &error) : NULL);
     conclude(transfer);
 }
 

@@ -149,7 +149,7 @@ static void tell_operator(const struct request *request, const struct err *err) 
 }
 
 void response_fail(struct request *request, const struct err *err) {
-    if (request->is_answered || s3_error_status(err) >= 500)
+    if (request->is_answered || err->concerns_operator || s3_error_status(err) >= 500)
         tell_operator(request, err);
     if (request->is_queued) {
         request->is_broken = true;

@@ -85,7 +85,8 @@ bool endpoint_init(struct endpoint *endpoint, const char *url, const char *regio
                    const char *addressing, struct err *err) {
     *endpoint = (struct endpoint){.scheme = "https", .path = "", .region = region};
     pthread_mutex_init(&endpoint->lock, NULL);
-    if (strlen(region) >= REGION_SIZE || (!url && !is_host_label(region, REGION_SIZE)))
+    if (strlen(region) >= REGION_SIZE || strpbrk(region, " /,") ||
+        (!url && !is_host_label(region, REGION_SIZE)))
         return err_set(err, ERR_INVALID, "%s is not a region such as eu-west-1: check --region",
                        quoted(bytes_str(region)).text);
     if (!url)

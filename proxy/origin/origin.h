@@ -76,6 +76,9 @@ struct origin_ops {
     /* Learns from an error reply: a bucket's region, or that credentials have expired.
      * True if the same request would now fare better. May be NULL. */
     bool (*learn)(struct call *, const struct reply *, const struct s3_error *);
+    /* The remedy, if the error is about keyhole's own settings and not the client's request.
+     * Otherwise NULL. May be NULL. */
+    const char *(*advise)(struct call *, const struct s3_error *);
     void (*stop)(struct origin *); /* Ends its own threads, while the loops still run. */
     void (*free)(struct origin *); /* After the loops have stopped. */
 };

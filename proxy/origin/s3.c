@@ -36,7 +36,7 @@ static void free_origin(struct origin *base) {
 }
 
 static const struct origin_ops s3_ops = {
-    .call = start_call, .learn = s3_call_learn, .free = free_origin};
+    .call = start_call, .learn = s3_call_learn, .advise = s3_call_advise, .free = free_origin};
 
 static bool open_ports(struct s3_origin *origin, const struct loops *loops, struct err *err) {
     const char *ca_file = credential_source_ca_file(origin->credentials);

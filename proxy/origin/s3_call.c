@@ -2,6 +2,7 @@
 
 #include "proxy/http/headers.h"
 #include "proxy/origin/s3_headers.h"
+#include "proxy/origin/s3_refusal.h"
 
 enum { RECEIVE_BUFFER = 256 * 1024, MAX_HEAD = 64 * 1024 };
 
@@ -169,19 +170,17 @@ void s3_call_finished(void *owner, CURLcode result) {
 
 bool s3_call_learn(struct call *base, const struct reply *reply, const struct s3_error *error) {
     struct s3_call *call = s3_call_of(base);
-    static const char *const expired[] = {"ExpiredToken", "TokenRefreshRequired", "InvalidToken"};
-    for (size_t i = 0; call->credentials && i < COUNT_OF(expired); i++) {
-        if (strcmp(error->code, expired[i]) == 0) {
-            credential_source_rejected(call->port->credentials, call->credentials);
-            return true;
-        }
+    if (call->credentials && refusal_says_expired(error)) {
+        credential_source_rejected(call->port->credentials, call->credentials);
+        return true;
     }
-    const char *region = header_get(&reply->headers, "x-amz-bucket-region");
-    if (!region)
-        region = error->region;
-    bool may_be_elsewhere = reply->status == 301 || reply->status == 307 || reply->status == 400;
-    return may_be_elsewhere && strcmp(region, call->address.region) != 0 &&
+    const char *region = refusal_region(reply, error);
+    return strcmp(region, call->address.region) != 0 &&
            endpoint_move_bucket(call->port->endpoint, call->bucket, region);
+}
+
+const char *s3_call_advise(struct call *base, const struct s3_error *error) {
+    return refusal_advice(error, s3_call_of(base)->credentials != NULL);
 }
 
 static CURL *new_handle(const struct s3_port *port) {

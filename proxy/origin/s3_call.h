@@ -22,3 +22,4 @@ void s3_call_finished(void *call, CURLcode result);
 
 /* As in struct origin_ops. */
 bool s3_call_learn(struct call *call, const struct reply *reply, const struct s3_error *error);
+const char *s3_call_advise(struct call *call, const struct s3_error *error);
