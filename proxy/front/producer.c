@@ -1,5 +1,6 @@
 #include "proxy/front/producer.h"
 
+#include "proxy/http/conditions.h"
 #include "seek/lookup.h"
 
 #define FIRST_PART (8 * MIB)
@@ -42,6 +43,10 @@ static bool fill_first_part(struct producer *producer, struct err *err) {
                     "put the query after a ? instead"));
 }
 
+struct version *producer_source(const struct producer *producer) {
+    return producer->is_table || !producer->session.first ? NULL : producer->session.first->version;
+}
+
 static bool depends_on_content(enum err_kind kind) {
     return kind == ERR_NOT_HFILE || kind == ERR_CORRUPT || kind == ERR_UNSUPPORTED ||
            kind == ERR_STALE_INDEX || kind == ERR_LIMIT;
@@ -53,13 +58,25 @@ static bool fail(struct producer *producer, const struct err *err) {
     return false;
 }
 
+/* A client that holds another ETag may know of a newer version than the cache does. */
+static bool meets_condition(struct producer *producer, struct err *err) {
+    struct version *version = producer_source(producer);
+    struct conditions conditions = {.if_match = producer->if_match};
+    if (!version || !conditions.if_match ||
+        conditions_evaluate(&conditions, version->etag, 0) == VERDICT_PROCEED)
+        return true;
+    if (atomic_load(&version->confirmed_at) >= producer->session.requester.arrived)
+        return err_precondition_failed(err);
+    session_distrust(&producer->session);
+    return err_changed(err);
+}
+
 static bool attempt(struct producer *producer, struct err *err) {
     bool ok = fill_first_part(producer, err);
-    const struct handle *file = producer->is_table ? NULL : producer->session.first;
-    if (file)
-        producer->session.requester.bill->object_size = file->object.size;
+    if (producer_source(producer))
+        producer->session.requester.bill->object_size = producer_source(producer)->size;
     if (ok)
-        return session_confirm(&producer->session, err);
+        return session_confirm(&producer->session, err) && meets_condition(producer, err);
     /* The file may have been replaced since it was cached. */
     struct err doubt = {0};
     if (depends_on_content(err->kind) && !session_confirm(&producer->session, &doubt))

@@ -11,6 +11,7 @@ struct producer {
     struct session session;
     struct question question;
     struct table_options table;
+    const char *if_match; /* Of the HFile, or NULL. */
     bool is_table;
     bool may_encode;
     bool needs_whole; /* A virtual object is all of its answer or an error. */
@@ -25,6 +26,9 @@ struct producer {
 /* Makes the first part, which is all of an answer of up to 8 MiB. If an object changes meanwhile
  * it starts again. After a failure it holds nothing, and may be called once more. */
 bool producer_begin(struct producer *producer, struct err *err);
+
+/* The HFile that a lookup reads, once it is known. NULL for a table. */
+struct version *producer_source(const struct producer *producer);
 
 /* Replaces the part with the next. */
 bool producer_continue(struct producer *producer, struct err *err);

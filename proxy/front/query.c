@@ -36,8 +36,8 @@ static void free_query(struct query *query) {
 
 /* A table's answer has no one source, and may change at any moment. */
 static time_t modified_at(const struct query *query) {
-    const struct handle *source = query->producer.is_table ? NULL : query->producer.session.first;
-    return source && source->version ? source->version->modified : time(NULL);
+    const struct version *source = producer_source(&query->producer);
+    return source ? source->modified : time(NULL);
 }
 
 static bool produce(struct query *query) {
@@ -98,6 +98,8 @@ static void respond(struct query *query) {
     else
         response_begin_stream(request, LENGTH_UNKNOWN);
     response_header(request, "Content-Type", producer->answer->content_type);
+    if (producer_source(producer))
+        response_header(request, "x-keyhole-etag", producer_source(producer)->etag);
     if (producer->encoder.context) {
         response_header(request, "Content-Encoding", "zstd");
         response_header(request, "Vary", "Accept-Encoding");
@@ -269,6 +271,11 @@ bool query_accept(struct request *request, bool is_table, struct err *err) {
     producer->question =
         (struct question){.bucket = request->bucket, .key = request->key, .params = params};
     producer->needs_whole = request->is_virtual;
+    /* A virtual object has an ETag of its own. The copy is for a worker that outlives the client.
+     */
+    if (!request->is_virtual && request->headers.conditions.if_match)
+        producer->if_match =
+            arena_string(request->arena, bytes_str(request->headers.conditions.if_match));
     producer->may_encode = !request->is_virtual && accepts_zstd(request->headers.accept_encoding);
     if (!request_open_session(request, params, &producer->session, err))
         return false;
