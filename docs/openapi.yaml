@@ -234,6 +234,7 @@ components:
           {required: true, schema: *count, description: Bytes of failed and abandoned calls.}
         x-keyhole-blocks: {required: true, schema: *count, description: Data blocks chosen.}
         x-keyhole-object-size: {schema: *count, description: The size of the whole HFile.}
+        x-keyhole-etag: {schema: {type: string}, description: The ETag of the HFile that answered.}
         x-keyhole-streamed:
           description: The answer is over 8 MiB, so only the ledger has the final figures.
           schema: {type: boolean}

@@ -9,17 +9,16 @@ function roff(text) {
 # Blank lines part the paragraphs, and indented lines stay as they are.
 function print_prose(text,    count, i, lines) {
     gsub(/^\n+|\n+$/, "", text)
+    gsub(/\n\n+/, "\n\n", text)
     count = split(text, lines, "\n")
     for (i = 1; i <= count; i++)
         print lines[i] == "" ? ".PP" : roff(lines[i])
 }
 
-function print_examples(text,    count, i, lines) {
-    print ".PP\nExamples:\n.IP\n.EX"
+function print_lines(text,    count, i, lines) {
     count = split(text, lines, "\n")
     for (i = 1; i < count; i++)
         print roff(lines[i])
-    print ".EE"
 }
 
 function print_flags(c,    f) {
@@ -35,10 +34,10 @@ function print_flags(c,    f) {
 END {
     print ".TH KEYHOLE 1 " day " \"" version "\""
     print ".SH NAME\nkeyhole \\- S3 read proxy that seeks Hudi metadata files by key"
-    print ".SH SYNOPSIS"
+    print ".SH SYNOPSIS\n.nf"
     for (c = 1; c <= commands; c++)
-        print (c > 1 ? ".br\n" : "") ".B keyhole\n" roff(usage[c])
-    print ".SH DESCRIPTION"
+        print_lines(usage[c])
+    print ".fi\n.SH DESCRIPTION"
     print_prose(about[0])
     for (c = 1; c <= commands; c++)
         print ".TP\n.B " name[c] "\n" roff(summary[c]) "."
@@ -48,7 +47,9 @@ END {
     for (c = 1; c <= commands; c++) {
         print ".SH KEYHOLE " toupper(name[c])
         print_prose(about[c])
-        print_examples(examples[c])
+        print ".PP\nExamples:\n.IP\n.EX"
+        print_lines(examples[c])
+        print ".EE"
         print_flags(c)
     }
 

@@ -1,15 +1,18 @@
 # Reads `keyhole --help` and then each `keyhole COMMAND --help`, for a writer's END rule.
 #
 # Commands are numbered from 1 to `commands`, and number 0 is the program itself. Each has name[c],
-# summary[c], usage[c], about[c] and examples[c], the last two as whole lines. Its flags are
+# summary[c], usage[c], about[c] and examples[c], the last three as whole lines. Its flags are
 # numbered from 1 to flags[c], and have flag[c, f], value[c, f] (empty for a switch), help[c, f]
 # and group[c, f].
 
 BEGIN { c = -1 }
 
+# The help of a command's mode follows the command's own, and adds to it.
 /^Usage: keyhole / {
-    c++
-    usage[c] = substr($0, length("Usage: keyhole ") + 1)
+    mode = $3 == name[c] ? $4 : ""
+    if (mode == "")
+        c++
+    usage[c] = usage[c] substr($0, length("Usage: ") + 1) "\n"
     heading = ""
     next
 }
@@ -40,7 +43,7 @@ heading == "Commands" && /^  / {
 /^  --/ {
     f = ++flags[c]
     flag[c, f] = $1
-    group[c, f] = heading
+    group[c, f] = mode == "" ? heading : heading " with " mode
     if (/^  [^ ]+ [^ ]/)
         value[c, f] = $2
     sub(/^  [^ ]+( [^ ]+)? */, "")
@@ -65,7 +68,7 @@ function choices(placeholder,    count, i, parts, words) {
 # The words that may come first after the command, if its usage lists them: "files locate".
 function verbs(command,    words) {
     split(usage[command], words, " ")
-    return choices(words[2])
+    return choices(words[3])
 }
 
 function takes_path(placeholder) { return placeholder ~ /FILE|DIR|STORE/ }

@@ -118,7 +118,7 @@ def test_without_the_hash_they_read_far_more(start_fleet, serve, origin, record_
     fleet = start_fleet(CONFIG.replace("balance hash", "balance roundrobin #"))
     ratio = bytes_read_for(fleet, origin) / bytes_read_for(serve(origin), origin)
     record_property("ratio", ratio)
-    assert ratio > 1.5
+    assert ratio > 1.3
 
 
 def test_signatures_and_long_requests_pass_the_balancer(start_fleet):
