@@ -123,14 +123,14 @@ static bool add_places(struct audit *audit, struct record *record) {
         if (!add_visit(audit, &visit, &rest))
             return false;
 
-    struct bytes path = join_path(audit, record->bucket, record->key);
-    struct hudi_path place = hudi_path_of(path);
-    if (bytes_is(record->op, "Table")) {
-        /* It names the table, and what is left of its cost is mostly listing the timeline. */
-        if (bytes_ends_with(path, BYTES("/")))
-            path.len--;
-        place = (struct hudi_path){.area = AREA_TIMELINE, .table = path};
-    }
+    /* A table query names its table, and the rest of its cost is mostly timeline listings. */
+    bool is_query = bytes_is(record->op, "Table");
+    struct bytes key = record->key;
+    if (is_query && key.len > 0 && key.ptr[key.len - 1] == '/')
+        key.len--;
+    struct bytes path = join_path(audit, record->bucket, key);
+    struct hudi_path place =
+        is_query ? (struct hudi_path){.area = AREA_TIMELINE, .table = path} : hudi_path_of(path);
     return add_to_place(audit, path, place, &rest) && note_clues(audit, record, path, place);
 }
 

@@ -13,35 +13,44 @@ static uint64_t next_width(uint64_t width) {
     return 2 * width;
 }
 
+/* Bins are numbered from 1970. */
+static uint64_t bin_number(const struct series *series, uint64_t time) {
+    assert(series->width > 0);
+    return time / series->width;
+}
+
+static struct totals *bin_at(struct series *series, uint64_t time) {
+    return &series->ring[bin_number(series, time) % SERIES_BINS];
+}
+
 static void widen(struct series *series) {
-    uint64_t width = next_width(series->width);
-    assert(width > 0);
-    struct series wider = {.first = series->first, .last = series->last, .width = width};
-    for (size_t i = 0; i < series_count(series); i++)
-        totals_add(&wider.ring[series_bin_start(series, i) / wider.width % SERIES_BINS],
-                   series_bin(series, i));
-    *series = wider;
+    struct series narrow = *series;
+    series->width = next_width(narrow.width);
+    memset(series->ring, 0, sizeof series->ring);
+    for (size_t i = 0; i < series_count(&narrow); i++)
+        totals_add(bin_at(series, series_bin_start(&narrow, i)), series_bin(&narrow, i));
 }
 
 void series_add(struct series *series, uint64_t time, const struct totals *totals) {
     if (series->width == 0)
         *series = (struct series){.first = time, .last = time, .width = next_width(0)};
     uint64_t first = min_u64(series->first, time), last = max_u64(series->last, time);
-    while (last / series->width - first / series->width >= SERIES_BINS)
+    while (bin_number(series, last) - bin_number(series, first) >= SERIES_BINS)
         widen(series);
     series->first = first;
     series->last = last;
-    totals_add(&series->ring[time / series->width % SERIES_BINS], totals);
+    totals_add(bin_at(series, time), totals);
 }
 
 size_t series_count(const struct series *series) {
-    return series->width ? series->last / series->width - series->first / series->width + 1 : 0;
+    return series->width ? bin_number(series, series->last) - bin_number(series, series->first) + 1
+                         : 0;
 }
 
 const struct totals *series_bin(const struct series *series, size_t index) {
-    return &series->ring[(series->first / series->width + index) % SERIES_BINS];
+    return &series->ring[(bin_number(series, series->first) + index) % SERIES_BINS];
 }
 
 uint64_t series_bin_start(const struct series *series, size_t index) {
-    return (series->first / series->width + index) * series->width;
+    return (bin_number(series, series->first) + index) * series->width;
 }

@@ -22,13 +22,13 @@ void record_group_rounds(struct record *record) {
 }
 
 bool record_next_visit(const struct record *record, struct visit *visit) {
-    size_t first = visit->rounds ? (size_t)(visit->rounds - record->rounds) + visit->count : 0;
-    if (!record->rounds || first == record->round_count)
+    size_t first = visit->end, end = first + 1;
+    if (first >= record->round_count)
         return false;
-    *visit = (struct visit){record, &record->rounds[first], 1};
-    while (first + visit->count < record->round_count &&
-           compare_objects(visit->rounds, &visit->rounds[visit->count]) == 0)
-        visit->count++;
+    const struct round *rounds = record->rounds;
+    while (end < record->round_count && compare_objects(&rounds[first], &rounds[end]) == 0)
+        end++;
+    *visit = (struct visit){record, &rounds[first], end - first, end};
     return true;
 }
 

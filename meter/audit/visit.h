@@ -7,6 +7,7 @@ struct visit {
     const struct record *record;
     const struct round *rounds; /* At least one, in the order in which they ran. */
     size_t count;
+    size_t end; /* Where the next visit starts among the record's rounds. */
 };
 
 /* Brings each object's rounds together. */

@@ -2,7 +2,9 @@
 
 #include "base/encode.h"
 
-static bool fail(struct json_scan *scan) {
+bool json_scan_fail(struct json_scan *scan) {
+    if (!scan->failed)
+        scan->mistake = scan->at;
     scan->failed = true;
     scan->at = scan->end;
     return false;
@@ -38,15 +40,15 @@ static inline bool next_item(struct json_scan *scan, bool *first, uint8_t open, 
     bool was_first = *first;
     *first = false;
     if (was_first && !take(scan, open))
-        return fail(scan);
-    return !take(scan, close) && (was_first || take(scan, ',') || fail(scan));
+        return json_scan_fail(scan);
+    return !take(scan, close) && (was_first || take(scan, ',') || json_scan_fail(scan));
 }
 
 bool json_scan_member(struct json_scan *scan, bool *first, struct bytes *name) {
     if (!next_item(scan, first, '{', '}'))
         return false;
     *name = json_scan_string(scan);
-    return take(scan, ':') || fail(scan);
+    return take(scan, ':') || json_scan_fail(scan);
 }
 
 bool json_scan_element(struct json_scan *scan, bool *first) {
@@ -58,7 +60,8 @@ bool json_scan_null(struct json_scan *scan) {
 }
 
 bool json_scan_bool(struct json_scan *scan) {
-    return !take_word(scan, BYTES("false")) && (take_word(scan, BYTES("true")) || fail(scan));
+    return !take_word(scan, BYTES("false")) &&
+           (take_word(scan, BYTES("true")) || json_scan_fail(scan));
 }
 
 uint64_t json_scan_count(struct json_scan *scan) {
@@ -68,8 +71,12 @@ uint64_t json_scan_count(struct json_scan *scan) {
     for (; scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9'; scan->at++)
         bad |= __builtin_mul_overflow(value, 10, &value) ||
                __builtin_add_overflow(value, *scan->at - '0', &value);
+    /* Tools that hold every number as a float write 12 as 12.0. */
+    if (scan->at < scan->end && *scan->at == '.')
+        while (++scan->at < scan->end && *scan->at == '0')
+            continue;
     if (bad)
-        fail(scan);
+        json_scan_fail(scan);
     return value;
 }
 
@@ -78,7 +85,7 @@ static uint32_t take_hex_unit(struct json_scan *scan) {
     for (int i = 0; i < 4; i++) {
         int digit = scan->at < scan->end ? hex_digit_value(*scan->at++) : -1;
         if (digit < 0)
-            return fail(scan);
+            return json_scan_fail(scan);
         unit = unit << 4 | (uint32_t)digit;
     }
     return unit;
@@ -101,7 +108,7 @@ static void take_escape(struct json_scan *scan) {
         text_putc(scan->strings, meant[simple - written]);
         return;
     }
-    uint32_t code = letter == 'u' ? take_hex_unit(scan) : fail(scan);
+    uint32_t code = letter == 'u' ? take_hex_unit(scan) : json_scan_fail(scan);
     if (code >> 10 == 0xd800 >> 10 && bytes_starts_with(rest_of(scan), BYTES("\\u"))) {
         scan->at += 2;
         code = 0x10000 + ((code & 0x3ff) << 10 | (take_hex_unit(scan) & 0x3ff));
@@ -120,13 +127,13 @@ static struct bytes take_escaped_string(struct json_scan *scan) {
         else
             text_putc(scan->strings, c);
     }
-    fail(scan);
+    json_scan_fail(scan);
     return (struct bytes){0};
 }
 
 struct bytes json_scan_string(struct json_scan *scan) {
     if (!take(scan, '"'))
-        fail(scan);
+        json_scan_fail(scan);
     const uint8_t *quote = memchr(scan->at, '"', rest_of(scan).len);
     if (!quote || memchr(scan->at, '\\', (size_t)(quote - scan->at)))
         return take_escaped_string(scan);
@@ -143,7 +150,7 @@ void json_scan_skip(struct json_scan *scan) {
         bool closes = c == ']' || c == '}';
         if (c == 0 || (depth == 0 && (closes || c == ','))) {
             if (c == 0 || is_empty)
-                fail(scan);
+                json_scan_fail(scan);
             return;
         }
         if (c == '"') {
@@ -157,5 +164,5 @@ void json_scan_skip(struct json_scan *scan) {
 
 bool json_scan_done(struct json_scan *scan) {
     peek(scan);
-    return !scan->failed && scan->at == scan->end;
+    return (!scan->failed && scan->at == scan->end) || json_scan_fail(scan);
 }

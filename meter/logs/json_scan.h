@@ -9,6 +9,7 @@ struct json_scan {
     const uint8_t *at, *end;
     struct text *strings; /* Holds those with escapes. Needs room for the whole input. */
     bool failed;
+    const uint8_t *mistake; /* Where it failed. */
 };
 
 /* for (bool first = true; json_scan_member(scan, &first, &name);) reads or skips each value. */
@@ -21,4 +22,5 @@ uint64_t json_scan_count(struct json_scan *scan); /* A whole number, not negativ
 struct bytes json_scan_string(struct json_scan *scan);
 void json_scan_skip(struct json_scan *scan);
 
+bool json_scan_fail(struct json_scan *scan); /* For mistakes that the caller sees. False. */
 bool json_scan_done(struct json_scan *scan); /* All was read, and without a mistake. */

@@ -7,6 +7,8 @@
 #include "meter/logs/json_scan.h"
 #include "meter/logs/record.h"
 
+#define ABSENT UINT64_MAX
+
 enum field_type { SKIPPED, COUNT, STRING, FLAG, RANGES, ROUNDS };
 
 struct field {
@@ -93,8 +95,8 @@ static struct ranges take_ranges(struct parser *parser) {
         size_t count = 0;
         for (bool inner = true; json_scan_element(scan, &inner); count++)
             pair[count % 2] = json_scan_count(scan);
-        scan->failed |=
-            count != 2 || pair[0] < covered || __builtin_add_overflow(pair[0], pair[1], &covered);
+        if (count != 2 || pair[0] < covered || __builtin_add_overflow(pair[0], pair[1], &covered))
+            json_scan_fail(scan);
         if (!scan->failed && pair[1] > 0)
             taken.items[taken.count++] = (struct range){pair[0], covered};
     }
@@ -182,6 +184,8 @@ static struct bytes host_of(struct bytes remote) {
 }
 
 static bool check_calls(struct tally *tally, struct err *err) {
+    if (tally->calls == ABSENT || tally->bytes_transferred == ABSENT)
+        return err_set(err, ERR_CORRUPT, "it lacks \"calls\" or \"bytes_transferred\"");
     uint64_t parts = 0;
     for (int kind = 0; kind < CALL_KINDS; kind++)
         parts += tally->calls_by_kind[kind];
@@ -216,17 +220,22 @@ static bool finish(struct line *line, struct record_scratch *scratch, struct err
 
 bool ledger_record_parse(struct bytes text, struct record_scratch *scratch, struct record *record,
                          struct err *err) {
-    struct parser parser = {.scan = {text.ptr, text.ptr + text.len, &scratch->strings, false},
-                            .scratch = scratch};
+    struct parser parser = {
+        .scan = {.at = text.ptr, .end = text.ptr + text.len, .strings = &scratch->strings},
+        .scratch = scratch};
     struct line line = {.record = *record};
+    line.record.totals.tally.calls = line.record.totals.tally.bytes_transferred = ABSENT;
     take_object(&parser, line_fields, COUNT_OF(line_fields), &line);
     if (parser.out_of_memory)
         return err_no_memory(err);
     if (line.version > LEDGER_VERSION)
         return err_set(err, ERR_UNSUPPORTED, "a version %" PRIu64 " record needs a newer keyhole",
                        line.version);
-    if (!json_scan_done(&parser.scan) || line.version == 0)
-        return err_set(err, ERR_CORRUPT, "not a whole ledger record");
+    if (!json_scan_done(&parser.scan))
+        return err_set(err, ERR_CORRUPT, "not a whole ledger record: it breaks at column %td",
+                       parser.scan.mistake - text.ptr + 1);
+    if (line.version == 0)
+        return err_set(err, ERR_CORRUPT, "not a whole ledger record: it has no \"v\"");
     bool ok = finish(&line, scratch, err);
     *record = line.record;
     return ok;

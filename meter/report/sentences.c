@@ -114,6 +114,8 @@ struct warnings warnings_of(const struct audit *audit, struct arena *arena) {
     if (torn->count > 0)
         *next++ = say(arena, "Skipped the torn last line of %s source%s. The first: %s",
                       human_count(torn->count).text, plural(torn->count), torn->first.msg);
+    if (audit->reader.records == 0)
+        *next++ = "There were no records to read.";
     if (audit->ledger_records > 0 && audit->access_records > 0)
         *next++ = "Both ledgers and access logs were read: a call that is in both counts twice.";
     if (audit->replay.settings_varied)

@@ -15,7 +15,9 @@ static struct audit *audit_of(const char *const *records) {
     assert_ok(audit, &err);
     struct text lines = {0};
     for (; *records; records++)
-        text_printf(&lines, "{'v':1,'time':'2025-01-01','bucket':'b','max_span':9999,%s}\n",
+        text_printf(&lines,
+                    "{'v':1,'time':'2025-01-01','bucket':'b','max_span':9999,"
+                    "'calls':0,'bytes_transferred':0,%s}\n",
                     *records);
     for (size_t i = 0; i < lines.len; i++)
         lines.ptr[i] = lines.ptr[i] == '\'' ? '"' : lines.ptr[i];

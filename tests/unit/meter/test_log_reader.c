@@ -10,7 +10,7 @@
 #define LEDGER_LINE                                                                                \
     "{\"v\":1,\"time\":\"2013-05-24T00:00:01.250Z\",\"remote\":\"10.0.0.1:5\",\"tag\":null,"       \
     "\"future\":{\"a\":[1,\"]}\"]},\"op\":\"Lookup\",\"bucket\":\"b\","                            \
-    "\"key\":\"\\u00e9\\ud83d\\ude00\\\"\",\"ms\":1.5e3,\"calls\": 2,\"bytes_transferred\":30,"    \
+    "\"key\":\"\\u00e9\\ud83d\\ude00\\\"\",\"ms\":1.5e3,\"calls\": 2.0,\"bytes_transferred\":30,"  \
     "\"rounds\":[{\"why\":\"index\",\"wanted\":[[1,2],[3,4]],\"read\":[[1,6]]}]}"
 #define LEDGER_SEEN "1369353601250 Lookup b/\xc3\xa9\xf0\x9f\x98\x80\" 10.0.0.1 [] [] 2/0/0/0 30\n"
 
@@ -150,9 +150,10 @@ static void bad_lines_are_counted_and_the_first_is_named(void **state) {
         {"{\"calls\":1}", "not a whole"},
         {"{\"v\":1,\"time\":\"soon\"}", "\"soon\""},
         {RECORD("\"calls\":-1"), "not a whole"},
-        {RECORD("\"calls\":1.5"), "not a whole"},
+        {RECORD("\"calls\":1.5"), "column 38"},
         {RECORD("\"calls\":18446744073709551616"), "not a whole"},
-        {RECORD("\"calls\":3,\"calls_get\":1"), "sum of its parts"},
+        {RECORD("\"calls\":3"), "lacks"},
+        {RECORD("\"calls\":3,\"calls_get\":1,\"bytes_transferred\":0"), "sum of its parts"},
         {RECORD("\"key\":\"\\u12\""), "not a whole"},
         {RECORD("\"rounds\":[{\"read\":[[5,5],[0,1]]}]"), "not a whole"},
         {RECORD("\"rounds\":[{\"read\":[[5,18446744073709551615]]}]"), "not a whole"},
