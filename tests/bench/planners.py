@@ -1,5 +1,6 @@
 """`auto` and `cost` against fixed thresholds and obstore, behind slow origins."""
 
+import os
 import random
 import time
 from functools import partial
@@ -85,6 +86,8 @@ def auto_against_thresholds(bench):
             rows.append([latency, count, ours, *fixed])
             verdicts.append((f"{latency} ms, {count} keys", ours / min(fixed)))
     bench.table(("latency", "keys", "auto", *THRESHOLDS), rows)
+    if (load := os.getloadavg()[0]) > len(os.sched_getaffinity(0)):
+        bench.note(f"The load average is {load:.0f}: wall times need an idle machine")
     for label, ratio in verdicts:
         bench.target(f"{label}: {ratio:.2f}× the best threshold; at most 1.1×", ratio <= 1.1)
 
