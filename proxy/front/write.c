@@ -66,7 +66,7 @@ static size_t send_body(struct upload *upload, uint8_t *out, size_t room) {
                   write->transfer.upstream->config.timeout / 2);
     else
         timer_cancel(&write->client_is_slow);
-    if (write_body_has_room(&write->body))
+    if (!write->body.is_verified && write_body_has_room(&write->body))
         request_wake(write->request);
     return n;
 }

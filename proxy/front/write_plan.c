@@ -154,9 +154,12 @@ static bool check_header(struct param *header, struct request *request, struct e
 }
 
 static bool check_headers(struct params *headers, struct request *request, struct err *err) {
-    size_t kept = 0;
+    size_t kept = 0, sources = 0;
     for (size_t i = 0; i < headers->count; i++) {
         struct param header = headers->items[i];
+        /* An origin might join the two into a third, which nobody checked. */
+        if (bytes_is(header.name, "x-amz-copy-source") && ++sources > 1)
+            return err_set(err, ERR_INVALID, "a copy has one x-amz-copy-source");
         if (!check_header(&header, request, err))
             return false;
         if (!bytes_is(header.name, "x-amz-trailer") &&

@@ -218,6 +218,8 @@ def test_writes_out_of_scope_reach_no_origin(start, origin):
     for target in ("/lake/t/a/@keyhole/key=a", "/lake/t/a?x-amz-meta-a=b%0D%0Ax-amz-acl:c"):
         proxy.request("PUT", target, body=b"x").refused(400, "InvalidArgument")
     proxy.request("PUT", "/lake/t/a", {"x-amz-copy-source": "lake"}).refused(400, "InvalidArgument")
+    twice = ("/lake/t/a?x-amz-copy-source=lake/t/b", {"x-amz-copy-source": "lake/t/c"})
+    proxy.request("PUT", *twice).refused(400, "InvalidArgument")
     assert origin.calls == []
 
 
