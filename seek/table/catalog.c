@@ -223,6 +223,7 @@ bool batches_next(struct partition_batches *batches, struct names *batch) {
     *batch = (struct names){batches->rest.items, count, count};
     if (count == 0)
         return false;
+    names_sort(batch);
     batches->rest.items += count;
     batches->rest.count -= count;
     return true;

@@ -50,7 +50,7 @@ struct partition_batches {
     size_t size;
 };
 
-/* False at the end. */
+/* Sorts the batch, whatever the order of the list. False at the end. */
 bool batches_next(struct partition_batches *batches, struct names *batch);
 
 /* Sizes the next batch by how many files the last one had. */

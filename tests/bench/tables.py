@@ -65,8 +65,8 @@ def behind_a_slow_origin(folder):
 
 
 def cold_request(origin, **params):
-    """Asks a new proxy twice. Returns the lines, and figures of the cold and the warm request."""
-    figures = []
+    """Asks a new proxy twice. Returns the lines, the first calls, and each request's figures."""
+    calls, figures = [], []
     with Proxy(origin) as proxy:
         for _ in "cold", "warm":
             origin.reset()
@@ -75,13 +75,14 @@ def cold_request(origin, **params):
             response = proxy.get(url("lake/t", **params)).ok()
             elapsed = 1000 * (time.monotonic() - start)
             assert response.cost.checked().spent == origin.served
+            calls.append(origin.calls)
             figures.append((origin.round_trips(), *origin.served, elapsed))
-    return response.lines(), *figures
+    return response.lines(), calls[0], *figures
 
 
 def locate_one_key(bench, label, folder, origin):
     key = first_line(folder, "records", "--index", "record_index", "--prefix", "8000")["key"]
-    lines, cold, warm = cold_request(origin, hudi="locate", key=key)
+    lines, _, cold, warm = cold_request(origin, hudi="locate", key=key)
     assert [line["key"] for line in lines] == [key]
     share = cold[2] / size_of(folder, "record_index/*")
     bench.target(f"{label}: {cold[0]} round trips, at most 10", cold[0] <= 10)
@@ -90,22 +91,28 @@ def locate_one_key(bench, label, folder, origin):
 
 def list_one_partition(bench, folder, origin):
     partition = first_line(folder, "partitions")["partition"]
-    lines, cold, _ = cold_request(origin, hudi="files", partition=partition)
+    lines, calls, cold, _ = cold_request(origin, hudi="files", partition=partition)
     assert len(lines) == 100
+    reads = [call.sent for call in calls if call.path.endswith(".hfile")]
     whole = size_of(folder, "files/*.hfile")
     bench.target(
-        f"one partition's files: {cold[0]} round trips and {cold[2]:,} bytes in all, "
-        f"{whole / cold[2]:.0f}× fewer than the base file's {whole:,}; at least 50×",
-        whole >= 50 * cold[2],
+        f"one partition: {len(reads)} reads of the base file, {sum(reads):,} of its {whole:,} "
+        f"bytes, {whole / sum(reads):.0f}× fewer; at least 50×",
+        whole >= 50 * sum(reads) and len(reads) == 2,
     )
+    bench.note(f"with logs and listings: {cold[0]} round trips, {cold[2]:,} bytes")
 
 
 @case
 def cold_queries(bench):
     """One key and one partition from a table that the proxy has not seen, 30 ms away."""
     rows = []
-    for label, scale, logs in ("1 log", 1, 1), ("20 logs", 1, 20), ("a tenth, 1 log", 0.1, 1):
-        folder = generate(bench, f"t{len(rows)}", scale, logs)
+    for label, scale, logs in (
+        ("1 log", 1, 1),
+        ("20 logs and statistics", 1, 20),
+        ("a tenth, 1 log", 0.1, 1),
+    ):
+        folder = generate(bench, f"t{len(rows)}", scale, logs, stats=logs > 1)
         with behind_a_slow_origin(folder) as origin:
             rows.append(locate_one_key(bench, label, folder, origin))
             if scale == 1:
@@ -121,7 +128,7 @@ def cold_queries(bench):
 @case
 def large_answers(bench):
     """Whole listings, pruning and a million keys, each through a new proxy on a folder."""
-    folder = generate(bench, "t", logs=5, stats=True)
+    folder = generate(bench, "t", logs=20, stats=True)
     some = keyhole(
         "table", "records", folder, "--index", "record_index", "--to", "199", timeout=600
     )
@@ -129,7 +136,7 @@ def large_answers(bench):
     rows = []
     for label, params, body in [
         ("every slice", {"hudi": "files"}, None),
-        ("where fare > 499.99", {"hudi": "files", "where": "fare > 499.99"}, None),
+        ("where fare > 99", {"hudi": "files", "where": "fare > 99"}, None),
         ("where id = key", {"hudi": "files", "where": f"id = '{keys[:36]}'"}, None),
         ("locate", {"hudi": "locate"}, keys),
     ]:

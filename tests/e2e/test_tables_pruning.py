@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import operator
 import random
 from functools import reduce
@@ -186,3 +187,19 @@ def test_filters_partitions(serve, real_table):
     where = "city != 'san_francisco' AND driver = 'driver-S'"
     answer = proxy.get(url("lake/mor_v8_trips", hudi="partitions", where=where, format="csv"))
     assert answer.ok().body == b"partition\ncity=chennai\n"
+
+
+def test_prunes_a_table_of_many_batches_as_its_statistics_say(keyhole, tmp_path):
+    def lines(*args):
+        return [json.loads(line) for line in keyhole("table", *args).stdout.splitlines()]
+
+    table, sizes = tmp_path / "t", ["--partitions", 2500, "--files", 2500, "--count", 2500]
+    keyhole("sample", "--table", table, *sizes, "--logs", 0)
+    records = lines("records", table, "--index", "column_stats", "--prefix", "")
+    stats = [line["value"]["ColumnStatsMetadata"] for line in records]
+    matching = [
+        s["fileName"] for s in stats if s["columnName"] == "fare" and s["maxValue"]["value"] > 5
+    ]
+    kept = lines("files", table, "--where", "fare > 5")
+    assert 2048 < len(matching) < 2500
+    assert sorted(line["base_file"].rpartition("/")[2] for line in kept) == sorted(matching)

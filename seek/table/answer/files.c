@@ -50,6 +50,7 @@ static bool start(struct query *query, struct err *err) {
            pruner_ask_indexes(&self->pruner, err) &&
            find_partitions(self, &self->batches.rest, err) &&
            prune_partitions(&self->pruner, &self->batches.rest, err) &&
+           pruner_arrange(&self->pruner, &self->batches.rest, err) &&
            (!batches_next(&self->batches, &batch) || read_batch(self, &batch, err));
 }
 

@@ -3,7 +3,9 @@
 
 #include "base/text.h"
 
-/* These append Base64: 12 characters for a column or a partition, 24 for a file name. */
+enum { NAME_HASH_SIZE = 12 };
+
+/* These append Base64: NAME_HASH_SIZE characters for a column or a partition, 24 for a file. */
 void key_put_name_hash(struct text *key, struct bytes name);
 void key_put_file_hash(struct text *key, struct bytes file_name);
 

@@ -156,6 +156,14 @@ bool prune_partitions(struct pruner *pruner, struct names *partitions, struct er
     return ok;
 }
 
+bool pruner_arrange(const struct pruner *pruner, struct names *partitions, struct err *err) {
+    enum { FEW_PARTITIONS = 2048 }; /* Two or three batches: not worth the loss of order. */
+    if (!pruner->filter || partitions->count <= FEW_PARTITIONS ||
+        !stats_index(pruner, COLUMN_STATS_INDEX))
+        return true;
+    return stats_sort_partitions(partitions, pruner->table->store->budget, err);
+}
+
 /* Slices */
 
 static bool ask_for_slice(struct stats_lookup *lookup, const struct column *column,

@@ -47,6 +47,11 @@ bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct pa
 bool pruner_ask_indexes(struct pruner *pruner, struct err *err);
 
 bool prune_partitions(struct pruner *pruner, struct names *partitions, struct err *err);
+
+/* Column statistics are sorted by a hash of the partition, so each batch of a long list in name
+ * order would read nearly all their blocks. This puts such a list in their order instead. */
+bool pruner_arrange(const struct pruner *pruner, struct names *partitions, struct err *err);
+
 bool prune_slices(struct pruner *pruner, struct file_slices *slices, struct err *err);
 
 /* Gives the x-keyhole-…-pruned-by-… headers. */

@@ -102,3 +102,35 @@ void stats_lookup_free(struct stats_lookup *lookup) {
     text_free(&lookup->key);
     arena_free(&lookup->arena);
 }
+
+struct hashed_partition {
+    char hash[NAME_HASH_SIZE];
+    struct bytes name;
+};
+
+static int compare_hashes(const void *left, const void *right) {
+    const struct hashed_partition *a = left, *b = right;
+    int order = memcmp(a->hash, b->hash, sizeof a->hash);
+    return order ? order : bytes_compare(a->name, b->name);
+}
+
+bool stats_sort_partitions(struct names *partitions, struct budget *budget, struct err *err) {
+    struct arena arena = {.budget = budget};
+    struct text hash = {0};
+    struct hashed_partition *hashed = arena_alloc(&arena, partitions->count, sizeof *hashed);
+    for (size_t i = 0; hashed && i < partitions->count && !hash.failed; i++) {
+        hash.len = 0;
+        key_put_name_hash(&hash, partition_to_key(partitions->items[i]));
+        memcpy(hashed[i].hash, text_str(&hash), min_u64(hash.len, NAME_HASH_SIZE));
+        hashed[i].name = partitions->items[i];
+    }
+    bool ok = arena_ok(&arena, err) && text_ok(&hash, err);
+    if (ok && hashed) {
+        qsort(hashed, partitions->count, sizeof *hashed, compare_hashes);
+        for (size_t i = 0; i < partitions->count; i++)
+            partitions->items[i] = hashed[i].name;
+    }
+    text_free(&hash);
+    arena_free(&arena);
+    return ok;
+}

@@ -23,3 +23,6 @@ bool stats_lookup_ask(struct stats_lookup *lookup, const struct column *column,
 bool stats_lookup_run(struct stats_lookup *lookup, const struct table_index *index,
                       struct err *err);
 void stats_lookup_free(struct stats_lookup *lookup);
+
+/* Sorts partitions as the keys of one column's statistics are. */
+bool stats_sort_partitions(struct names *partitions, struct budget *budget, struct err *err);
