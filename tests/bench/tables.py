@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import json
+import math
 import statistics
+import threading
 import time
 
 from hudi import HudiTable
@@ -16,6 +18,7 @@ from support.process import keyhole, memory
 from support.proxy import Proxy
 
 LATENCY = 0.030
+PATIENCE = 0.7  # Seconds without a new call that end a round trip.
 MIB = 1 << 20
 
 
@@ -37,47 +40,51 @@ def first_line(folder, *args):
     return json.loads(keyhole("table", args[0], folder, *args[1:]).stdout.partition("\n")[0])
 
 
-class SlowOrigin(Origin):
-    """Counts round trips: the longest chain of calls of which each began after the last ended."""
-
-    def __init__(self):
-        super().__init__(latency=LATENCY)
-        self.spans = []
-
-    def serve(self, exchange):
-        start = time.monotonic()
-        self.spans.append((start, start + LATENCY))
-        super().serve(exchange)
-
-    def round_trips(self):
-        count, free_at = 0, 0.0
-        for start, end in sorted(self.spans):
-            if start >= free_at:
-                count, free_at = count + 1, end
-        return count
-
-
 @contextlib.contextmanager
 def behind_a_slow_origin(folder):
-    with SlowOrigin() as origin:
+    with Origin(latency=LATENCY) as origin:
         origin.put_tree("lake/t", folder)
         yield origin
 
 
+def cold_round_trips(origin, target):
+    """Holds every reply until the proxy has stopped asking, so a busy machine cannot add rounds."""
+    arrivals, ends, lock = [], [], threading.Lock()
+
+    def has_ended(wave):
+        with lock:
+            if len(ends) == wave and time.monotonic() - arrivals[-1] > PATIENCE:
+                ends.append(len(arrivals))
+            return len(ends) > wave
+
+    def hold(exchange):
+        arrivals.append(time.monotonic())
+        wave, reply = len(ends), exchange.reply()
+        exchange.wait(until=lambda: has_ended(wave))
+        exchange.send(reply)
+
+    origin.reset()
+    origin.inject(hold, times=math.inf)
+    with Proxy(origin) as proxy:
+        proxy.get(target).ok()
+    return len(ends)
+
+
 def cold_request(origin, **params):
     """Asks a new proxy twice. Returns the lines, the first calls, and each request's figures."""
+    target = url("lake/t", **params)
+    round_trips = cold_round_trips(origin, target)
     calls, figures = [], []
     with Proxy(origin) as proxy:
         for _ in "cold", "warm":
             origin.reset()
-            origin.spans.clear()
             start = time.monotonic()
-            response = proxy.get(url("lake/t", **params)).ok()
+            response = proxy.get(target).ok()
             elapsed = 1000 * (time.monotonic() - start)
             assert response.cost.checked().spent == origin.served
             calls.append(origin.calls)
-            figures.append((origin.round_trips(), *origin.served, elapsed))
-    return response.lines(), calls[0], *figures
+            figures.append((*origin.served, elapsed))
+    return response.lines(), calls[0], (round_trips, *figures[0]), figures[1]
 
 
 def locate_one_key(bench, label, folder, origin):
@@ -86,7 +93,7 @@ def locate_one_key(bench, label, folder, origin):
     assert [line["key"] for line in lines] == [key]
     share = cold[2] / size_of(folder, "record_index/*")
     bench.target(f"{label}: {cold[0]} round trips, at most 10", cold[0] <= 10)
-    return label, *cold, f"{share:.2%}", warm[1], warm[3]
+    return label, *cold, f"{share:.2%}", warm[0], warm[2]
 
 
 def list_one_partition(bench, folder, origin):
