@@ -96,7 +96,7 @@ def test_slices_equal_those_of_the_hudi_package(lake, real_table):
             continue
         assert slices(ask(lake, table, "files").ok().lines()) == slices_of_the_package(theirs)
         compared.append(table.name)
-    assert len(compared) >= 3, compared
+    assert len(compared) >= 11, compared
 
 
 def test_locates_every_key_of_every_record_index(lake, real_table):
