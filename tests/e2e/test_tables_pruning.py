@@ -198,8 +198,8 @@ def test_prunes_a_table_of_many_batches_as_its_statistics_say(keyhole, tmp_path)
     records = lines("records", table, "--index", "column_stats", "--prefix", "")
     stats = [line["value"]["ColumnStatsMetadata"] for line in records]
     matching = [
-        s["fileName"] for s in stats if s["columnName"] == "fare" and s["maxValue"]["value"] > 5
+        s["fileName"] for s in stats if s["columnName"] == "fare" and s["maxValue"]["value"] > 15
     ]
-    kept = lines("files", table, "--where", "fare > 5")
+    kept = lines("files", table, "--where", "fare > 15")
     assert 2048 < len(matching) < 2500
     assert sorted(line["base_file"].rpartition("/")[2] for line in kept) == sorted(matching)
