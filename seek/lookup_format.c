@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/multipart.h"
 #include "seek/hfile/file.h"
 #include "seek/record_json.h"
 
@@ -56,15 +57,13 @@ static enum step advance_blocks(struct lookup *lookup, struct text *out, struct 
     struct bytes stored;
     enum step step = seek_next_block(lookup->seek, 0, &range, &stored, err);
     if (step == STEP_END)
-        text_puts(out, "--" BOUNDARY "--\r\n");
+        multipart_end(out, BOUNDARY);
     if (step != STEP_MORE)
         return step;
-    text_printf(out,
-                "--" BOUNDARY "\r\nContent-Type: application/octet-stream\r\n"
-                "Content-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n\r\n",
-                range.start, range.end - 1, lookup->window.object->size);
+    multipart_part_head(out, BOUNDARY, "application/octet-stream", range,
+                        lookup->window.object->size);
     text_put(out, stored);
-    text_puts(out, "\r\n");
+    text_puts(out, MULTIPART_PART_END);
     return STEP_MORE;
 }
 
@@ -123,8 +122,7 @@ static enum step advance_plan(struct lookup *lookup, struct text *out, struct er
 static const struct lookup_format formats[] = {
     {"jsonl", "application/x-ndjson", IN_FILE_ORDER, true, begin_jsonl, advance_jsonl},
     {"raw", "application/octet-stream", IN_FILE_ORDER, true, NULL, advance_raw},
-    {"blocks", "multipart/byteranges; boundary=" BOUNDARY, IN_FILE_ORDER, false, NULL,
-     advance_blocks},
+    {"blocks", MULTIPART_TYPE BOUNDARY, IN_FILE_ORDER, false, NULL, advance_blocks},
     {"hfile", "application/octet-stream", IN_KEY_ORDER, true, begin_hfile, advance_hfile},
     {"plan", "application/json", IN_FILE_ORDER, false, NULL, advance_plan},
 };

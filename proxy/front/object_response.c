@@ -1,5 +1,6 @@
 #include "proxy/front/object_response.h"
 
+#include "base/multipart.h"
 #include "proxy/front/response.h"
 #include "proxy/http/headers.h"
 
@@ -89,8 +90,8 @@ bool object_respond_without_bytes(struct request *request, const struct version 
 static unsigned begin_multipart(struct request *request, const struct version *version,
                                 struct parts *parts) {
     /* Nobody can know the request's id in time to store it in an object. */
-    const char *content_type = arena_printf(
-        request->arena, "multipart/byteranges; boundary=keyhole-%s", request->bill->id);
+    const char *content_type =
+        arena_printf(request->arena, MULTIPART_TYPE "keyhole-%s", request->bill->id);
     const char *part_type = header_get(&version->headers, "content-type");
     if (content_type)
         parts_frame(parts, strchr(content_type, '=') + 1,

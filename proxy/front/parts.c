@@ -1,5 +1,7 @@
 #include "proxy/front/parts.h"
 
+#include "base/multipart.h"
+
 bool parts_resolve(struct parts *parts, const struct byte_ranges *asked, uint64_t object_size,
                    struct arena *arena) {
     parts->count = max_u64(asked->count, 1);
@@ -50,12 +52,15 @@ void parts_frame(struct parts *parts, const char *boundary, const char *content_
 static void write_framing(struct parts *parts, size_t index) {
     struct text *out = &parts->framing;
     out->len = parts->framing_sent = 0;
-    if (index == parts->count)
-        text_printf(out, "\r\n--%s--\r\n", parts->boundary);
-    else if (range_size(parts->items[index]))
-        text_printf(out, "\r\n--%s\r\nContent-Type: %s\r\nContent-Range: %s\r\n\r\n",
-                    parts->boundary, parts->content_type,
-                    format_content_range(parts->items[index], parts->object_size).text);
+    if (index < parts->count && range_size(parts->items[index]) == 0)
+        return;
+    text_puts(out, parts->is_in_part ? MULTIPART_PART_END : "");
+    parts->is_in_part = index < parts->count;
+    if (parts->is_in_part)
+        multipart_part_head(out, parts->boundary, parts->content_type, parts->items[index],
+                            parts->object_size);
+    else
+        multipart_end(out, parts->boundary);
 }
 
 /* This also grows `framing` to its largest, so that nothing can fail once the length is out. */

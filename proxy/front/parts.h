@@ -23,6 +23,7 @@ struct parts {
     size_t framed;       /* Parts before this one have had their headers. */
     struct text framing; /* Goes out before anything else. */
     size_t framing_sent;
+    bool is_in_part;
 };
 
 /* No ranges stand for the whole object. Before the size is known, pass UINT64_MAX, and call it

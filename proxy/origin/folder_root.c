@@ -9,6 +9,7 @@
 
 #include <xxhash.h>
 
+#include "base/path.h"
 #include "proxy/origin/origin.h"
 
 bool folder_root_open(struct folder_root *root, const char *path, struct err *err) {
@@ -27,18 +28,6 @@ void folder_root_close(struct folder_root *root) {
     if (root->fd >= 0)
         close(root->fd);
     free(root->path);
-}
-
-/* To S3, `a//b` and `a/./b` are other keys than `a/b`, and no file has them. */
-static bool is_plain_path(struct bytes path) {
-    if (bytes_ends_with(path, BYTES("/")))
-        return false;
-    while (path.len) {
-        struct bytes segment = bytes_split(&path, '/');
-        if (segment.len == 0 || bytes_is(segment, ".") || bytes_is(segment, ".."))
-            return false;
-    }
-    return true;
 }
 
 /* Follows no link, so one that appears after the path was checked leads nowhere. */
@@ -64,8 +53,9 @@ static int open_inside(const struct folder_root *root, const char *bucket, const
     int len =
         snprintf(joined, sizeof joined, "%s/%s%s%s", root->path, bucket, *key ? "/" : "", key);
     errno = ENOENT;
-    if (len >= (int)sizeof joined || !is_plain_path(bytes_str(key)) ||
-        (strcmp(bucket, ROOT_BUCKET) != 0 && !is_plain_path(bytes_str(bucket))) ||
+    /* To S3, `a//b` and `a/./b` are other keys than `a/b`, and no file has them. */
+    if (len >= (int)sizeof joined || !path_is_safe(bytes_str(key)) ||
+        (strcmp(bucket, ROOT_BUCKET) != 0 && !path_is_safe(bytes_str(bucket))) ||
         !realpath(joined, real))
         return -1;
 

@@ -81,14 +81,6 @@ static bool check_as_of(struct query *query, struct err *err) {
                    BYTES_ARG(as_of));
 }
 
-static void count_source(const struct query *query) {
-    struct table_counters *counters = query->options.counters;
-    if (!counters || query->verb == &sync_verb)
-        return;
-    counters->repairs += query->table.source == SOURCE_REPAIRED;
-    counters->fallbacks += query->table.source == SOURCE_STORAGE;
-}
-
 static enum step next_part(struct answer *answer, struct text *out, struct err *err) {
     /* A filter may pass nothing for a long time, and the caller should still get its turn. */
     enum { MAX_TURNS = 64 * 1024 };
@@ -110,8 +102,6 @@ static enum step next_part(struct answer *answer, struct text *out, struct err *
         return STEP_FAILED;
     }
     query->has_ended = step == STEP_END;
-    if (query->has_ended)
-        count_source(query);
     return step;
 }
 

@@ -5,16 +5,9 @@
 #include "seek/answer.h"
 #include "seek/projection/layout.h"
 
-/* Counters that the requests of a process share. */
-struct table_counters {
-    _Atomic uint64_t repairs;   /* Answers whose listing was repaired from commit metadata. */
-    _Atomic uint64_t fallbacks; /* Answers that listed storage for want of a metadata table. */
-};
-
 struct table_options {
-    uint64_t timeline_ttl;           /* How long a snapshot is used without listing, in ns. */
-    const char *url;                 /* The base path as answers print it, with no final slash. */
-    struct table_counters *counters; /* May be NULL. */
+    uint64_t timeline_ttl; /* How long a snapshot is used without listing, in ns. */
+    const char *url;       /* The base path as answers print it, with no final slash. */
     struct projection_store projections;
 };
 

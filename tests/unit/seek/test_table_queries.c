@@ -210,11 +210,10 @@ static void a_path_out_of_the_table_is_never_given(void **state) {
     assert_string_equal(fixture_ask(f, "hudi=partitions"), "{\"partition\":\"p\"}\n");
     assert_contains(text_str(&f->headers), "x-keyhole-source: listing");
     assert_contains(text_str(&f->headers), "outside the table");
-    assert_int_equal(f->counters.fallbacks, 1);
     fixture_free(f);
 }
 
-static void an_unsynced_commit_is_merged_in_and_counted(void **state) {
+static void an_unsynced_commit_is_merged_in_and_reported(void **state) {
     (void)state;
     struct table_fixture *f = small_table(9, "files");
     fixture_put(f, ".hoodie/timeline/50_51.commit",
@@ -222,7 +221,7 @@ static void an_unsynced_commit_is_merged_in_and_counted(void **state) {
                       "\"fileSizeInBytes\":9}]}}"));
     assert_contains(fixture_ask(f, "hudi=files&format=csv"),
                     "q,n,50,s3://lake/t/q/n_0_50.parquet,9,");
-    assert_int_equal(f->counters.repairs, 1);
+    assert_contains(text_str(&f->headers), "x-keyhole-source: metadata+timeline");
     assert_string_equal(fixture_ask(f, "hudi=sync&format=csv"), "finding,name\nunsynced,50\n");
     fixture_free(f);
 }
@@ -373,7 +372,7 @@ int main(void) {
         cmocka_unit_test(statistics_widen_unless_tight_and_bloom_filters_replace),
         cmocka_unit_test(a_partitioned_record_index_has_a_key_in_each_partition),
         cmocka_unit_test(a_path_out_of_the_table_is_never_given),
-        cmocka_unit_test(an_unsynced_commit_is_merged_in_and_counted),
+        cmocka_unit_test(an_unsynced_commit_is_merged_in_and_reported),
         cmocka_unit_test(many_partitions_come_in_batches_and_in_order),
         cmocka_unit_test(round_trips_do_not_grow_with_the_logs),
         cmocka_unit_test(an_event_loop_answers_only_within_the_time_to_live),

@@ -9,7 +9,7 @@ struct table_fixture *fixture_new(unsigned version, const char *indexes, const c
         check_fail(__FILE__, __LINE__, "out of memory");
     fixture->memory = memory_store_new();
     fixture->version = version;
-    fixture->options = (struct table_options){.url = "s3://lake/t", .counters = &fixture->counters};
+    fixture->options = (struct table_options){.url = "s3://lake/t"};
     fixture_put(fixture, ".hoodie/hoodie.properties",
                 bytes_str(fixture_printf(
                     fixture, "hoodie.table.version=%u\nhoodie.table.metadata.partitions=%s\n%s",

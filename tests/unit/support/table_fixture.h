@@ -10,7 +10,6 @@ struct table_fixture {
     struct memory_store *memory;
     unsigned version;
     struct table_options options;
-    struct table_counters counters;
     struct text body;    /* Of the last answer. */
     struct text headers; /* Its headers, as `name: value` lines. */
     struct arena arena;

@@ -1,4 +1,4 @@
-#include "seek/table/paths.h"
+#include "base/path.h"
 
 bool path_is_safe(struct bytes path) {
     if (path.len && (memchr(path.ptr, '\0', path.len) || bytes_ends_with(path, BYTES("/"))))
