@@ -85,9 +85,9 @@ def cold_key(bench, row, store):
             entries += proxy.ledger()
     without, entry = entries
     reads = Counter()
-    for read in entry["objects"]:
+    for read in entry["rounds"]:
         own = "/metadata/record_index/" in read["key"]
-        reads["own" if own else read["bucket"]] += len(read["read"])
+        reads["own" if own else read.get("bucket")] += len(read.get("read", ()))
     calls = reads["@projections"] + entry["calls_list"] - without["calls_list"]
     bench.note(
         f"Cold, in all: {entry['calls']} calls and {entry['bytes_transferred']:,} bytes, against "
