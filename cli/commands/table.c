@@ -5,6 +5,7 @@
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
+#include "cli/storage_projections.h"
 #include "seek/table/query.h"
 
 extern const struct command table_command;
@@ -108,10 +109,12 @@ static int ask(const char *location, const struct params *params, const struct o
     struct storage *storage = storage_open(location, &options->fetch, &err);
     if (!storage)
         return command_failed(&err);
-    struct table_options table_options = {.url = storage->url};
+    struct table_options table_options = {.url = storage->url,
+                                          .projections = storage_projections(storage, arena)};
     struct headers headers = {.notes.add = take_header, .arena = arena};
     struct asking asking = {start, &table_options, params, &headers.notes};
-    bool ok = print_answer(storage, &asking, &err) && arena_ok(arena, &err);
+    bool ok =
+        arena_ok(arena, &err) && print_answer(storage, &asking, &err) && arena_ok(arena, &err);
     if (ok) {
         report(&headers.all, params);
         storage_print_cost(storage);

@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cli/storage_state.h"
-#include "proxy/fetch/projections.h"
+#include "cli/storage_projections.h"
 #include "seek/table/paths.h"
 
 /* The first build creates the store. So this finds the nearest folder that exists, and leaves the
@@ -59,8 +58,7 @@ bool project_open(struct project *project, const char *table, const struct fetch
     if (!source || !open_target(project, *config, err))
         return false;
     project->options.url = source->url;
-    project->options.projections = fetch_projection_store(&storage_state_of(source)->fetch,
-                                                          source->bucket, source->key, arena);
+    project->options.projections = storage_projections(source, arena);
     project->place.table = identity_of(source, source->key, arena);
     project->name = projection_name(project->index, &project->by, arena);
     const char *store = identity_of(project->target, project->place.prefix, arena);

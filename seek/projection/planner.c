@@ -118,15 +118,12 @@ static const struct cover *make_cover(struct planning *p, const struct candidate
     struct cover *cover = arena_alloc(p->arena, 1, sizeof *cover);
     if (!cover)
         return NULL;
-    *cover = (struct cover){.index = p->query->index,
-                            .folder = folder,
+    *cover = (struct cover){.folder = folder,
                             .manifest = candidate->found.manifest,
                             .group = state->group,
                             .keys = keys,
                             .sort_keys = candidate->sort_keys,
-                            .covered = *state->slice,
                             .newer = *state->slice};
-    cover->covered.log_count = state->first_newer;
     cover->newer.base = NULL;
     cover->newer.log_count -= state->first_newer;
     cover->newer.logs = group_is_behind(state) ? &state->slice->logs[state->first_newer] : NULL;

@@ -6,13 +6,11 @@
 
 /* A projection's part in reading one group. */
 struct cover {
-    const struct table_index *index;
     const char *folder; /* Of the projection's files. */
     struct manifest *manifest;
     const struct projected_group *group;
     const struct selector *keys;      /* The records that the query wants. */
     const struct selector *sort_keys; /* Where to look for them, in an order by fields. Or NULL. */
-    struct file_slice covered;        /* The files that it replaces. */
     struct file_slice newer;          /* The logs that go on top of it. */
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "seek/projection/inventory.h"
-#include "seek/table/index/merge.h"
 
 /* Records that are found in an order by fields are held, to be put in key order. A filter that
  * finds more than this is served as well by a scan. */
@@ -14,59 +13,37 @@ struct entry {
     const struct avro_schema *schema;
 };
 
-enum mode {
-    STREAMING, /* From the seek. */
-    HOLDING,   /* From `held`. */
-    ABANDONED, /* From `merge`. */
-};
-
 struct stream {
     const struct cover *cover;
-    enum mode mode;
     struct {
         ARRAY_OF(struct entry);
-    } held;
+    } held; /* Only in an order by fields. */
     size_t next_held;
-    bool has_begun;
-    struct text last_key; /* That was streamed. */
-    struct group_query part;
-    struct index_query query;
-    struct merge *merge; /* NULL until needed. */
 };
 
 struct cover_reader {
     struct table *table;
-    struct seek *seek; /* Kept after it has failed, since callers still hold its records. */
-    struct {
-        ARRAY_OF(struct avro_schema *);
-    } schemas; /* Of the merges. */
-    struct arena held;
+    struct seek *seek; /* Its targets are the streams. */
     struct arena arena;
     size_t count;
     struct stream streams[];
 };
 
-/* After the seek has failed, turns all streams that still need it to the index's own files. */
-static bool recover(struct cover_reader *reader, struct err *err) {
+static void note_failure(struct cover_reader *reader, const struct err *err) {
+    struct projection_usage *usage = &reader->table->projections;
     enum mismatch reason = mismatch_of_failure(err);
-    if (reason == MISMATCH_NONE)
-        return false;
-    /* A read is for all files at once, so the failure can be pinned on one projection only if they
-     * are all its own. */
-    struct manifest *suspect = reader->streams[0].cover->manifest;
-    for (struct stream *stream = reader->streams; stream < reader->streams + reader->count;
-         stream++) {
-        if (stream->mode == STREAMING)
-            stream->mode = ABANDONED;
-        if (stream->cover->manifest != suspect)
-            suspect = NULL;
-    }
-    if (suspect && reason == MISMATCH_DAMAGED)
-        suspect->damaged = true;
+    if (reason == MISMATCH_NONE || usage->retreat)
+        return;
+    /* A read is for all files at once, so it condemns a projection only if all are its own. */
+    struct manifest *manifest = reader->streams[0].cover->manifest;
+    size_t own = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        own += reader->streams[i].cover->manifest == manifest;
+    if (own == reader->count && reason == MISMATCH_DAMAGED)
+        manifest->damaged = true;
     inventory_spoil(reader->table);
-    projection_usage_disable(&reader->table->projections, reason);
-    err_clear(err);
-    return true;
+    projection_usage_disable(usage, reason);
+    usage->retreat = RETREAT_TO_OWN_FILES;
 }
 
 static enum step read_entry(struct cover_reader *reader, const struct stream *stream,
@@ -94,25 +71,24 @@ static int compare_entries(const void *a, const void *b) {
 }
 
 static bool hold_all(struct cover_reader *reader, struct stream *stream, struct err *err) {
-    const struct budget *budget = reader->held.budget;
-    uint64_t limit = budget ? min_u64(MAX_HELD, budget->limit / BUDGET_SHARE) : MAX_HELD;
+    struct arena *arena = &reader->arena;
+    uint64_t limit =
+        min_u64(MAX_HELD, arena->budget ? arena->budget->limit / BUDGET_SHARE : MAX_HELD);
     struct entry entry;
-    enum step step = STEP_MORE;
-    while (reader->held.size <= limit &&
-           (step = read_entry(reader, stream, &entry, err)) == STEP_MORE) {
+    enum step step;
+    while ((step = read_entry(reader, stream, &entry, err)) == STEP_MORE) {
         if (!selector_matches(stream->cover->keys, entry.key))
             continue;
-        entry.key = arena_bytes(&reader->held, entry.key);
-        entry.value = arena_bytes(&reader->held, entry.value);
-        (void)arena_push(&reader->held, &stream->held, entry);
-        if (!arena_ok(&reader->held, err))
-            return false;
+        entry.key = arena_bytes(arena, entry.key);
+        entry.value = arena_bytes(arena, entry.value);
+        (void)arena_push(arena, &stream->held, entry);
+        if (arena->failed || arena->size > limit) {
+            reader->table->projections.retreat = RETREAT_TO_KEY_ORDER;
+            return err_set(err, ERR_LIMIT, "too many records match to put them in key order");
+        }
     }
-    if (step == STEP_FAILED)
-        return false;
-    stream->mode = step == STEP_END ? HOLDING : ABANDONED;
     array_sort(&stream->held, compare_entries);
-    return true;
+    return step == STEP_END;
 }
 
 /* The manifest says how long a tail holds each root index, which saves the second round that a
@@ -147,14 +123,12 @@ static bool start(struct cover_reader *reader, struct err *err) {
     bool ok = open_files(reader, err);
     for (struct stream *stream = reader->streams; ok && stream < end; stream++)
         ok = !stream->cover->sort_keys || hold_all(reader, stream, err);
-    if (!ok)
-        return recover(reader, err);
-    for (const struct stream *stream = reader->streams; stream < end; stream++)
-        if (stream->mode != ABANDONED)
-            projection_usage_note(&reader->table->projections, stream->cover->newer.log_count
-                                                                   ? PROJECTION_STALE
-                                                                   : PROJECTION_USED);
-    return true;
+    for (const struct stream *stream = reader->streams; ok && stream < end; stream++) {
+        bool is_behind = stream->cover->newer.log_count > 0;
+        projection_usage_note(&reader->table->projections,
+                              is_behind ? PROJECTION_STALE : PROJECTION_USED);
+    }
+    return ok;
 }
 
 struct cover_reader *cover_reader_open(struct table *table, const struct cover *const *covers,
@@ -166,11 +140,12 @@ struct cover_reader *cover_reader_open(struct table *table, const struct cover *
     }
     reader->table = table;
     reader->count = count;
-    reader->held.budget = reader->arena.budget = table->store->budget;
+    reader->arena.budget = table->store->budget;
     for (size_t i = 0; i < count; i++)
         reader->streams[i].cover = covers[i];
     if (start(reader, err))
         return reader;
+    note_failure(reader, err);
     cover_reader_free(reader);
     return NULL;
 }
@@ -178,29 +153,9 @@ struct cover_reader *cover_reader_open(struct table *table, const struct cover *
 void cover_reader_free(struct cover_reader *reader) {
     if (!reader)
         return;
-    for (size_t i = 0; i < reader->count; i++) {
-        merge_free(reader->streams[i].merge);
-        text_free(&reader->streams[i].last_key);
-    }
-    for (size_t i = 0; i < reader->schemas.count; i++)
-        avro_schema_release(reader->schemas.items[i]);
     seek_free(reader->seek);
-    arena_free(&reader->held);
     arena_free(&reader->arena);
     free(reader);
-}
-
-static enum step next_streamed(struct cover_reader *reader, struct stream *stream,
-                               struct entry *entry, struct err *err) {
-    enum step step = read_entry(reader, stream, entry, err);
-    if (step == STEP_END)
-        stream->mode = HOLDING; /* Nothing, and no later failure concerns it. */
-    if (step != STEP_MORE)
-        return step;
-    stream->has_begun = true;
-    stream->last_key.len = 0;
-    text_put(&stream->last_key, entry->key);
-    return text_ok(&stream->last_key, err) ? STEP_MORE : STEP_FAILED;
 }
 
 static enum step next_held(struct stream *stream, struct entry *entry) {
@@ -210,53 +165,14 @@ static enum step next_held(struct stream *stream, struct entry *entry) {
     return STEP_MORE;
 }
 
-static bool keep_schema(struct cover_reader *reader, const struct avro_schema *schema,
-                        struct err *err) {
-    for (size_t i = 0; i < reader->schemas.count; i++)
-        if (reader->schemas.items[i] == schema)
-            return true;
-    if (!arena_push(&reader->arena, &reader->schemas, (struct avro_schema *)schema))
-        return arena_ok(&reader->arena, err);
-    avro_schema_retain((struct avro_schema *)schema);
-    return true;
-}
-
-static enum step next_merged(struct cover_reader *reader, struct stream *stream,
-                             struct entry *entry, struct err *err) {
-    if (!stream->merge) {
-        stream->part = (struct group_query){&stream->cover->covered, stream->cover->keys};
-        stream->query = (struct index_query){
-            .index = stream->cover->index, .groups = {&stream->part, 1, 1}, .unprojected = true};
-        stream->merge = merge_start(reader->table, &stream->query, err);
-        if (!stream->merge)
-            return STEP_FAILED;
-    }
-    struct merged_record record;
-    enum step step;
-    do
-        step = merge_next(stream->merge, &record, err);
-    while (step == STEP_MORE && stream->has_begun &&
-           bytes_compare(record.key, text_bytes(&stream->last_key)) <= 0);
-    if (step != STEP_MORE)
-        return step;
-    *entry = (struct entry){record.key, record.value, record.schema};
-    /* The merge lets go of its schemas when it ends, and the caller may need one after that. */
-    return keep_schema(reader, record.schema, err) ? STEP_MORE : STEP_FAILED;
-}
-
 enum step cover_reader_next(struct cover_reader *reader, size_t cover, struct record *record,
                             const struct avro_schema **schema, struct err *err) {
     struct stream *stream = &reader->streams[cover];
     struct entry entry = {0};
-    enum step step = STEP_END;
-    if (stream->mode == HOLDING)
-        step = next_held(stream, &entry);
-    else if (stream->mode == STREAMING)
-        step = next_streamed(reader, stream, &entry, err);
-    if (step == STEP_FAILED && !recover(reader, err))
-        return STEP_FAILED;
-    if (stream->mode == ABANDONED)
-        step = next_merged(reader, stream, &entry, err);
+    enum step step = stream->cover->sort_keys ? next_held(stream, &entry)
+                                              : read_entry(reader, stream, &entry, err);
+    if (step == STEP_FAILED)
+        note_failure(reader, err);
     *record = (struct record){entry.key, entry.value, NOT_A_KEY};
     *schema = entry.schema;
     return step;

@@ -23,7 +23,11 @@ enum mismatch {
 
 const char *mismatch_word(enum mismatch mismatch);
 
+/* What a merge should read instead, after a projection has let it down. */
+enum retreat { RETREAT_NONE, RETREAT_TO_KEY_ORDER, RETREAT_TO_OWN_FILES };
+
 struct projection_usage {
+    enum retreat retreat; /* Set with a failure, and cleared by the merge that acts on it. */
     enum projection_outcome outcome;
     enum mismatch reason;        /* The first. */
     struct inventory *inventory; /* NULL until needed. */

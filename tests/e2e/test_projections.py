@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -89,6 +90,7 @@ def without_nulls(value):
 def check(site, proxy, history, index="record_index", keep=lambda value: True, **query):
     """Asserts that the answer is the history's, in key order, and returns the outcome."""
     response = site.ask(proxy, index, **query).ok()
+    response.cost.checked()
     keys = query.get("key")
     expected = [
         {"key": key, "value": value | {"key": key}}
@@ -234,6 +236,23 @@ def test_newer_logs_go_on_top_until_the_next_build(site, proxy, history):
     assert "rebuilt 1 of 3" in site.build()
     assert check(site, proxy, history) == "used"
     assert site.listed()["record_index"]["records"] == len(history.records("record_index"))
+
+
+def test_commands_use_it_too(site, history):
+    site.build()
+    ask = (
+        "table",
+        "records",
+        site.origin.location / TABLE,
+        "--index",
+        "record_index",
+        "--prefix",
+        "",
+    )
+    plain, projected = keyhole(*ask), keyhole(*ask, "--projections", site.store)
+    assert projected.stdout == plain.stdout != ""
+    calls = [int(re.search(r"(\d+) calls", each.stderr)[1]) for each in (projected, plain)]
+    assert calls[0] < calls[1]
 
 
 def test_a_commit_that_finishes_late_goes_in_its_place(site, proxy, history):
@@ -509,6 +528,21 @@ def test_an_order_sorted_on_disk_reads_little(large, site, serve):
     assert found.cost.selected < scanned.cost.selected / 20
 
 
+def test_a_broad_filter_goes_in_key_order(large, site, serve):
+    site.origin.put_tree(TABLE, large)
+    site.build(by=BY_FILE)
+    proxy = serve(
+        site.origin, "--projections", site.store, "--memory-limit", "16m", "--cache-size", 0
+    )
+    where = "partition >= 'day' and key like '%00'"
+    expected = site.ask(serve(site.origin), where=where).ok().body
+    assert expected
+    for outcome_then in "none", "used":
+        response = site.ask(proxy, where=where)
+        assert (response.body, outcome(response)) == (expected, outcome_then)
+        site.build()
+
+
 def test_damage_in_mid_answer_loses_no_record(large, remote, serve):
     remote.origin.put_tree(TABLE, large)
     remote.build()
@@ -518,5 +552,6 @@ def test_damage_in_mid_answer_loses_no_record(large, remote, serve):
         faults.flip_bit,
         when=lambda call: "/data/" in call.path and call.range.startswith("bytes=0-"),
     )
-    assert remote.ask(proxy).ok().body == whole
+    response = remote.ask(proxy)
+    assert (response.body, outcome(response)) == (whole, "used")  # The headers were out.
     assert outcome(remote.ask(proxy, key="k")) == "damaged"

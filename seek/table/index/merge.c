@@ -24,6 +24,8 @@ struct merge {
     struct wave wave;
 
     struct text held; /* The current key, then its versions. */
+    size_t key_length;
+    size_t group; /* Of the current key, within the wave. */
     struct {
         ARRAY_OF(struct version);
     } versions;
@@ -79,6 +81,7 @@ static uint64_t memory_to_read(const struct merge *merge, size_t group) {
 static bool open_next_wave(struct merge *merge, struct err *err) {
     wave_close(&merge->wave);
     merge->wave_start = merge->wave_end;
+    merge->key_length = merge->group = 0;
     uint64_t memory = memory_to_read(merge, merge->wave_end++);
     while (merge->wave_end < merge->query->groups.count &&
            (memory += memory_to_read(merge, merge->wave_end)) <= WAVE_MEMORY)
@@ -99,10 +102,15 @@ static bool hold_entry(struct merge *merge, struct lane *lane, struct err *err) 
            (arena_push(&merge->arena, &merge->versions, version) || arena_ok(&merge->arena, err));
 }
 
+static struct bytes current_key(const struct merge *merge) {
+    return bytes_head(text_bytes(&merge->held), merge->key_length);
+}
+
 /* Takes all entries of the next key, and keeps the versions that follow its last deletion. */
 static bool gather_versions(struct merge *merge, struct err *err) {
     struct lane *lane = wave_front(&merge->wave);
-    size_t group = lane->group, key_length = lane->record.key.len;
+    size_t group = merge->group = lane->group;
+    merge->key_length = lane->record.key.len;
     merge->held.len = merge->versions.count = 0;
     text_put(&merge->held, lane->record.key);
     do {
@@ -111,7 +119,7 @@ static bool gather_versions(struct merge *merge, struct err *err) {
             !wave_advance(&merge->wave, err))
             return false;
         lane = wave_front(&merge->wave);
-        merge->record.key = bytes_head(text_bytes(&merge->held), key_length);
+        merge->record.key = current_key(merge);
     } while (lane && lane->group == group && bytes_equal(lane->record.key, merge->record.key));
     merge->record.group = merge->query->groups.items[merge->wave_start + group].slice;
     return true;
@@ -161,6 +169,33 @@ static enum step resolve(struct merge *merge, struct err *err) {
     return folded == FOLDED_DELETED ? STEP_END : STEP_MORE;
 }
 
+static bool is_before_current_key(const struct merge *merge, const struct lane *lane) {
+    int order = bytes_compare(lane->record.key, current_key(merge));
+    return order ? order < 0 : lane->group < merge->group;
+}
+
+/* Opens the wave again with other sources, and passes over what it has already given. */
+static bool retreat(struct merge *merge, struct err *err) {
+    struct projection_usage *projections = &merge->table->projections;
+    struct index_query query = *merge->query;
+    query.groups.items += merge->wave_start;
+    query.groups.count = merge->wave_end - merge->wave_start;
+    query.where = NULL;
+    query.unprojected = projections->retreat == RETREAT_TO_OWN_FILES;
+    projections->retreat = RETREAT_NONE;
+    err_clear(err);
+
+    wave_close(&merge->wave);
+    struct sources *sources = &merge->sources[merge->wave_start];
+    memset(sources, 0, query.groups.count * sizeof *sources);
+    bool ok = sources_choose(merge->table, &query, &merge->arena, sources, err) &&
+              wave_open(&merge->wave, merge->table, sources, query.groups.count, err);
+    while (ok && wave_front(&merge->wave) && is_before_current_key(merge, wave_front(&merge->wave)))
+        ok = store_allow_work(merge->table->store, WORK_PER_ENTRY, err) &&
+             wave_advance(&merge->wave, err);
+    return ok;
+}
+
 enum step merge_next(struct merge *merge, struct merged_record *record, struct err *err) {
     enum step step = STEP_END;
     while (step == STEP_END) {
@@ -171,7 +206,9 @@ enum step merge_next(struct merge *merge, struct merged_record *record, struct e
         else if (merge->wave_end == merge->query->groups.count)
             return STEP_END;
         else if (!open_next_wave(merge, err))
-            return STEP_FAILED;
+            step = STEP_FAILED;
+        while (step == STEP_FAILED && merge->table->projections.retreat)
+            step = retreat(merge, err) ? STEP_END : STEP_FAILED;
     }
     *record = merge->record;
     return step;
