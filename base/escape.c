@@ -62,10 +62,17 @@ static const char *xml_entity(uint8_t c) {
     }
 }
 
+/* U+FFFE and U+FFFF are sound UTF-8, yet no characters of XML. */
+static bool starts_with_noncharacter(struct bytes b) {
+    return bytes_starts_with(b, BYTES("\xef\xbf\xbe")) ||
+           bytes_starts_with(b, BYTES("\xef\xbf\xbf"));
+}
+
 void text_xml(struct text *out, struct bytes value) {
     while (value.len) {
         size_t length = utf8_sequence_length(value);
-        const char *entity = length ? xml_entity(value.ptr[0]) : REPLACEMENT_CHARACTER;
+        bool is_held = length > 0 && !starts_with_noncharacter(value);
+        const char *entity = is_held ? xml_entity(value.ptr[0]) : REPLACEMENT_CHARACTER;
         text_put(out, entity ? bytes_str(entity) : bytes_head(value, length));
         value = bytes_skip(value, length ? length : 1);
     }
