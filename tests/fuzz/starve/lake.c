@@ -1,0 +1,122 @@
+#include "tests/fuzz/starve/lake.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proxy/server.h"
+#include "seek/hfile/writer.h"
+#include "tests/unit/support/sample_table.h"
+
+static void put_file(const struct lake *lake, const char *key, struct bytes content) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s/%s", lake->folder, lake->bucket, key);
+    for (char *slash = path + strlen(lake->folder); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    int fd = open(path, O_WRONLY | O_CREAT, 0600);
+    assert_int_equal(write(fd, content.ptr, content.len), content.len);
+    close(fd);
+}
+
+static void put_table(const struct lake *lake) {
+    struct table_fixture *t = sample_table(9);
+    struct text log = {0};
+    append_delete_block(&log, "20", "k3");
+    fixture_put_log(t, "record_index", "record-index-0000-0", "20", &log);
+
+    struct err err = {0};
+    struct listing all = {.bucket = MEMORY_BUCKET, .prefix = "", .recursive = true};
+    assert_ok(store_list(&t->memory->store, &all, 1, &t->arena, &err), &err);
+    for (size_t i = 0; i < all.count; i++)
+        put_file(lake, all.entries[i].name,
+                 memory_store_get(t->memory, MEMORY_BUCKET, all.entries[i].name));
+    fixture_free(t);
+}
+
+static void put_hfile(const struct lake *lake) {
+    struct err err = {0};
+    struct text file = {0};
+    struct hfile_options options = hfile_options_default();
+    options.block_size = options.index_block_size = 512;
+    options.schema = BYTES("{\"type\":\"map\",\"values\":\"long\"}");
+    struct hfile_writer *writer = hfile_writer_new(&options, sink_to_text(&file), &err);
+    assert_ok(writer, &err);
+    for (unsigned i = 0; i < 2000; i++) {
+        char key[16];
+        snprintf(key, sizeof key, "k%04u", i);
+        assert_ok(hfile_writer_add(writer, bytes_str(key), BYTES("\2\2n\x54\0"), &err), &err);
+    }
+    assert_ok(hfile_writer_finish(writer, &err), &err);
+    hfile_writer_free(writer);
+    put_file(lake, LAKE_HFILE, text_bytes(&file));
+    text_free(&file);
+}
+
+/* Large enough to be streamed. */
+static void put_plain(const struct lake *lake) {
+    struct text content = {0};
+    for (unsigned line = 0; content.len < 300 * KIB; line++)
+        text_printf(&content, "%07u\n", line);
+    put_file(lake, LAKE_PLAIN, text_bytes(&content));
+    text_free(&content);
+}
+
+static _Noreturn void serve(const char *folder, int lifeline) {
+    struct server_config config = server_config_default();
+    config.fetch.origin.location = folder;
+    config.listen = "127.0.0.1:0";
+    config.observe = true;
+    config.threads = 1;
+    struct err err = {0};
+    struct server *server = server_start(&config, NULL, &err);
+    char ignored;
+    _exit(!server || dprintf(lifeline, "%s", server_url(server)) < 0 ||
+          read(lifeline, &ignored, 1) != 0);
+}
+
+void lake_open(struct lake *lake) {
+    *lake = (struct lake){.bucket = "b000000"};
+    const char *temporary = getenv("TMPDIR");
+    snprintf(lake->folder, sizeof lake->folder, "%s/keyhole-XXXXXX",
+             temporary ? temporary : "/tmp");
+    assert_non_null(mkdtemp(lake->folder));
+    put_table(lake);
+    put_hfile(lake);
+    put_plain(lake);
+
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    lake->server = fork();
+    close(ends[lake->server != 0]);
+    if (lake->server == 0)
+        serve(lake->folder, ends[1]);
+    lake->lifeline = ends[0];
+    assert_true(read(lake->lifeline, lake->url, sizeof lake->url - 1) > 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+void lake_close(struct lake *lake) {
+    close(lake->lifeline);
+    waitpid(lake->server, NULL, 0);
+    nftw(lake->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+void lake_rename(struct lake *lake) {
+    char old[PATH_MAX], new[PATH_MAX];
+    snprintf(old, sizeof old, "%s/%s", lake->folder, lake->bucket);
+    snprintf(lake->bucket, sizeof lake->bucket, "b%06u", ++lake->renames);
+    snprintf(new, sizeof new, "%s/%s", lake->folder, lake->bucket);
+    assert_int_equal(rename(old, new), 0);
+}
