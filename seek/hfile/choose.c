@@ -47,8 +47,9 @@ static bool java_order_matters(const struct hfile *file, const struct selector *
 }
 
 static bool must_take_all(const struct hfile *file, const struct selector *selector) {
-    const struct key_range *first = selector->ranges.count > 0 ? selector->ranges.items : NULL;
-    return (first && first->from.len == 0 && first->endless) || !file->index_is_sorted ||
+    const struct key_range *ranges = selector->ranges.items;
+    bool selects_all = selector->ranges.count > 0 && ranges[0].from.len == 0 && ranges[0].endless;
+    return selects_all || !file->index_is_sorted ||
            (file->index_may_be_java && java_order_matters(file, selector));
 }
 

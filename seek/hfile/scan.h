@@ -45,6 +45,7 @@ struct scan {
 struct seek {
     struct store *store;
     enum seek_order order;
+    bool keeps_blocks; /* It offers the data blocks that it decodes to the cache. */
     struct arena arena;
     struct {
         ARRAY_OF(struct block *);

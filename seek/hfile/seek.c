@@ -3,6 +3,11 @@
 /* Work, in bytes of inflating, that is about equal to passing on one record. */
 enum { WORK_PER_RECORD = 32 };
 
+/* Past this many stored bytes a seek is a scan. Its decoded blocks would push those of point
+ * lookups out of the cache, and faulting in fresh memory for each costs nearly as much as inflating
+ * it. */
+#define LARGEST_KEPT_PLAN (16 * MIB)
+
 static bool open_files(struct seek *seek, struct err *err) {
     struct hfile_window *windows = arena_alloc(&seek->arena, seek->count, sizeof *windows);
     struct hfile **files = arena_alloc(&seek->arena, seek->count, sizeof *files);
@@ -27,6 +32,7 @@ static bool settle_selection(struct seek *seek, struct err *err) {
         blocks += scan->chosen.count;
         bytes += scan->unloaded_size;
     }
+    seek->keeps_blocks = bytes <= LARGEST_KEPT_PLAN;
     store_select(seek->store, blocks, bytes);
     return true;
 }
@@ -90,7 +96,8 @@ static bool decode_choice(struct seek *seek, const struct scan *scan, struct cho
         return false;
     slice_release(&choice->stored);
     struct want source = want_choice(scan, choice, PURPOSE_DATA);
-    store_keep(seek->store, &source, FORM_DATA_BLOCK, &choice->decoded->shared);
+    if (seek->keeps_blocks)
+        store_keep(seek->store, &source, FORM_DATA_BLOCK, &choice->decoded->shared);
     return true;
 }
 
