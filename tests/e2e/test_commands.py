@@ -7,8 +7,10 @@ import pty
 import re
 import subprocess
 import uuid
+from unittest.mock import ANY
 
 import pytest
+
 from support import process, tables
 from support.hfile import HFile
 from support.samples import record_index
@@ -187,17 +189,38 @@ def hfiles_in(path):
         at += 14 + length
 
 
-@pytest.mark.parametrize("name", [name for name in tables.NAMES if "no_metadata" not in name])
-def test_every_hfile_in_a_real_table_opens_and_decodes(keyhole, real_table, tmp_path, name):
-    paths = [path for path in real_table(name).folder.rglob("*") if path.is_file()]
-    contents = {data for path in paths for data in hfiles_in(path)}
-    assert contents or not real_table(name).expected.get("metadata")
-    for data in contents:
-        file, path = HFile(data), tmp_path / "a.hfile"
-        path.write_bytes(data)
-        facts = facts_of(keyhole("inspect", path, "--verify"))
-        assert facts["verified"] == f"every block, and {len(file.records)} records"
-        assert facts["schema"].encode() == file.info["schema"]
+def as_json(value):
+    """What fastavro decoded, in keyhole's JSON form. Logical types match anything."""
+    if isinstance(value, dict):
+        return {name: as_json(item) for name, item in value.items()}
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value if value is None or isinstance(value, (str, int, float)) else ANY
+
+
+def test_every_hfile_in_the_real_tables_opens_and_decodes(serve, folder, real_table):
+    """Through one proxy, since there are too many files to start a command for each."""
+    paths = [path for name in tables.NAMES for path in real_table(name).folder.rglob("*")]
+    contents = {data for path in paths if path.is_file() for data in hfiles_in(path)}
+    assert len(contents) > 100
+    for number, data in enumerate(contents):
+        folder.put(f"lake/{number}.hfile", data)
+    proxy = serve(folder)
+    for number, file in enumerate(map(HFile, contents)):
+        body = proxy.get(f"/lake/{number}.hfile?prefix=").ok().body
+        expected = [as_json(expected_line(file, *record)) for record in file.records]
+        assert [json.loads(line) for line in body.splitlines()] == expected
+
+
+@pytest.mark.parametrize("name", ["mor_v6_all_types", "mor_v8_native_prerelease", "mor_v9_txns"])
+def test_hudis_own_bloom_filters_pass_their_keys(keyhole, real_table, name):
+    paths = real_table(name).folder.rglob("*.hfile")
+    path = max(paths, key=lambda path: HFile(path.read_bytes()).count)
+    count = HFile(path.read_bytes()).count
+    facts = facts_of(keyhole("inspect", path, "--verify"))
+    assert count > 0
+    assert facts["bloom filter"] == "DYNAMIC_V0"
+    assert facts["verified"] == f"every block, and {count} records"
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -54,7 +54,7 @@ static void check_random_file(struct memory_store *memory, unsigned seed) {
         struct term terms[6];
         size_t count = 1 + below(&seed, COUNT_OF(terms));
         for (size_t i = 0; i < count; i++)
-            terms[i] = (struct term){query % 2 ? TERM_KEY : below(&seed, 4),
+            terms[i] = (struct term){query % 2 ? TERM_KEY : (enum term_kind)below(&seed, 4),
                                      random_key(&seed, &records.arena, stem),
                                      random_key(&seed, &records.arena, stem)};
         if (below(&seed, 4) == 0)
@@ -136,7 +136,8 @@ static void the_bloom_filter_saves_reads_and_costs_none(void **state) {
     struct memory_store *memory = *state;
     struct records records = even_records(2000);
     struct hfile_options options = ten_to_a_block(1);
-    options.bloom_filter = true;
+    options.bloom_filter = options.split_duplicates = true;
+    records.items[109].key = BYTES("key-000220"); /* Which also starts the next block. */
     put_records(memory, &records, &options);
     const struct term terms[] = {KEY("key-000043"), KEY("key-000104"), KEY("key-000201")};
 

@@ -22,7 +22,7 @@ struct records even_records(size_t count);
 
 /* Each element selects keys; a query is their union. */
 struct term {
-    enum { TERM_KEY, TERM_PREFIX, TERM_RANGE, TERM_FROM } kind;
+    enum term_kind { TERM_KEY, TERM_PREFIX, TERM_RANGE, TERM_FROM } kind;
     struct bytes key, to;
 };
 
