@@ -137,6 +137,7 @@ class Comparison:
 
     def records(self):
         """Every key of every index. Of the two with a record for each row, a sample of values."""
+        self.spark.catalog.clearCache()  # Or Spark answers as of the step before.
         metadata = self.spark.sql(f"SELECT * FROM hudi_metadata('{self.job.path}')").cache()
         sample = "" if self.job.records <= 20_000 else "00"
         found = []
@@ -153,7 +154,6 @@ class Comparison:
             }
             assert theirs, f"Spark sees nothing in {index}"
             found += differences(f"records of {index}", ours, theirs)
-        metadata.unpersist()
         return found
 
     def hfiles(self):
