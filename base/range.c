@@ -48,8 +48,9 @@ bool ranges_subtract(struct ranges *ranges, const struct ranges *holes) {
     if (ranges->count == 0 || holes->count == 0)
         return true;
     /* Each hole splits at most one range. */
-    struct ranges left = {0};
-    if (!array_reserve(&left, ranges->count + holes->count))
+    struct ranges left = {.capacity = ranges->count + holes->count};
+    left.items = reallocarray(NULL, left.capacity, sizeof *left.items);
+    if (!left.items)
         return false;
     for (size_t i = 0; i < ranges->count; i++) {
         struct range rest = ranges->items[i];

@@ -24,7 +24,7 @@ static inline uint8_t *text_room(struct text *text, size_t n) {
 }
 
 static inline void text_put(struct text *text, struct bytes b) {
-    uint8_t *room = b.len ? text_room(text, b.len) : NULL;
+    uint8_t *room = b.len && b.ptr ? text_room(text, b.len) : NULL;
     if (room) {
         memcpy(room, b.ptr, b.len);
         text->len += b.len;

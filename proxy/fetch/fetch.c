@@ -21,13 +21,13 @@ bool split_s3_url(const char *url, struct bytes *bucket, struct bytes *key) {
 static bool open_projections(struct fetch *fetch, const struct loops *loops, struct err *err) {
     const char *location = fetch->config->projections;
     struct bytes bucket = BYTES(ROOT_BUCKET), prefix = {0};
-    if (split_s3_url(location, &bucket, &prefix))
+    if (split_s3_url(location, &bucket, &prefix)) {
         location = fetch->config->origin.location;
-    else
+    } else {
         prefix.len = 0;
-    /* The proxy may start before the first build. If this fails, opening says why. */
-    if (location == fetch->config->projections && !strstr(location, "://"))
+        /* The proxy may start before the first build. If this fails, opening says why. */
         mkdir(location, 0777);
+    }
     fetch->projections_bucket = arena_string(&fetch->arena, bucket);
     fetch->projections_prefix = arena_string(&fetch->arena, prefix);
     if (!arena_ok(&fetch->arena, err))

@@ -24,6 +24,10 @@ static bool fill_part(struct producer *producer, uint64_t size, struct err *err)
             return false;
     }
     producer->is_last_part = step == STEP_END;
+    /* A table query may choose blocks of a projection and then turn to other sources. */
+    struct bill_use *use = &producer->session.requester.bill->use;
+    if (producer->is_last_part && producer->is_table)
+        use->selected = use->cached + use->fetched;
     return true;
 }
 

@@ -279,7 +279,9 @@ bool query_accept(struct request *request, bool is_table, struct err *err) {
     producer->may_encode = !request->is_virtual && accepts_zstd(request->headers.accept_encoding);
     if (!request_open_session(request, params, &producer->session, err))
         return false;
-    producer->session.requester.may_use_stale_index = true;
+    /* A table query caches what it derives before anything is confirmed, so it takes nothing on
+     * trust. */
+    producer->session.requester.may_use_stale_index = !is_table;
     return (!is_table || describe_table(query, err)) &&
            (strcmp(request->method, "POST") != 0 || expect_body(query, err));
 }

@@ -18,8 +18,8 @@ struct call *s3_call_start(struct s3_port *port, const struct origin_request *re
                            struct call_listener *listener, struct err *err);
 
 /* For curl_driver_init(). */
-void s3_call_finished(void *call, CURLcode result);
+void s3_call_finished(void *owner, CURLcode result);
 
 /* As in struct origin_ops. */
-bool s3_call_learn(struct call *call, const struct reply *reply, const struct s3_error *error);
-const char *s3_call_advise(struct call *call, const struct s3_error *error);
+bool s3_call_learn(struct call *base, const struct reply *reply, const struct s3_error *error);
+const char *s3_call_advise(struct call *base, const struct s3_error *error);
