@@ -167,7 +167,8 @@ def test_a_long_read_never_mixes_versions(serve, origin, honours_if_match):
 )
 def test_a_forwarded_write(serve, counted_minio, minio, fault):
     minio.create_bucket("lake")
-    proxy, body = serve(counted_minio, *FLAGS, "--writes", "pass", ledger=True), noise(MIB)
+    flags = ("--origin-timeout", "3s", "--writes", "pass")  # MinIO needs time to store a part.
+    proxy, body = serve(counted_minio, *flags, ledger=True), noise(MIB)
 
     def attempt(position):
         target = f"/lake/at-{position}"

@@ -1,6 +1,7 @@
 """Large objects go at the client's pace, in little memory."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,10 @@ from support.process import NO_QUARANTINE, memory, wait_until
 from support.s3 import Pattern
 from support.samples import DATA, GIB, INDEX, MIB
 
-SOCKET_BUFFERS = 24 * MIB  # What the kernel may hold on two loopback connections.
+# The most that the kernel may hold on two loopback connections.
+SOCKET_BUFFERS = 2 * sum(
+    int(Path(f"/proc/sys/net/ipv4/tcp_{side}mem").read_text().split()[-1]) for side in "rw"
+)
 
 
 def read_and_check(stream, size, start=0):

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from .needs import ROOT
 
+# Resolved now, before any test changes the working directory.
+_BINARY = Path(os.environ.get("KEYHOLE_BINARY", ROOT / "build/keyhole")).resolve()
+
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error: ")
 INHERITED = ("PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "GCOV_PREFIX")
 
@@ -18,9 +21,8 @@ NO_QUARANTINE = {"ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_s
 
 def binary():
     """The program under test: $KEYHOLE_BINARY, or build/keyhole."""
-    path = Path(os.environ.get("KEYHOLE_BINARY", ROOT / "build/keyhole")).resolve()
-    assert path.is_file(), f"{path} is not built; run scripts/test or set KEYHOLE_BINARY"
-    return path
+    assert _BINARY.is_file(), f"{_BINARY} is not built; run scripts/test or set KEYHOLE_BINARY"
+    return _BINARY
 
 
 def environment(extra=None):
