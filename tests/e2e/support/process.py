@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from .needs import ROOT
 
 # Resolved now, before any test changes the working directory.
 _BINARY = Path(os.environ.get("KEYHOLE_BINARY", ROOT / "build/keyhole")).resolve()
+
+_HOME = tempfile.TemporaryDirectory(prefix="keyhole-home-")  # Removed when Python exits.
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error: ")
 INHERITED = ("PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "GCOV_PREFIX")
@@ -28,7 +31,7 @@ def binary():
 def environment(extra=None):
     """A bare environment plus `extra`, in which a value of None removes the variable."""
     variables = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    variables |= {"HOME": "/nonexistent", "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
+    variables |= {"HOME": _HOME.name, "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
     variables |= extra or {}
     return {name: str(value) for name, value in variables.items() if value is not None}
 
