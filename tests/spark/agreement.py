@@ -34,10 +34,11 @@ def differences(subject, ours, theirs):
 
 
 def plain(value):
-    """A decoded record without its nulls, or the memberN structs that Spark makes of unions."""
+    """A record without nulls, the memberN structs that Spark makes of unions, or the _hoodie_
+    columns, which Spark's view of the metadata table leaves out."""
     if not isinstance(value, dict):
         return value
-    fields = {name: plain(v) for name, v in value.items() if v is not None}
+    fields = {k: plain(v) for k, v in value.items() if v is not None and k[:8] != "_hoodie_"}
     if len(fields) == 1 and re.fullmatch(r"member\d+", next(iter(fields))):
         return next(iter(fields.values()))
     return fields
@@ -84,7 +85,8 @@ class Comparison:
         for (partition,) in self.job.sql(f"SHOW PARTITIONS {self.job.table}"):
             for found in view.getLatestMergedFileSlicesBeforeOrOn(partition, latest).toArray():
                 base = found.getBaseFile().orElse(None)
-                logs = [log.getFileName() for log in found.getLogFiles().toArray()]
+                newest_first = [log.getFileName() for log in found.getLogFiles().toArray()]
+                logs = newest_first[::-1]
                 facts = (base and base.getFileName(), base and base.getFileSize(), logs)
                 yield (partition, found.getFileId()), (found.getBaseInstantTime(), *facts)
 
