@@ -265,9 +265,11 @@ static bool join_job(struct flights *flights, struct waiter *waiter, struct job 
 bool flights_join(struct flights *flights, struct waiter *waiter) {
     pthread_mutex_lock(&flights->lock);
     list_init(&waiter->claims);
-    for (size_t i = 0; i < waiter->job_count && waiter->failure.kind == ERR_NONE; i++)
-        if (!join_job(flights, waiter, &waiter->jobs[i]))
-            fail_for_memory(waiter);
+    bool ok = true;
+    for (size_t i = 0; ok && i < waiter->job_count; i++)
+        ok = join_job(flights, waiter, &waiter->jobs[i]);
+    if (!ok)
+        fail_for_memory(waiter);
     fill_slots(flights);
     bool must_wait = !list_is_empty(&waiter->claims);
     pthread_mutex_unlock(&flights->lock);

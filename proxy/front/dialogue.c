@@ -48,8 +48,6 @@ static enum MHD_Result on_head(struct request *request, const char *method) {
     if (!request->method)
         return MHD_NO;
     route(request);
-    if (request->headers.content_length || request->headers.transfer_encoding)
-        peer_watch(request);
     if (request->is_broken)
         return MHD_NO;
     return should_refuse_before_body(request) ? queue_response(request) : MHD_YES;

@@ -2,6 +2,10 @@
 
 #include <sys/epoll.h>
 
+#include "base/units.h"
+
+#define AFTER_HANG_UP (100 * MILLISECOND)
+
 struct peer *peer_of(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
@@ -18,11 +22,10 @@ static void on_hang_up(struct watch *watch, uint32_t events) {
     (void)events;
     struct peer *peer = CONTAINER_OF(watch, struct peer, hang_up);
     peer_give_up(peer);
-    /* libmicrohttpd takes a short read for a drained socket, and so misses an end that arrived
-     * with the last bytes of an unfinished body. This makes it look again. */
-    const struct request *request = peer->request;
-    if (request && request->is_routed && !request->is_started && !request->is_queued)
-        shutdown(watch->fd, SHUT_RDWR);
+    /* libmicrohttpd takes a short read for a drained socket, and so misses an end that arrived with
+     * the last bytes of an unfinished request. It gets a moment to read what is there. */
+    if (peer->deadline)
+        peer_expect_more(peer);
 }
 
 /* The timer is not moved for each request; it looks at the deadline when it fires. */
@@ -36,10 +39,11 @@ static void check_deadline(struct timer *timer) {
 }
 
 void peer_expect_more(struct peer *peer) {
-    uint64_t timeout = peer->front->proxy->config->client_timeout;
+    uint64_t timeout =
+        peer->has_hung_up ? AFTER_HANG_UP : peer->front->proxy->config->client_timeout;
     peer->deadline = loop_now(peer->front->loop) + timeout;
     peer->body_since_deadline = 0;
-    if (!link_is_listed(&peer->patience.link))
+    if (!link_is_listed(&peer->patience.link) || peer->has_hung_up)
         timer_set(peer->front->loop, &peer->patience, timeout);
 }
 
@@ -52,6 +56,7 @@ static struct peer *peer_new(struct front *front, struct MHD_Connection *connect
     peer->hang_up.fd =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     peer->hang_up.ready = on_hang_up;
+    loop_watch(front->loop, &peer->hang_up, EPOLLRDHUP | EPOLLONESHOT);
     peer->front = front;
     peer->patience.fire = check_deadline;
     peer_expect_more(peer);
@@ -75,19 +80,11 @@ void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
     }
 }
 
-/* Watching starts with the first wait or body, so that a connection of cache hits never pays. */
-void peer_watch(struct request *request) {
-    struct peer *peer = peer_of(request->connection);
-    if (!peer->hang_up.is_added)
-        loop_watch(request->front->loop, &peer->hang_up, EPOLLRDHUP | EPOLLONESHOT);
-}
-
 void peer_suspend(struct request *request) {
     struct peer *peer = peer_of(request->connection);
     peer->deadline = 0;
     request->is_suspended = true;
     MHD_suspend_connection(request->connection);
-    peer_watch(request);
     if (peer->has_hung_up)
         peer_give_up(peer);
 }

@@ -28,8 +28,6 @@ void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
 /* Gives the client the whole timeout, from now, to send what it owes. */
 void peer_expect_more(struct peer *peer);
 
-void peer_watch(struct request *request); /* For a hang-up. */
-
 /* Parks the connection until request_wake(). Only inside a callback of libmicrohttpd. */
 void peer_suspend(struct request *request);
 

@@ -84,7 +84,7 @@ def test_clients_that_never_read_hold_no_thread(serve, origin):
 @pytest.mark.concurrent
 def test_hanging_up_at_any_point_leaves_nothing_behind(serve, origin):
     # With so little memory, a few requests that kept theirs would block the last one.
-    flags = ("--cache-size", 0, "--memory-limit", "32MiB", "--client-timeout", "3s")
+    flags = ("--cache-size", 0, "--memory-limit", "32MiB")
     proxy = serve(origin, *flags, ledger=True)
     assert_answers(proxy)
     baseline = descriptors(proxy.pid) - len(origin.connections)
