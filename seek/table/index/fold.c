@@ -98,15 +98,38 @@ static void widen_bound(const struct avro_value *newer, const struct avro_value 
         set_field(newer, name, *avro_field(older, name));
 }
 
-static void add_stats(const struct avro_value *newer, const struct avro_value *older) {
-    static const char *const sums[] = {"valueCount", "nullCount", "totalSize",
-                                       "totalUncompressedSize"};
+static bool has_unbounded_values(const struct column_stats *stats) {
+    return stats->min.kind == VALUE_NULL && stats->null_count != COUNT_UNKNOWN &&
+           stats->value_count > stats->null_count;
+}
+
+/* Once a column's type has changed, the two pairs of bounds neither compare nor fit one record. */
+static bool bounds_combine(const struct avro_value *newer, const struct avro_value *older) {
+    struct column_stats ours = stats_read(newer), theirs = stats_read(older);
+    if (ours.min.kind == VALUE_NULL || theirs.min.kind == VALUE_NULL)
+        return !has_unbounded_values(&ours) && !has_unbounded_values(&theirs);
+    return ours.min.kind == theirs.min.kind && ours.min.scale == theirs.min.scale;
+}
+
+/* Either record's bounds alone would rule out values of the other. Null ones rule out nothing. */
+static void add_bounds(const struct avro_value *newer, const struct avro_value *older) {
+    if (!bounds_combine(newer, older)) {
+        set_field(newer, "minValue", avro_null);
+        set_field(newer, "maxValue", avro_null);
+        return;
+    }
     /* A record without values has no type of its own to read the older bounds by. */
     if (stats_bound(newer, "minValue").kind == VALUE_NULL &&
         stats_bound(older, "minValue").kind != VALUE_NULL)
         set_field(newer, "valueType", *avro_field(older, "valueType"));
     widen_bound(newer, older, "minValue", ORDER_LESS);
     widen_bound(newer, older, "maxValue", ORDER_GREATER);
+}
+
+static void add_stats(const struct avro_value *newer, const struct avro_value *older) {
+    static const char *const sums[] = {"valueCount", "nullCount", "totalSize",
+                                       "totalUncompressedSize"};
+    add_bounds(newer, older);
     for (size_t i = 0; i < COUNT_OF(sums); i++) {
         struct avro_value sum = *avro_field(older, sums[i]);
         if (!avro_is(&sum, AVRO_LONG))
