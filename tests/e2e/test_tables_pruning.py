@@ -203,3 +203,30 @@ def test_prunes_a_table_of_many_batches_as_its_statistics_say(keyhole, tmp_path)
     kept = lines("files", table, "--where", "fare > 15")
     assert 2048 < len(matching) < 2500
     assert sorted(line["base_file"].rpartition("/")[2] for line in kept) == sorted(matching)
+
+
+def test_a_range_of_keys_in_a_filter_seeks(keyhole, serve, folder):
+    path = folder.location / "lake" / "t"
+    keyhole(
+        "sample",
+        "--table",
+        path,
+        "--partitions",
+        2,
+        "--files",
+        4,
+        "--count",
+        40000,
+        "--groups",
+        1,
+        "--block-size",
+        "16KiB",
+    )
+    proxy, table = serve(folder, "--cache-size", "0"), tables.Table("t", path)
+    listed = ask(proxy, table, "records", index="record_index", prefix="80").ok().lines()
+    keys = sorted(line["key"] for line in listed)
+    where = f"key > '{keys[1]}' AND key <= '{keys[4]}'"
+    ranged = ask(proxy, table, "records", index="record_index", where=where).ok()
+    assert sorted(line["key"] for line in ranged.lines()) == keys[2:5]
+    whole = sum(file.stat().st_size for file in path.glob(".hoodie/metadata/record_index/*"))
+    assert int(ranged.headers["x-keyhole-bytes-transferred"]) < whole / 2

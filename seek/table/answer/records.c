@@ -14,6 +14,23 @@ struct records_query {
     struct merge *merge;
 };
 
+/* Both ends count as included: the filter itself decides on them. */
+static bool select_bounds(struct selector *selector, const struct where_bounds *bounds,
+                          struct err *err) {
+    if (bounds->prefix.len > 0)
+        return selector_add_prefix(selector, bounds->prefix, err);
+    struct key_range range = {.endless = bounds->high.kind == VALUE_NULL};
+    if (bounds->low.kind != VALUE_NULL)
+        range.from = bounds->low.bytes;
+    if (!range.endless) { /* The next key is the same with a NUL after it. */
+        const char *high = arena_string(&selector->arena, bounds->high.bytes);
+        if (!high)
+            return arena_ok(&selector->arena, err);
+        range.to = bytes_of(high, bounds->high.bytes.len + 1);
+    }
+    return selector_add_range(selector, range, err);
+}
+
 /* With only a filter to go by, selects the keys that it allows: often, all. */
 static bool select_by_filter(struct records_query *self, struct err *err) {
     struct selector *selector = &self->selector;
@@ -31,7 +48,7 @@ static bool select_by_filter(struct records_query *self, struct err *err) {
                 return false;
         return true;
     }
-    return selector_add_prefix(selector, bounds.prefix, err);
+    return select_bounds(selector, &bounds, err);
 }
 
 static bool read_selector(struct records_query *self, struct bytes index, struct err *err) {
