@@ -2,16 +2,35 @@
 
 #include "seek/table/index/blocks.h"
 #include "seek/table/index/files_index.h"
+#include "seek/table/lag.h"
 
 static bool is_removal(const struct instant *instant) {
     return instant->action >= ACTION_CLEAN && instant->action <= ACTION_RESTORE;
 }
 
-/* A synced clean counts too if it follows an unsynced commit, whose files it may have deleted. */
-static bool is_repair(const struct snapshot *snapshot, const struct instant *instant) {
-    return names_contain(&snapshot->unsynced, instant->time) ||
-           names_contain(&snapshot->unsynced_removals, instant->time) ||
-           (is_removal(instant) && names_search(&snapshot->unsynced, instant->time) > 0);
+/* A synced clean counts too if it follows a commit that is repaired, whose files it may have
+ * deleted. */
+static bool is_repair(const struct catalog *catalog, const struct names *undoings,
+                      const struct instant *instant) {
+    const struct snapshot *snapshot = catalog->table->snapshot;
+    struct bytes time = instant->time;
+    if (!is_removal(instant))
+        return names_contain(&snapshot->unsynced, time) || names_contain(&snapshot->unlogged, time);
+    return names_search(&snapshot->unsynced, time) > 0 ||
+           names_search(&snapshot->unlogged, time) > 0 ||
+           names_contain(instant->action == ACTION_CLEAN ? &snapshot->unsynced_removals : undoings,
+                         time);
+}
+
+/* Turns to storage if `err` says that the index is damaged. Otherwise the error stands. */
+static bool fall_back(struct catalog *catalog, struct err *err) {
+    struct table *table = catalog->table;
+    if (!catalog->may_fall_back || !err_is_unreadable(err))
+        return false;
+    table->source = SOURCE_STORAGE;
+    table->fallback_reason = arena_string(&table->arena, bytes_str(err->msg));
+    err_clear(err);
+    return true;
 }
 
 bool catalog_open(struct catalog *catalog, struct table *table, struct err *err) {
@@ -19,19 +38,23 @@ bool catalog_open(struct catalog *catalog, struct table *table, struct err *err)
     *catalog = (struct catalog){.table = table,
                                 .folders = {.table = table, .arena.budget = table->store->budget},
                                 .may_fall_back = true};
+    struct names undoings = {0};
+    if (!lag_find_undoings(table, &undoings, err) && !fall_back(catalog, err))
+        return false;
     for (size_t i = 0; i < snapshot->data.count; i++) {
         const struct instant *instant = &snapshot->data.items[i];
         if (!instant_is_completed(instant))
             continue;
         if ((instant->action == ACTION_REPLACE_COMMIT &&
              !commits_add(&catalog->replacements, table, instant, err)) ||
-            (is_repair(snapshot, instant) && !commits_add(&catalog->repairs, table, instant, err)))
+            (is_repair(catalog, &undoings, instant) &&
+             !commits_add(&catalog->repairs, table, instant, err)))
             return false;
     }
     if (snapshot->config.indexes.count == 0) {
         table->source = SOURCE_STORAGE;
         table->fallback_reason = "the table has no metadata table";
-    } else if (catalog->repairs.count > 0) {
+    } else if (catalog->repairs.count > 0 && table->source != SOURCE_STORAGE) {
         table->source = SOURCE_REPAIRED;
     }
     return true;
@@ -45,17 +68,6 @@ void catalog_close(struct catalog *catalog) {
 
 bool catalog_expect_slices(struct catalog *catalog, struct err *err) {
     return commits_expect(&catalog->replacements, catalog->table, err);
-}
-
-/* Turns to storage if `err` says that the index is damaged. Otherwise the error stands. */
-static bool fall_back(struct catalog *catalog, struct err *err) {
-    struct table *table = catalog->table;
-    if (!catalog->may_fall_back || !err_is_unreadable(err))
-        return false;
-    table->source = SOURCE_STORAGE;
-    table->fallback_reason = arena_string(&table->arena, bytes_str(err->msg));
-    err_clear(err);
-    return true;
 }
 
 bool catalog_read_repairs(struct catalog *catalog, struct err *err) {

@@ -15,7 +15,8 @@ struct catalog {
     bool is_prefetched;
 };
 
-/* Reads nothing. Close the catalog after a failure too; a zeroed one may be closed. */
+/* Reads only rollbacks and restores that the metadata table has no instant for. Close the catalog
+ * after a failure too; a zeroed one may be closed. */
 bool catalog_open(struct catalog *catalog, struct table *table, struct err *err);
 void catalog_close(struct catalog *catalog);
 

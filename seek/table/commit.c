@@ -9,12 +9,14 @@ bool commits_add(struct commits *commits, struct table *table, const struct inst
 }
 
 /* Describes the body in `want`, and takes the commit from the cache if it is there. */
-static bool recall_commit(struct table *table, struct completed *entry, struct want *want,
-                          struct err *err) {
+static bool recall_commit(const struct commits *commits, struct table *table,
+                          struct completed *entry, struct want *want, struct err *err) {
+    const struct table_config *config = &table->snapshot->config;
+    const char *folder =
+        commits->of_metadata ? config->metadata_timeline_folder : config->timeline_folder;
     const struct listed *file = &entry->instant->file;
     *want = (struct want){.range = {0, file->size}, .why = PURPOSE_INDEX};
-    want->object = table_object(table, table->snapshot->config.timeline_folder,
-                                bytes_str(file->name), file->etag, file->size, err);
+    want->object = table_object(table, folder, bytes_str(file->name), file->etag, file->size, err);
     if (want->object && file->size > 0)
         entry->commit = (struct commit *)store_recall(table->store, want, FORM_DOCUMENT);
     return want->object != NULL;
@@ -24,7 +26,7 @@ bool commits_expect(struct commits *commits, struct table *table, struct err *er
     for (size_t i = 0; i < commits->count; i++) {
         struct completed *entry = &commits->items[i];
         struct want want;
-        if (!entry->commit && (!recall_commit(table, entry, &want, err) ||
+        if (!entry->commit && (!recall_commit(commits, table, entry, &want, err) ||
                                (!entry->commit && !table_expect(table, want, err))))
             return false;
     }
@@ -65,7 +67,7 @@ bool commits_read(struct commits *commits, struct table *table, struct err *err)
         struct completed *entry = &commits->items[i];
         if (entry->commit)
             continue;
-        ok = recall_commit(table, entry, &wants[count], err);
+        ok = recall_commit(commits, table, entry, &wants[count], err);
         if (ok && !entry->commit && entry->instant->file.size == 0)
             ok = decode_commit(table, entry, &wants[count], err);
         count += !entry->commit;

@@ -32,9 +32,10 @@ struct completed {
     struct commit *commit;
 };
 
-/* Start it zeroed, add instants of the data timeline, then read them together. */
+/* Start it zeroed, add instants of one timeline, then read them together. */
 struct commits {
     ARRAY_OF(struct completed);
+    bool of_metadata; /* They are the metadata table's, not the data table's. */
 };
 
 bool commits_add(struct commits *commits, struct table *table, const struct instant *instant,

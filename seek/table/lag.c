@@ -1,5 +1,7 @@
 /* How the metadata table's timeline stands to the data table's: ahead of it, or behind. */
-#include "seek/table/snapshot.h"
+#include "seek/table/lag.h"
+
+#include "seek/table/commit.h"
 
 /* Version 6 names the metadata table's own instants by adding three digits to a time. */
 enum { TIME_DIGITS = 17, SUFFIX_DIGITS = 3 };
@@ -39,6 +41,23 @@ static bool has_counterpart(const struct timeline *metadata, const struct instan
     return false;
 }
 
+static int compare_with_log_time(const void *time, const void *log) {
+    return bytes_compare(*(const struct bytes *)time, ((const struct table_file *)log)->time);
+}
+
+/* Every commit adds to the files index, and from version 8 in a log that is named after it. */
+static bool has_lost_log(const struct snapshot *snapshot, const struct instant *commit) {
+    const struct file_slices *groups = &snapshot_index(snapshot, BYTES(FILES_INDEX))->groups;
+    const struct instant *mirror = timeline_find(&snapshot->metadata, commit->time);
+    if (snapshot->config.version == 6 || groups->count != 1 || !instant_is_commit(mirror))
+        return false;
+    const struct file_slice *slice = groups->items;
+    if (slice->base && bytes_compare(mirror->completion, slice->base->time) < 0)
+        return false;
+    return !bsearch(&commit->time, slice->logs, slice->log_count, sizeof *slice->logs,
+                    compare_with_log_time);
+}
+
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
     if (snapshot->config.indexes.count == 0)
         return true;
@@ -48,13 +67,92 @@ bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
         const struct instant *instant = &snapshot->data.items[i];
         bool is_absorbed = (oldest.len == 0 || bytes_compare(instant->time, oldest) < 0) &&
                            bytes_compare(instant->completion, compacted) < 0;
-        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed ||
-            has_counterpart(&snapshot->metadata, instant))
+        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed)
             continue;
-        struct names *list =
-            instant_is_commit(instant) ? &snapshot->unsynced : &snapshot->unsynced_removals;
-        if (!names_add(list, &snapshot->arena, instant->time, err))
+        struct names *list = NULL;
+        if (!has_counterpart(&snapshot->metadata, instant))
+            list = instant_is_commit(instant) ? &snapshot->unsynced : &snapshot->unsynced_removals;
+        else if (instant_is_commit(instant) && has_lost_log(snapshot, instant))
+            list = &snapshot->unlogged;
+        if (list && !names_add(list, &snapshot->arena, instant->time, err))
             return false;
     }
     return true;
+}
+
+static bool undoes_indexed_commit(const struct snapshot *snapshot, const struct commit *removal) {
+    for (size_t i = 0; i < removal->undone.count; i++) {
+        struct bytes time = removal->undone.items[i];
+        if (instant_is_commit(timeline_find(&snapshot->metadata, time)) &&
+            !timeline_find(&snapshot->data, time))
+            return true;
+    }
+    return false;
+}
+
+bool lag_find_undoings(struct table *table, struct names *out, struct err *err) {
+    const struct snapshot *snapshot = table->snapshot;
+    struct commits removals = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < snapshot->unsynced_removals.count; i++) {
+        const struct instant *instant =
+            timeline_find(&snapshot->data, snapshot->unsynced_removals.items[i]);
+        ok = instant->action == ACTION_CLEAN || commits_add(&removals, table, instant, err);
+    }
+    ok = ok && (removals.count == 0 || commits_read(&removals, table, err));
+    for (size_t i = 0; ok && i < removals.count; i++)
+        if (undoes_indexed_commit(snapshot, removals.items[i].commit))
+            ok = names_add(out, &table->arena, removals.items[i].instant->time, err);
+    commits_release(&removals);
+    return ok;
+}
+
+/* The slices that the index would have with all that was written to it, marked as gone unless it is
+ * in one of its slices now. */
+static bool intended_slices(const struct snapshot *snapshot, const struct table_index *index,
+                            const struct commits *writes, struct arena *arena,
+                            struct file_slices *out, struct err *err) {
+    struct slice_rules rules = {&snapshot->metadata, snapshot->config.version, {0}};
+    struct table_files files = {0};
+    for (size_t g = 0; g < index->groups.count; g++)
+        for (size_t f = 0; f < slice_file_count(&index->groups.items[g]); f++)
+            (void)arena_push(arena, &files, *slice_file(&index->groups.items[g], f));
+    bool ok = arena_ok(arena, err);
+    for (size_t i = 0; ok && i < writes->count; i++)
+        ok = changes_add_files(&writes->items[i].commit->written, index->name, true, arena, &files,
+                               err);
+    return ok && slices_select(&files, index->name, &rules, arena, out, err);
+}
+
+static bool find_lost_in_index(struct table *table, const struct table_index *index,
+                               const struct commits *writes, struct names *out, struct err *err) {
+    struct arena scratch = {.budget = table->store->budget};
+    struct file_slices slices = {0};
+    bool ok = intended_slices(table->snapshot, index, writes, &scratch, &slices, err);
+    for (size_t s = 0; ok && s < slices.count; s++)
+        for (size_t f = 0; ok && f < slice_file_count(&slices.items[s]); f++) {
+            const struct table_file *file = slice_file(&slices.items[s], f);
+            if (!file->is_gone)
+                continue;
+            const char *path =
+                arena_printf(&table->arena, "%s%.*s", index->folder, BYTES_ARG(file->name));
+            ok =
+                arena_ok(&table->arena, err) && names_add(out, &table->arena, bytes_str(path), err);
+        }
+    arena_free(&scratch);
+    return ok;
+}
+
+bool lag_find_lost_files(struct table *table, struct names *out, struct err *err) {
+    const struct snapshot *snapshot = table->snapshot;
+    struct commits writes = {.of_metadata = true};
+    bool ok = true;
+    for (size_t i = 0; ok && i < snapshot->metadata.count; i++)
+        if (instant_is_commit(&snapshot->metadata.items[i]))
+            ok = commits_add(&writes, table, &snapshot->metadata.items[i], err);
+    ok = ok && commits_read(&writes, table, err);
+    for (size_t i = 0; ok && i < snapshot->config.indexes.count; i++)
+        ok = find_lost_in_index(table, &snapshot->indexes[i], &writes, out, err);
+    commits_release(&writes);
+    return ok;
 }

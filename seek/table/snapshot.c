@@ -134,7 +134,7 @@ static bool read_timelines(struct table *table, struct snapshot *snapshot,
     if (!folders->is_listed && !list_timelines(table, &snapshot->config, folders, err))
         return false;
     snapshot->fingerprint = folders->fingerprint;
-    snapshot->unsynced = snapshot->unsynced_removals = (struct names){0};
+    snapshot->unsynced = snapshot->unsynced_removals = snapshot->unlogged = (struct names){0};
     return timeline_parse(&snapshot->metadata, &folders->metadata, &snapshot->arena, err) &&
            timeline_parse(&snapshot->data, &folders->data, &snapshot->arena, err) &&
            list_indexes(table, snapshot, &folders->arena, err) && snapshot_find_lag(snapshot, err);

@@ -33,6 +33,7 @@ struct snapshot {
     /* Completed instants of `data` that the metadata table lacks, oldest first. */
     struct names unsynced;          /* Commits. */
     struct names unsynced_removals; /* Cleans, rollbacks and restores. */
+    struct names unlogged;          /* Commits whose log is missing from the files index. */
     struct arena arena;
 };
 
@@ -49,5 +50,5 @@ const struct table_index *snapshot_index(const struct snapshot *snapshot, struct
  * first, so it may hold blocks of a write that the data table has not completed. */
 bool snapshot_applies(const struct snapshot *snapshot, struct bytes time);
 
-/* Fills in `unsynced` and `unsynced_removals`, for snapshot_take(). */
+/* Fills in the three lists of what the metadata table lacks, for snapshot_take(). */
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err);

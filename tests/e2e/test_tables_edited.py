@@ -157,6 +157,48 @@ def test_an_unsynced_rollback_drops_files_and_makes_indexes_stale(proxy, folder,
     edit.add_instant(table, LATER, action, content)
     check_slices(proxy, table, "metadata+timeline")
     ask(proxy, table, "locate", key="TXN-001").refused(409, "StaleIndex", LATER)
+    assert ask(proxy, table, "sync").ok().json() == {"unsynced": [LATER]}
+
+
+def test_the_rollback_of_a_write_that_never_reached_the_metadata_is_no_lag(proxy, folder):
+    table = edit.copy("mor_v8_trips", folder)
+    where = {"where": "driver = 'driver-S'"}
+    before = ask(proxy, table, "partitions", **where).ok().body
+    failed = "20260101000000000"
+    removals = {"city=sao_paulo": {"successDeleteFiles": [f"new-0_0-1-1_{failed}.parquet"]}}
+    content = {"commitsRollback": [failed], "partitionMetadata": removals}
+    edit.add_instant(table, LATER, "rollback", content)
+    check_slices(proxy, table, "metadata")
+    assert ask(proxy, table, "partitions", **where).ok().body == before
+    assert ask(proxy, table, "sync").ok().json() == {"unsynced": []}
+
+
+@pytest.mark.parametrize("name", ["mor_v8_trips", "mor_v9_txns", "cow_v9_txns_unpartitioned"])
+def test_a_lost_log_of_the_files_index_is_repaired(proxy, folder, name):
+    table = edit.copy(name, folder)
+    time, _ = last_commit(table)
+    (log,) = edit.index_files(table, "files", f".files-*_{time}.log.*")
+    log.unlink()
+    assert check_slices(proxy, table, "metadata+timeline") == expected_slices(table)
+    ask(proxy, table, "records", index="files", prefix="").refused(409, "StaleIndex", time)
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "pattern"),
+    [
+        ("mor_v6_all_types", "files", ".files-*"),
+        ("mor_v9_txns", "files", ".files-*"),
+        ("mor_v9_txns", "record_index", ".record-*"),
+        ("mor_v9_txns", "column_stats", "*.hfile"),
+    ],
+)
+def test_validation_names_a_lost_file_of_an_index(proxy, folder, name, index, pattern):
+    table = edit.copy(name, folder)
+    lost = edit.index_files(table, index, pattern)[-1]
+    lost.unlink()
+    assert ask(proxy, table, "sync", validate="true").ok().json()["missing"] == [
+        f"s3://lake/{name}/.hoodie/metadata/{index}/{lost.name}"
+    ]
 
 
 @pytest.mark.parametrize("metadata", [False, True], ids=["data", "metadata"])

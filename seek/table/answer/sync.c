@@ -1,6 +1,7 @@
 /* hudi=sync: how far the metadata table lags and, on request, how it differs from storage. */
 #include "base/escape.h"
 #include "seek/table/answer/verb.h"
+#include "seek/table/lag.h"
 
 enum finding { UNSYNCED, MISSING, EXTRA, RESIZED, FINDINGS };
 
@@ -14,17 +15,21 @@ struct sync_query {
     size_t next;
 };
 
-static bool report(struct sync_query *self, enum finding finding, struct bytes partition,
-                   const struct table_file *file, struct err *err) {
+static bool add_file(struct sync_query *self, enum finding finding, struct bytes partition,
+                     struct bytes name, struct err *err) {
     struct query *query = &self->query;
-    const struct snapshot *snapshot = query->table.snapshot;
-    struct slice_rules rules = {&snapshot->data, snapshot->config.version, {0}};
-    /* A write in progress has its files in storage before any index does. */
-    if (!table_file_is_committed(file, &rules))
-        return true;
-    struct bytes url = lines_url(&query->lines, partition, file->name);
+    struct bytes url = lines_url(&query->lines, partition, name);
     return text_ok(&query->lines.scratch, err) &&
            names_add_copy(&self->found[finding], &query->table.arena, url, err);
+}
+
+static bool report(struct sync_query *self, enum finding finding, struct bytes partition,
+                   const struct table_file *file, struct err *err) {
+    const struct snapshot *snapshot = self->query.table.snapshot;
+    struct slice_rules rules = {&snapshot->data, snapshot->config.version, {0}};
+    /* A write in progress has its files in storage before any index does. */
+    return !table_file_is_committed(file, &rules) ||
+           add_file(self, finding, partition, file->name, err);
 }
 
 static bool compare_partition(struct sync_query *self, struct bytes partition,
@@ -64,12 +69,21 @@ static bool compare_batch(struct sync_query *self, struct partition_batches *bat
     return ok;
 }
 
+static bool check_index_files(struct sync_query *self, struct err *err) {
+    struct names lost = {0};
+    bool ok = lag_find_lost_files(&self->query.table, &lost, err);
+    for (size_t i = 0; ok && i < lost.count; i++)
+        ok = add_file(self, MISSING, BYTES(""), lost.items[i], err);
+    return ok;
+}
+
 static bool validate(struct sync_query *self, struct err *err) {
     struct catalog *catalog = &self->query.catalog;
     struct table *table = &self->query.table;
     struct partition_batches batches = {0};
     catalog->may_fall_back = false; /* Storage would agree with itself. */
-    bool ok = catalog_partitions(catalog, &table->arena, &batches.rest, err) &&
+    bool ok = check_index_files(self, err) &&
+              catalog_partitions(catalog, &table->arena, &batches.rest, err) &&
               folders_partitions(&catalog->folders, &table->arena, &batches.rest, err);
     names_sort(&batches.rest);
     for (struct names batch; ok && batches_next(&batches, &batch);) {
@@ -80,10 +94,19 @@ static bool validate(struct sync_query *self, struct err *err) {
     return ok;
 }
 
+static bool find_unsynced(struct table *table, struct names *out, struct err *err) {
+    const struct names *commits = &table->snapshot->unsynced;
+    bool ok = lag_find_undoings(table, out, err);
+    for (size_t i = 0; ok && i < commits->count; i++)
+        ok = names_add(out, &table->arena, commits->items[i], err);
+    names_sort(out);
+    return ok;
+}
+
 static bool start(struct query *query, struct err *err) {
     struct sync_query *self = (struct sync_query *)query;
-    self->found[UNSYNCED] = query->table.snapshot->unsynced;
     return query_switch(query, "validate", &self->validates, err) &&
+           find_unsynced(&query->table, &self->found[UNSYNCED], err) &&
            (!self->validates || query->table.source == SOURCE_STORAGE || validate(self, err));
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/encode.h"
 #include "base/escape.h"
-#include "seek/table/commit.h"
 #include "seek/table/index/keys.h"
+#include "seek/table/lag.h"
 #include "seek/table/paths.h"
 
 /* A file id is <family>-<number>, usually followed by -0. */
@@ -130,28 +130,6 @@ bool route_selector(const struct table_index *index, const struct selector *sele
     return arena_ok(arena, err);
 }
 
-/* Sets `*lost` to an instant that the data table has undone and the metadata table still has. */
-static bool find_unsynced_rollback(struct table *table, struct bytes *lost, struct err *err) {
-    const struct snapshot *snapshot = table->snapshot;
-    struct commits removals = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < snapshot->unsynced_removals.count; i++) {
-        const struct instant *instant =
-            timeline_find(&snapshot->data, snapshot->unsynced_removals.items[i]);
-        ok = instant->action == ACTION_CLEAN || commits_add(&removals, table, instant, err);
-    }
-    ok = ok && commits_read(&removals, table, err);
-    for (size_t i = 0; ok && i < removals.count; i++) {
-        const struct names *undone = &removals.items[i].commit->undone;
-        for (size_t u = 0; u < undone->count; u++)
-            if (instant_is_commit(timeline_find(&snapshot->metadata, undone->items[u])) &&
-                !timeline_find(&snapshot->data, undone->items[u]))
-                *lost = removals.items[i].instant->time;
-    }
-    commits_release(&removals);
-    return ok;
-}
-
 const struct table_index *table_exact_index(struct table *table, struct bytes name, bool stale_ok,
                                             struct err *err) {
     const struct snapshot *snapshot = table->snapshot;
@@ -161,9 +139,12 @@ const struct table_index *table_exact_index(struct table *table, struct bytes na
                    quoted(name).text, names_join(&snapshot->config.indexes).text);
         return NULL;
     }
-    struct bytes missing = snapshot->unsynced.count ? snapshot->unsynced.items[0] : BYTES("");
-    if (missing.len == 0 && !find_unsynced_rollback(table, &missing, err))
+    struct names lacked = snapshot->unsynced;
+    if (lacked.count == 0 && bytes_is(name, FILES_INDEX))
+        lacked = snapshot->unlogged;
+    if (lacked.count == 0 && !lag_find_undoings(table, &lacked, err))
         return NULL;
+    struct bytes missing = lacked.count ? lacked.items[0] : BYTES("");
     if (missing.len && !stale_ok) {
         err_record(err, ERR_STALE_INDEX,
                    "the index %s lacks the instant %.*s, so its answer may be wrong: rebuild the "
