@@ -13,7 +13,7 @@
 #include "proxy/front/listener.h"
 
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
-enum { MAX_WORKERS = 256 };
+enum { MAX_WORKERS = 128 };
 
 /* How long running requests get to finish. Orchestrators usually kill after 30 seconds. */
 #define GRACE_PERIOD (20 * SECOND)

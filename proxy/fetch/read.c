@@ -143,6 +143,7 @@ void read_assign(struct read *read, const struct requester *payer, const struct 
 
     struct origin_request *request = &transfer->request;
     request->method = "GET";
+    request->longest_reply = range_size(read->asked.range);
     request->bucket = arena_string(arena, bytes_str(bucket));
     request->key = arena_string(arena, bytes_str(handle->object.key));
     header_add(&request->query, arena, "versionId", payer->version_id);

@@ -11,8 +11,8 @@ enum {
     /* A body up to this size arrives whole before the headers go, so that they are final and a
      * failure can be retried. Of a longer one, more than this pauses the origin. */
     HELD_BODY = 256 * 1024,
-    MOST_BUFFERED = 2 * HELD_BODY, /* One more read may follow the pause. */
-    LIBRARY_BUFFERS = 512 * 1024,  /* libcurl's and libmicrohttpd's, for each stream. */
+    MOST_BUFFERED = HELD_BODY + CALL_BUFFER, /* One more read may follow the pause. */
+
 };
 
 struct relay {
@@ -60,15 +60,20 @@ static bool locate_range(struct relay *relay, const struct reply *reply, struct 
     return true;
 }
 
+/* Charges for the buffers of libcurl and libmicrohttpd, `total` in all. */
+static bool reserve(struct relay *relay, uint64_t total, struct err *err) {
+    if (!budget_take(relay->buffer.budget, total - relay->reserved))
+        return err_over_budget(err);
+    relay->reserved = total;
+    return true;
+}
+
 /* All that it will ever need is taken now, while a lack can still be waited out. */
 static bool reserve_memory(struct relay *relay, struct err *err) {
     if (relay->request->is_head || relay->status == 304)
         return true;
-    if (relay->length > HELD_BODY && !relay->reserved) {
-        if (!budget_take(relay->buffer.budget, LIBRARY_BUFFERS))
-            return err_over_budget(err);
-        relay->reserved = LIBRARY_BUFFERS;
-    }
+    if (relay->length > HELD_BODY && !reserve(relay, CALL_BUFFER + STREAM_BLOCK, err))
+        return false;
     text_room(&relay->buffer, min_u64(relay->length, MOST_BUFFERED));
     return text_ok(&relay->buffer, err);
 }
@@ -200,7 +205,8 @@ static void start(struct request *request) {
         .bill = request->bill,
         .request = request_passed_on(request),
     };
-    if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)))
+    if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)) &&
+        reserve(relay, min_u64(CALL_BUFFER, relay->buffer.budget->limit / 16), &err))
         transfer_start(&relay->transfer);
     else
         fail(relay, &err);

@@ -5,8 +5,6 @@
 #include "proxy/front/peer.h"
 #include "proxy/http/headers.h"
 
-enum { STREAM_BLOCK = 256 * 1024 };
-
 static void begin(struct request *request, struct MHD_Response *response) {
     if (request->response)
         MHD_destroy_response(request->response);

@@ -4,6 +4,9 @@
 
 #include "proxy/front/request.h"
 
+/* What libmicrohttpd holds of each streamed body. */
+enum { STREAM_BLOCK = 256 * 1024 };
+
 /* Borrows `body` until the handler's end. */
 void response_begin(struct request *request, struct bytes body);
 

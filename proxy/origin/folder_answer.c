@@ -10,8 +10,6 @@
 #include "proxy/http/headers.h"
 #include "proxy/origin/folder_list.h"
 
-enum { READ_SIZE = 256 * 1024 };
-
 static bool explain_open(const char *code, const char *message, struct err *err) {
     if (errno == ENOENT)
         return err_set_s3(err, ERR_NOT_FOUND, 404, code, "%s", message);
@@ -188,7 +186,7 @@ bool folder_answer(const struct folder_root *root, const struct origin_request *
 }
 
 bool folder_answer_read(struct folder_answer *answer, struct text *out, struct err *err) {
-    size_t size = min_u64(range_size(answer->unread), READ_SIZE);
+    size_t size = min_u64(range_size(answer->unread), CALL_BUFFER);
     uint8_t *room = text_room(out, size);
     if (!room)
         return text_ok(out, err);

@@ -10,6 +10,9 @@
 
 #define LENGTH_UNKNOWN UINT64_MAX
 
+/* What a call receives into, and so the most that one `body` event brings. */
+#define CALL_BUFFER (256 * KIB)
+
 /* For a folder origin, the bucket that is the folder itself. Clients cannot name it. */
 #define ROOT_BUCKET "."
 
@@ -28,8 +31,9 @@ struct origin_request {
     const char *bucket; /* "" for ListBuckets. */
     const char *key;    /* "" for a request to the bucket. */
     struct params query;
-    struct params headers; /* Names in lower case. */
-    struct upload *upload; /* NULL without a body. */
+    struct params headers;  /* Names in lower case. */
+    struct upload *upload;  /* NULL without a body. */
+    uint64_t longest_reply; /* 0 if unknown. A short one needs less than CALL_BUFFER. */
 };
 
 /* Valid until the call's `done` returns. */

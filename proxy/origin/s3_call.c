@@ -4,7 +4,7 @@
 #include "proxy/origin/s3_headers.h"
 #include "proxy/origin/s3_refusal.h"
 
-enum { RECEIVE_BUFFER = 256 * 1024, MAX_HEAD = 64 * 1024 };
+enum { MAX_HEAD = 64 * 1024, USUAL_HEAD = 4 * 1024 };
 
 struct s3_call {
     struct call base;
@@ -192,7 +192,6 @@ static CURL *new_handle(const struct s3_port *port) {
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_request);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -246,6 +245,9 @@ static bool start(struct s3_call *call, const struct origin_request *request, st
                                           CURLOPT_WRITEDATA, CURLOPT_READDATA};
     for (size_t i = 0; i < COUNT_OF(contexts); i++)
         curl_easy_setopt(call->easy, contexts[i], call);
+    uint64_t buffer = request->longest_reply ? request->longest_reply : CALL_BUFFER;
+    curl_easy_setopt(call->easy, CURLOPT_BUFFERSIZE,
+                     (long)(min_u64(buffer, CALL_BUFFER - USUAL_HEAD) + USUAL_HEAD));
     curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->error);
     curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, headers);
     return (set_method(call->easy, request, call->is_write) && set_url(call, request) &&
