@@ -25,6 +25,7 @@ struct plain {
     uint64_t window_size; /* Of the last window; 0 before the first. */
     unsigned restarts;
     bool has_doubted;
+    bool needs_size_first; /* Reading blindly found only ranges beyond the end. */
 
     /* The one round under way, or the last. */
     struct job job;
@@ -80,8 +81,8 @@ static bool want_blindly(struct plain *plain, struct err *err) {
         if (plain->asked.items[i].from_end)
             suffix = max_u64(suffix, range_size(plain->asked.items[i].range));
     }
-    bool may_need_no_bytes =
-        request->is_head || conditions->if_none_match || conditions->if_modified_since;
+    bool may_need_no_bytes = request->is_head || conditions->if_none_match ||
+                             conditions->if_modified_since || plain->needs_size_first;
     if (!may_need_no_bytes && !has_suffix)
         return (parts_resolve(&plain->parts, &plain->asked, SIZE_UNKNOWN, request->arena) ||
                 err_no_memory(err)) &&
@@ -199,6 +200,14 @@ static void forget_progress(struct plain *plain) {
     plain->window_size = 0;
 }
 
+/* A 416 for the first window says nothing of the ranges after it, nor of the conditions, which
+ * take precedence. */
+static bool is_refusal_premature(const struct plain *plain) {
+    const struct conditions *conditions = &plain->request->headers.conditions;
+    return !plain->needs_size_first && (conditions->if_match || conditions->if_unmodified_since ||
+                                        plain->parts.window_last + 1 < plain->parts.count);
+}
+
 static void advance(struct request *request);
 
 /* Once the headers are out only a lack of memory can be waited out: versions must not mix. */
@@ -211,13 +220,15 @@ static void recover(struct plain *plain, const struct err *err) {
             response_fail(request, err);
         return;
     }
-    if (err->status == 416 && plain->job.size_if_beyond) {
+    bool is_premature = err->status == 416 && is_refusal_premature(plain);
+    plain->needs_size_first |= is_premature;
+    if (err->status == 416 && !is_premature && plain->job.size_if_beyond) {
         object_refuse(request, err, plain->job.size_if_beyond);
         return;
     }
     forget_progress(plain);
     bill_discard(request->bill);
-    if (err->kind == ERR_CHANGED && plain->restarts++ < MAX_RESTARTS)
+    if (is_premature || (err->kind == ERR_CHANGED && plain->restarts++ < MAX_RESTARTS))
         advance(request);
     else if (err->kind != ERR_MEMORY || !request_await_memory(request, advance))
         response_fail(request, err);

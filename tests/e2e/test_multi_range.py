@@ -55,3 +55,17 @@ def test_ranges_past_the_end_are_left_out(serve, any_origin, path):
     get(proxy, path, f"{MIB}-{MIB + 5},{2 * MIB}-").refused(416, "InvalidRange")
     response = get(proxy, path, f"0-9,20-29,{2 * MIB}-{2 * MIB + 9}").ok(206)
     assert response.parts() == slices((0, 10), (20, 30))
+
+
+def test_an_open_range_past_the_end_does_not_hide_those_after_it(serve, origin, path):
+    origin.put(path, BODY)
+    response = get(serve(origin), path, f"{2 * MIB}-,0-9,20-29").ok(206)
+    assert response.parts() == slices((0, 10), (20, 30))
+    assert response.cost.checked().spent == origin.served
+
+
+def test_a_failed_condition_outranks_a_range_past_the_end(serve, origin, path):
+    origin.put(path, BODY)
+    beyond = {"Range": f"bytes={MIB}-{MIB + 9}"}
+    for etag, status in ('"another"', 412), (origin.store.objects[path].etag, 416):
+        assert serve(origin).get(url(path), beyond | {"If-Match": etag}).status == status
