@@ -83,16 +83,17 @@ static const char *const operation_names[] = {
     "Write",
 };
 
-/* A second `prefix` is no plain listing either: the origin might heed the one we did not check. */
+/* The origin might heed the parameter that we did not check: a second `prefix`, or a listing's
+ * beside `location`. Such requests need the whole bucket in scope. */
 static enum operation bucket_operation(const struct params *query) {
-    size_t prefixes = 0, locations = 0, others = 0;
+    size_t prefixes = 0, others = 0, meaningful = 0;
     for (size_t i = 0; i < query->count; i++) {
         struct bytes name = query->items[i].name;
         prefixes += bytes_is(name, "prefix");
-        locations += bytes_is(name, "location");
+        meaningful += !is_signature_parameter(name) && !bytes_is(name, "x-id");
         others += !is_listing_parameter(name) && !is_signature_parameter(name);
     }
-    if (locations == 1 && others == 1 && prefixes == 0)
+    if (meaningful == 1 && params_find(query, "location"))
         return OP_GET_BUCKET_LOCATION;
     if (others > 0 || prefixes > 1)
         return OP_GET_BUCKET;

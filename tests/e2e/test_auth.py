@@ -122,6 +122,7 @@ def test_bad_requests_get_403_and_reach_no_origin(proxy, origin, cached):
         url("lake", prefix=["t2/", "t/"]),
         url("private/a"),
         "/private?location",
+        "/lake?list-type=2&location",
     ):
         proxy.get(outside).refused(403, "AccessDenied")
     proxy.post(f"{url(OTHER_INDEX)}?lookup", "key").refused(403, "AccessDenied", "clients file")
