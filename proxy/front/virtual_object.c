@@ -31,8 +31,10 @@ bool virtual_object_init(struct virtual_object *object, struct bytes content,
 void virtual_object_respond(struct virtual_object *object, struct request *request) {
     struct err err = {0};
     struct byte_ranges asked;
+    const char *range =
+        range_to_serve(request->headers.range, request->headers.if_range, object->version->etag);
     if (!arena_ok(&object->version->arena, &err) || /* The answer's own headers were added. */
-        !byte_ranges_parse(request->headers.range, request->arena, &asked, &err)) {
+        !byte_ranges_parse(range, request->arena, &asked, &err)) {
         response_fail(request, &err);
         return;
     }

@@ -41,3 +41,7 @@ enum verdict conditions_evaluate(const struct conditions *conditions, const char
         return VERDICT_NOT_MODIFIED;
     return VERDICT_PROCEED;
 }
+
+const char *range_to_serve(const char *range, const char *if_range, const char *etag) {
+    return !if_range || etags_equal(if_range, etag) ? range : NULL;
+}

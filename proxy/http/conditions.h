@@ -24,3 +24,7 @@ bool etags_equal(const char *a, const char *b);
 #define err_precondition_failed(err)                                                               \
     err_set_s3((err), ERR_REFUSED, 412, "PreconditionFailed",                                      \
                "At least one of the pre-conditions you specified did not hold")
+
+/* The Range header, or NULL if If-Range names another version, so that a resumed download starts
+ * again. A date never matches: the object may have changed twice within its second. */
+const char *range_to_serve(const char *range, const char *if_range, const char *etag);

@@ -67,11 +67,13 @@ static bool check_object_query(const struct origin_request *request, struct err 
                                      "The requested partnumber is not satisfiable");
 }
 
-static bool choose_bytes(const struct origin_request *request, struct arena *arena,
-                         struct folder_answer *answer, struct err *err) {
+static bool choose_bytes(const struct origin_request *request, const char *etag,
+                         struct arena *arena, struct folder_answer *answer, struct err *err) {
     uint64_t size = (uint64_t)answer->opened.st_size;
     struct byte_ranges asked;
-    if (!byte_ranges_parse(header_get(&request->headers, "range"), arena, &asked, err))
+    const char *range = range_to_serve(header_get(&request->headers, "range"),
+                                       header_get(&request->headers, "if-range"), etag);
+    if (!byte_ranges_parse(range, arena, &asked, err))
         return false;
     /* Like S3, it ignores several ranges, and gives all of an empty object for its "last bytes". */
     bool is_ranged = asked.count == 1 && !(size == 0 && asked.items[0].from_end);
@@ -122,7 +124,7 @@ static bool answer_object(const struct folder_root *root, const struct origin_re
         return err_precondition_failed(err);
     if (verdict == VERDICT_NOT_MODIFIED)
         answer->reply.status = 304;
-    else if (choose_bytes(request, arena, answer, err))
+    else if (choose_bytes(request, etag.text, arena, answer, err))
         describe_content(&request->query, arena, &answer->reply.headers);
     else
         return false;

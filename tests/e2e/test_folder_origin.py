@@ -83,3 +83,12 @@ def test_origin_latency_delays_each_read(serve, folder):
     began = time.monotonic()
     assert proxy.get(url(DATA, key=text_file().inner_key(1))).ok().cost.calls == 2
     assert time.monotonic() - began >= 0.2
+
+
+def test_a_download_resumes_only_within_the_same_version(serve, folder):
+    folder.put("lake/a", b"old content")
+    proxy = serve(folder)
+    resume = {"Range": "bytes=4-", "If-Range": proxy.head("/lake/a").ok().headers["etag"]}
+    assert proxy.get("/lake/a", resume).ok(206).body == b"content"
+    folder.put("lake/a", b"newer content")
+    assert proxy.get("/lake/a", resume).ok(200).body == b"newer content"

@@ -34,6 +34,14 @@ def test_it_reads_like_any_object(proxy):
     assert {f"{entry['bucket']}/{entry['key']}" for entry in proxy.ledger()} == {INDEX}
 
 
+def test_a_download_resumes_only_within_the_same_answer(proxy):
+    whole = proxy.get(VIRTUAL).ok()
+    rest = {"Range": "bytes=10-"}
+    same = proxy.get(VIRTUAL, rest | {"If-Range": whole.headers["etag"]})
+    assert same.ok(206).body == whole.body[10:]
+    assert proxy.get(VIRTUAL, rest | {"If-Range": '"earlier"'}).ok(200).body == whole.body
+
+
 def test_it_is_the_same_from_every_proxy_and_changes_with_its_source(serve, folder):
     folder.put(DATA, FILE.data)
     first, second = serve(folder), serve(folder)
