@@ -8,6 +8,8 @@
 #include "proxy/fetch/version.h"
 #include "proxy/http/headers.h"
 
+enum { LONGEST_IDENTITY = 2048 }; /* S3 allows 8 KiB for all headers. */
+
 bool split_s3_url(const char *url, struct bytes *bucket, struct bytes *key) {
     *key = bytes_str(url);
     if (!bytes_strip(key, BYTES("s3://")) && !bytes_strip(key, BYTES("s3a://")))
@@ -71,10 +73,19 @@ struct upstream *fetch_locate(struct fetch *fetch, const char **bucket) {
     return &fetch->projections;
 }
 
+/* A call may be shared, so one client's header must not make the origin refuse it. */
+static const char *if_harmless(const char *value) {
+    struct bytes text = bytes_str(value);
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] < ' ' || text.ptr[i] > '~')
+            return NULL;
+    return text.len <= LONGEST_IDENTITY ? value : NULL;
+}
+
 void fetch_identify(const struct fetch *fetch, const struct bill *bill,
                     struct origin_request *request, struct arena *arena) {
-    header_add(&request->headers, arena, "user-agent", bill->user_agent);
-    header_add(&request->headers, arena, "referer", bill->referer);
+    header_add(&request->headers, arena, "user-agent", if_harmless(bill->user_agent));
+    header_add(&request->headers, arena, "referer", if_harmless(bill->referer));
     /* S3 ignores parameters that start with x-, but writes them to its access log. */
     if (fetch->config->origin.tag_requests && bill->id[0])
         params_add(&request->query, arena, BYTES("x-keyhole-id"), bytes_str(bill->id));

@@ -126,3 +126,12 @@ def test_a_read_is_aborted_when_its_last_waiter_leaves(serve, origin, target):
         second.send("GET", target)
         wait_until(lambda: origin.busy)
     origin.settle()
+
+
+@pytest.mark.parametrize("name", ["user-agent", "referer"])
+def test_a_header_that_could_spoil_a_shared_call_is_not_passed_on(serve, origin, name):
+    origin.put(INDEX, b"content")
+    proxy = serve(origin, "--cache-size", 0)
+    for value, is_passed in ("reader/1.0 (x)", True), ("a\x01b", False), (9000 * "a", False):
+        proxy.get(url(INDEX), {name: value}).ok()
+        assert (origin.calls[-1].headers.get(name) == value) is is_passed
