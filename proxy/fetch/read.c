@@ -115,7 +115,7 @@ static void take_unsatisfiable(struct read *read, struct err *err) {
 
 static void on_done(struct transfer *transfer, const struct err *failure) {
     struct read *read = read_of(transfer);
-    if (!failure || (failure->status != 412 && failure->status != 416)) {
+    if (!transfer->refusal || (failure->status != 412 && failure->status != 416)) {
         read->finished(read, failure);
         return;
     }
