@@ -167,9 +167,18 @@ static void wake(struct waiter *round) {
     loop_post(round->requester->loop, &plain->landed);
 }
 
+/* Ranges that overlap may fall in different windows. A byte is selected once, so finding it again
+ * saves nothing, and reading it again is waste. */
+static void discount_repeats(struct bill_use *use) {
+    use->fetched = min_u64(use->fetched, use->selected);
+    use->cached = min_u64(use->cached, use->selected - use->fetched);
+}
+
 static bool settle(struct plain *plain, struct err *err) {
     if (!round_settle(&plain->round, err))
         return false;
+    if (plain->request->is_answered)
+        discount_repeats(&plain->request->bill->use);
     plain->has_window = plain->job.why == PURPOSE_DATA;
     return true;
 }

@@ -69,3 +69,12 @@ def test_a_failed_condition_outranks_a_range_past_the_end(serve, origin, path):
     beyond = {"Range": f"bytes={MIB}-{MIB + 9}"}
     for etag, status in ('"another"', 412), (origin.store.objects[path].etag, 416):
         assert serve(origin).get(url(path), beyond | {"If-Match": etag}).status == status
+
+
+def test_ranges_that_overlap_across_windows_are_selected_once(serve, origin, path):
+    origin.put(path, BODY)
+    proxy = serve(origin, "--memory-limit", "4MiB", ledger=True)  # A window is a quarter of it.
+    assert get(proxy, path, "0-,0-999").ok(206).parts() == slices((0, MIB), (0, 1000))
+    (record,) = proxy.ledger()
+    assert (record["bytes_selected"], record["bytes_cached"]) == (MIB, 0)
+    assert record["bytes_wasted"] == origin.served[1] - MIB
