@@ -42,7 +42,7 @@ static size_t estimate_cells(const struct rows *rows, struct bytes rest) {
     enum { SAMPLE = 16 };
     if (rows->count == 0)
         return SAMPLE;
-    size_t expected = rest.len / ((rows->payload_size - rest.len) / rows->count);
+    size_t expected = rest.len / max_u64((rows->payload_size - rest.len) / rows->count, 1);
     return max_u64(expected + expected / 16, rows->count / 4) + 1;
 }
 
