@@ -22,6 +22,21 @@ static size_t take_digits(struct bytes text, char digits[static TIME_DIGITS]) {
     return count;
 }
 
+static bool two_digits_within(const char *digits, int least, int most) {
+    int value = 10 * (digits[0] - '0') + (digits[1] - '0');
+    return value >= least && value <= most;
+}
+
+/* Other lengths, and digits that are no date, are more likely to be Unix times or typing errors.
+ * Hudi's own zeros for "before everything" pass, and so do nines for "after everything". */
+static bool is_plausible(const char *digits, size_t count) {
+    if (count > 0 && (strspn(digits, "0") == count || strspn(digits, "9") == count ||
+                      is_bootstrap_time(bytes_str(digits))))
+        return true;
+    return (count == DATE_DIGITS || count >= SECOND_DIGITS) &&
+           two_digits_within(digits + 4, 1, 12) && two_digits_within(digits + 6, 1, 31);
+}
+
 bool history_time(const struct params *params, const char *name, struct arena *arena,
                   struct bytes *time, struct err *err) {
     const struct param *param = params_find(params, name);
@@ -30,9 +45,7 @@ bool history_time(const struct params *params, const char *name, struct arena *a
         return true;
     char digits[TIME_DIGITS + 1] = {0};
     size_t count = take_digits(bytes_trim(param->value), digits);
-    /* Other lengths are more likely to be Unix times. */
-    if (count != DATE_DIGITS && count < SECOND_DIGITS &&
-        (count == 0 || strspn(digits, "0") < count))
+    if (!is_plausible(digits, count))
         return err_set(
             err, ERR_INVALID,
             "%s=%s is no instant: write 20250131235959000 or 2025-01-31 23:59:59, in the "

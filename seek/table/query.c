@@ -17,7 +17,7 @@ static const struct {
     {"where", false},    {"since", false},   {"index", false},    {"column", false},
     {"validate", false}, {"missing", false}, {"partition", true}, {"key", true},
     {"key64", true},     {"prefix", true},   {"prefix64", true},  {"from", true},
-    {"to", true},        {"value", true},
+    {"to", true},        {"value", true},    {"as-of", false},
 };
 
 bool table_is_asked(const struct params *params) {
@@ -48,7 +48,8 @@ static bool check_parameters(const struct verb *verb, const struct params *param
         size_t count = 0;
         for (size_t i = 0; i < params->count; i++)
             count += bytes_is(params->items[i].name, name);
-        if (count > 0 && !verb_takes(verb, name))
+        bool is_for_all = strcmp(name, "as-of") == 0; /* See check_as_of(). */
+        if (count > 0 && !is_for_all && !verb_takes(verb, name))
             return err_set(err, ERR_INVALID, "%s does not take %s; it takes:%.*s", verb->name, name,
                            (int)strlen(verb->parameters) - 1, verb->parameters);
         if (count > 1 && !narrowing[n].repeats)

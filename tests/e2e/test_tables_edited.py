@@ -347,6 +347,17 @@ def test_as_of_and_since_follow_the_commits(serve, real_table, name):
         assert slices(ask(proxy, table, "files", since=time).ok().lines()) == changed
 
 
+def test_a_time_that_is_no_date_or_is_given_twice_is_refused(serve, real_table):
+    table = real_table("mor_v8_trips")
+    proxy = serve(table.folder.parents[1])
+    for time in ("2025-31-12", "2025-01-45 10:00:00", "1735689600", "1735689600000000"):
+        ask(proxy, table, "files", since=time).refused(400, "InvalidArgument", "no instant")
+    twice = ask(proxy, table, "files", as_of=["2020-01-01", "2030-01-01"])
+    twice.refused(400, "InvalidArgument", "once")
+    for time in ("0", "00000000000000001", "2020-12-31"):
+        assert slices(ask(proxy, table, "files", since=time).ok().lines()) == expected_slices(table)
+
+
 def test_since_sees_appends_to_a_version_6_log(serve, real_table):
     table = real_table("mor_v6_all_types")
     proxy = serve(table.folder.parents[1])
