@@ -90,21 +90,35 @@ static bool undoes_indexed_commit(const struct snapshot *snapshot, const struct 
     return false;
 }
 
-bool lag_find_undoings(struct table *table, struct names *out, struct err *err) {
-    const struct snapshot *snapshot = table->snapshot;
-    struct commits removals = {0};
+static bool wrote_files(const struct snapshot *snapshot, const struct commit *commit) {
+    (void)snapshot;
+    return commit->written.count > 0;
+}
+
+/* Appends those of `times`, cleans aside, whose bodies show that they matter. */
+static bool confirm(struct table *table, const struct names *times,
+                    bool (*matters)(const struct snapshot *, const struct commit *),
+                    struct names *out, struct err *err) {
+    struct commits suspects = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < snapshot->unsynced_removals.count; i++) {
-        const struct instant *instant =
-            timeline_find(&snapshot->data, snapshot->unsynced_removals.items[i]);
-        ok = instant->action == ACTION_CLEAN || commits_add(&removals, table, instant, err);
+    for (size_t i = 0; ok && i < times->count; i++) {
+        const struct instant *instant = timeline_find(&table->snapshot->data, times->items[i]);
+        ok = instant->action == ACTION_CLEAN || commits_add(&suspects, table, instant, err);
     }
-    ok = ok && (removals.count == 0 || commits_read(&removals, table, err));
-    for (size_t i = 0; ok && i < removals.count; i++)
-        if (undoes_indexed_commit(snapshot, removals.items[i].commit))
-            ok = names_add(out, &table->arena, removals.items[i].instant->time, err);
-    commits_release(&removals);
+    ok = ok && (suspects.count == 0 || commits_read(&suspects, table, err));
+    for (size_t i = 0; ok && i < suspects.count; i++)
+        if (matters(table->snapshot, suspects.items[i].commit))
+            ok = names_add(out, &table->arena, suspects.items[i].instant->time, err);
+    commits_release(&suspects);
     return ok;
+}
+
+bool lag_find_undoings(struct table *table, struct names *out, struct err *err) {
+    return confirm(table, &table->snapshot->unsynced_removals, undoes_indexed_commit, out, err);
+}
+
+bool lag_find_unlogged(struct table *table, struct names *out, struct err *err) {
+    return confirm(table, &table->snapshot->unlogged, wrote_files, out, err);
 }
 
 /* The slices that the index would have with all that was written to it, marked as gone unless it is

@@ -140,8 +140,8 @@ const struct table_index *table_exact_index(struct table *table, struct bytes na
         return NULL;
     }
     struct names lacked = snapshot->unsynced;
-    if (lacked.count == 0 && bytes_is(name, FILES_INDEX))
-        lacked = snapshot->unlogged;
+    if (lacked.count == 0 && bytes_is(name, FILES_INDEX) && !lag_find_unlogged(table, &lacked, err))
+        return NULL;
     if (lacked.count == 0 && !lag_find_undoings(table, &lacked, err))
         return NULL;
     struct bytes missing = lacked.count ? lacked.items[0] : BYTES("");
