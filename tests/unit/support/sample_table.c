@@ -15,7 +15,7 @@ const char *const sample_queries[] = {
     "hudi=partitions&where=city LIKE 'a%25'",
     "hudi=files&where=fare > 100 AND city IN ('a', 'c')",
     "hudi=files&where=id = 'k2'&format=csv",
-    "hudi=files&partition=city=b&as-of=25",
+    "hudi=files&partition=city=b&as-of=20250101",
     "hudi=locate&key=k1&key=k3&key=absent&missing=true",
     "hudi=records&index=record_index&prefix=k",
     "hudi=records&index=files&where=type = 2",
