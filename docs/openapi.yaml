@@ -353,7 +353,7 @@ components:
         log_files: *log_files
     Sync:
       description: >-
-        The line of `sync`. `unsynced` has the commits that the metadata table lacks. The others have
+        The line of `sync`. `unsynced` has the instants that the metadata table lacks. The others have
         the files that storage lacks, that only storage has, and that differ in size.
       type: object
       additionalProperties: false
