@@ -1,5 +1,7 @@
 #include "meter/logs/json_scan.h"
 
+#include <endian.h>
+
 #include "base/encode.h"
 
 bool json_scan_fail(struct json_scan *scan) {
@@ -68,9 +70,11 @@ uint64_t json_scan_count(struct json_scan *scan) {
     uint64_t value = 0;
     uint8_t first = peek(scan);
     bool bad = first < '0' || first > '9';
-    for (; scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9'; scan->at++)
+    const uint8_t *at = scan->at; /* A local copy can stay in a register. */
+    for (; at < scan->end && *at >= '0' && *at <= '9'; at++)
         bad |= __builtin_mul_overflow(value, 10, &value) ||
-               __builtin_add_overflow(value, *scan->at - '0', &value);
+               __builtin_add_overflow(value, *at - '0', &value);
+    scan->at = at;
     /* Tools that hold every number as a float write 12 as 12.0. */
     if (scan->at < scan->end && *scan->at == '.')
         while (++scan->at < scan->end && *scan->at == '0')
@@ -131,11 +135,28 @@ static struct bytes take_escaped_string(struct json_scan *scan) {
     return (struct bytes){0};
 }
 
+/* The first quote or backslash, or `end`. Most strings are too short to repay calls of memchr(), so
+ * this looks at eight bytes at a time: the lowest top bit left set marks the first match. */
+static inline const uint8_t *find_quote_or_escape(const uint8_t *at, const uint8_t *end) {
+    const uint64_t ones = 0x0101010101010101;
+    for (uint64_t word; (size_t)(end - at) >= sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        word = le64toh(word);
+        uint64_t matches =
+            (((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones)) & ~word & 0x80 * ones;
+        if (matches)
+            return at + __builtin_ctzll(matches) / 8;
+    }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
 struct bytes json_scan_string(struct json_scan *scan) {
     if (!take(scan, '"'))
         json_scan_fail(scan);
-    const uint8_t *quote = memchr(scan->at, '"', rest_of(scan).len);
-    if (!quote || memchr(scan->at, '\\', (size_t)(quote - scan->at)))
+    const uint8_t *quote = find_quote_or_escape(scan->at, scan->end);
+    if (quote == scan->end || *quote != '"')
         return take_escaped_string(scan);
     struct bytes plain = bytes_of(scan->at, (size_t)(quote - scan->at));
     scan->at = quote + 1;
