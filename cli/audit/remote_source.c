@@ -1,5 +1,6 @@
 /* S3 delivers access logs as a great many small objects, so they are fetched in batches. */
 #include "cli/audit/sources.h"
+#include "cli/progress.h"
 #include "cli/storage.h"
 
 enum { BATCH_PIECES = 64, PIECE_SIZE = 4 * MIB, BATCH_SIZE = 32 * MIB };
@@ -11,6 +12,7 @@ struct download {
     size_t next_entry; /* With `next_offset`, where the next batch starts. */
     uint64_t next_offset;
     struct text name; /* Of the object that the reader is in. */
+    struct progress progress;
 };
 
 struct batch {
@@ -49,6 +51,7 @@ static bool feed_piece(struct download *download, const struct want *want, struc
         text_printf(&download->name, "s3://%s/%s", object->bucket, object->key);
         log_reader_begin(download->reader, text_str(&download->name));
     }
+    progress_add(&download->progress, range_size(want->range));
     return log_reader_feed(download->reader, want->got.bytes, err) &&
            (want->range.end < object->size || log_reader_end(download->reader, err));
 }
@@ -87,13 +90,22 @@ static bool list_objects(struct download *download, const char *url, struct aren
     return true;
 }
 
+static uint64_t size_of(const struct listing *listing) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < listing->count; i++)
+        size += listing->entries[i].size;
+    return size;
+}
+
 bool read_remote_source(const char *url, const struct fetch_config *config,
                         struct log_reader *reader, struct err *err) {
     struct download download = {.storage = storage_open(url, config, err), .reader = reader};
     struct arena arena = {0};
     bool ok = download.storage && list_objects(&download, url, &arena, err);
+    progress_start(&download.progress, "bytes", ok ? size_of(&download.listing) : 0);
     while (ok && download.next_entry < download.listing.count)
         ok = read_batch(&download, err);
+    progress_end(&download.progress);
     storage_close(download.storage);
     text_free(&download.name);
     arena_free(&arena);

@@ -223,13 +223,26 @@ def test_hudis_own_bloom_filters_pass_their_keys(keyhole, real_table, name):
     assert facts["verified"] == f"every block, and {count} records"
 
 
-def test_a_terminal_gets_a_progress_bar():
+def first_shown_on_a_terminal(*args):
     ours, theirs = pty.openpty()
-    command = [process.binary(), "sample", os.devnull, "--count", "1000000000"]
+    command = [process.binary(), *args]
     environment = process.environment({"TERM": "xterm"})
     with subprocess.Popen(command, stderr=theirs, env=environment) as child:
         os.close(theirs)
         shown = os.read(ours, 200)
         child.kill()
     os.close(ours)
+    return shown
+
+
+def test_a_terminal_gets_a_progress_bar():
+    shown = first_shown_on_a_terminal("sample", os.devnull, "--count", "1000000000")
     assert b"of 1,000,000,000 records" in shown
+
+
+def test_the_progress_of_an_audit_covers_a_whole_folder(tmp_path):
+    for name in "a", "b":
+        with (tmp_path / name).open("w") as sparse:
+            sparse.write("# a comment\n")
+            sparse.truncate(32 * 2**30)
+    assert re.search(rb"of 64(\.0+)? GiB", first_shown_on_a_terminal("audit", tmp_path))
