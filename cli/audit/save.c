@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "cli/output_file.h"
 #include "meter/report/report.h"
 
 static bool ignore_record(void *context, struct record *record, struct err *err) {
@@ -26,28 +27,28 @@ static bool holds_records(const char *path) {
     return reader.records > 0;
 }
 
-static bool write_file(const char *path, struct bytes content, struct err *err) {
-    bool is_standard = strcmp(path, "-") == 0;
-    if (!is_standard && holds_records(path))
+static bool write_file(const char *path, struct bytes content, const struct fetch_config *config,
+                       struct err *err) {
+    if (strcmp(path, "-") != 0 && holds_records(path))
         return err_set(err, ERR_INVALID, "%s is a ledger or a log: give the report another name",
                        path);
-    FILE *file = is_standard ? stdout : fopen(path, "wbe");
-    bool ok = file && fwrite(content.ptr, 1, content.len, file) == content.len;
-    if (file && (is_standard ? fflush(file) : fclose(file)) != 0)
-        ok = false;
-    return ok ||
-           err_set(err, ERR_SYSTEM, "cannot write %s: %m", is_standard ? "standard output" : path);
+    struct output_file file = {0};
+    bool ok = output_file_open(&file, path, config, err) &&
+              output_file_write(&file, content, err) && output_file_commit(&file, err);
+    output_file_close(&file);
+    return ok;
 }
 
-bool save_report(const char *path, struct text *report, struct err *err) {
-    bool ok = text_ok(report, err) && write_file(path, text_bytes(report), err);
+bool save_report(const char *path, struct text *report, const struct fetch_config *config,
+                 struct err *err) {
+    bool ok = text_ok(report, err) && write_file(path, text_bytes(report), config, err);
     text_free(report);
     return ok;
 }
 
 bool save_html(const char *path, const struct audit *audit, size_t top, const char *title,
-               struct err *err) {
+               const struct fetch_config *config, struct err *err) {
     struct text page = {0};
     report_html(audit, top, title, &page);
-    return save_report(path, &page, err);
+    return save_report(path, &page, config, err);
 }

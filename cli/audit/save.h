@@ -2,10 +2,12 @@
 #pragma once
 
 #include "meter/audit/audit.h"
+#include "proxy/config.h"
 
 /* Replaces the file at `path`, or writes to standard output for "-". Frees `report`. It refuses to
  * overwrite a ledger or a log, which is what `--html *.jsonl` would do. */
-bool save_report(const char *path, struct text *report, struct err *err);
+bool save_report(const char *path, struct text *report, const struct fetch_config *config,
+                 struct err *err);
 
 bool save_html(const char *path, const struct audit *audit, size_t top, const char *title,
-               struct err *err);
+               const struct fetch_config *config, struct err *err);

@@ -83,10 +83,11 @@ static void warn(const struct audit *audit) {
     arena_free(&arena);
 }
 
-static bool report(const struct audit *audit, const struct options *options, struct err *err) {
+static bool report(const struct audit *audit, const struct options *options,
+                   const struct fetch_config *fetch, struct err *err) {
     size_t for_people = options->top ? options->top : USUAL_TOP;
     size_t for_programs = options->top ? options->top : SIZE_MAX;
-    if (options->html && !save_html(options->html, audit, for_people, "audit", err))
+    if (options->html && !save_html(options->html, audit, for_people, "audit", fetch, err))
         return false;
     if (options->html && strcmp(options->html, "-") == 0)
         return true;
@@ -98,7 +99,7 @@ static bool report(const struct audit *audit, const struct options *options, str
         report_csv(audit, for_programs, &out);
     else
         report_text(audit, for_people, &out);
-    return save_report("-", &out, err);
+    return save_report("-", &out, fetch, err);
 }
 
 static int audit_sources(struct options *options, const struct strings *sources,
@@ -114,13 +115,12 @@ static int audit_sources(struct options *options, const struct strings *sources,
 
     struct err err = {0};
     config->prices_name = fetch->prices;
-    fetch->cache_size = 0; /* Each byte is read once. */
     if (!prices_load(config->prices_name, &config->prices, &err))
         return command_failed(&err);
     struct audit *audit = audit_new(config, &err);
     bool ok = audit && add_gaps(audit, &options->gaps, &err) &&
               read_sources(audit, sources, fetch, &err) && audit_finish(audit, &err) &&
-              report(audit, options, &err);
+              report(audit, options, fetch, &err);
     if (ok)
         warn(audit);
     audit_free(audit);
@@ -147,8 +147,8 @@ static int run(int argc, char **argv) {
 
 const struct command audit_command = {
     .name = "audit",
-    .summary = "price ledgers or S3 access logs, and find what to change",
-    .usage = "[flags] SOURCE...",
+    .summary = "Price ledgers or S3 access logs, and find what to change",
+    .usage = "SOURCE... [FLAG]...",
     .description =
         "Reports cost, calls and bytes by table, index, object, operation, requester, agent, tag\n"
         "and hour, and names what is wasteful. A ledger is also replayed under other thresholds\n"

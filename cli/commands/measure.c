@@ -57,14 +57,17 @@ static bool run_behind_proxy(const struct server_config *config, struct recorder
 }
 
 static bool report(const struct audit *audit, const struct options *options,
-                   const struct totals *baseline, struct err *err) {
+                   const struct totals *baseline, const struct fetch_config *fetch,
+                   struct err *err) {
     struct text summary = {0};
     summary_write(audit, options->optimize, baseline, &summary);
     bool ok = text_ok(&summary, err);
     fputs(text_str(&summary), stderr); /* Standard output is the command's. */
     text_free(&summary);
-    return ok && (!options->save || summary_save(options->save, audit, options->optimize, err)) &&
-           (!options->html || save_html(options->html, audit, USUAL_TOP, "measurement", err));
+    return ok &&
+           (!options->save || summary_save(options->save, audit, options->optimize, fetch, err)) &&
+           (!options->html ||
+            save_html(options->html, audit, USUAL_TOP, "measurement", fetch, err));
 }
 
 static bool is_over(const char *flag, uint64_t used, uint64_t budget) {
@@ -104,7 +107,8 @@ static int measure(const struct options *options, struct server_config *config,
               recorder_open(&recorder, config, &err);
     if (ok && run_behind_proxy(config, &recorder, (char *const *)command->items, &status)) {
         ok = recorder_finish(&recorder, &err) &&
-             report(recorder.audit, options, options->baseline ? &baseline : NULL, &err);
+             report(recorder.audit, options, options->baseline ? &baseline : NULL, &config->fetch,
+                    &err);
         status = judge(&recorder.audit->total, options, status);
     }
     recorder_close(&recorder);
@@ -132,8 +136,8 @@ static int run(int argc, char **argv) {
 
 const struct command measure_command = {
     .name = "measure",
-    .summary = "run a command and count what it really reads from S3",
-    .usage = "[flags] -- COMMAND...",
+    .summary = "Run a command and count what it really reads from S3",
+    .usage = "[FLAG]... -- COMMAND...",
     .description =
         "Starts a private proxy, points the command at it with AWS_ENDPOINT_URL and its kin, and\n"
         "prints its requests, bytes and cost on standard error. The exit status is the command's,\n"

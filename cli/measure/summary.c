@@ -17,12 +17,13 @@ static const char *mode_name(bool optimized) {
     return optimized ? "optimize" : "observe";
 }
 
-bool summary_save(const char *path, const struct audit *audit, bool optimized, struct err *err) {
+bool summary_save(const char *path, const struct audit *audit, bool optimized,
+                  const struct fetch_config *config, struct err *err) {
     char mode[32];
     snprintf(mode, sizeof mode, "\"mode\":\"%s\",", mode_name(optimized));
     struct text json = {0};
     report_json(audit, SAVED_ROWS, mode, &json);
-    return save_report(path, &json, err);
+    return save_report(path, &json, config, err);
 }
 
 static bool take_count(const json_t *total, const char *name, uint64_t *count) {
@@ -104,17 +105,28 @@ static enum call_kind kind_of(const struct row *operation) {
     return operation->totals.tally.calls_by_kind[CALL_WRITE] > 0 ? CALL_WRITE : CALL_GET;
 }
 
-/* The same requests, each sent straight to the origin. */
+static struct totals sent_direct(const struct row *operation) {
+    uint64_t requests = operation->totals.requests;
+    struct totals totals = {.requests = requests};
+    totals.tally.calls = totals.tally.calls_by_kind[kind_of(operation)] = requests;
+    totals.tally.bytes_transferred = operation->totals.bytes_sent;
+    return totals;
+}
+
+/* The same requests, each sent straight to the origin. An origin answers no lookups or table
+ * queries, so those download the files that they read from. */
 static struct totals unproxied(const struct audit *audit) {
     const struct breakdown *operations = &audit->by[BY_OPERATION];
-    struct totals totals = {.requests = audit->total.requests,
-                            .tally.calls = audit->total.requests};
-    totals.bytes_sent = totals.bytes_logged = totals.tally.bytes_transferred =
-        audit->total.bytes_sent;
+    const struct scenario *downloads = &audit->replay.downloads;
+    struct totals totals = {0};
     for (size_t i = 0; i < operations->rows.count; i++) {
         const struct row *operation = operations->rows.items[i];
-        totals.tally.calls_by_kind[kind_of(operation)] += operation->totals.requests;
+        struct totals direct =
+            op_is_seek(operation->name) ? operation->totals : sent_direct(operation);
+        totals_add(&totals, &direct);
     }
+    totals = scenario_totals(downloads, &totals);
+    totals.bytes_logged = totals.bytes_sent = totals.tally.bytes_transferred;
     return totals;
 }
 

@@ -159,17 +159,23 @@ static void exchange(uint64_t *count, uint64_t removed, uint64_t added) {
     *count = *count - min_u64(*count, removed) + added;
 }
 
-static void predict(const struct replay *replay, const struct totals *recorded,
-                    struct scenario *scenario) {
+struct totals scenario_totals(const struct scenario *scenario, const struct totals *recorded) {
     const struct load *removed = &scenario->removed, *added = &scenario->added;
-    scenario->totals = *recorded;
-    struct tally *tally = &scenario->totals.tally;
+    struct totals totals = *recorded;
+    struct tally *tally = &totals.tally;
     exchange(&tally->calls, removed->calls, added->calls);
     exchange(&tally->calls_by_kind[CALL_GET], removed->calls, added->calls);
     exchange(&tally->bytes_transferred, removed->bytes, added->bytes);
+    return totals;
+}
+
+static void predict(const struct replay *replay, const struct totals *recorded,
+                    struct scenario *scenario) {
+    scenario->totals = scenario_totals(scenario, recorded);
     scenario->usd = totals_usd(&scenario->totals, replay->prices);
     scenario->saving = totals_usd(recorded, replay->prices) - scenario->usd;
-    scenario->seconds = replay->recorded.seconds + (added->seconds - removed->seconds);
+    scenario->seconds =
+        replay->recorded.seconds + (scenario->added.seconds - scenario->removed.seconds);
 }
 
 void replay_finish(struct replay *replay, const struct totals *recorded) {

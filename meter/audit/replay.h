@@ -61,3 +61,6 @@ void replay_finish(struct replay *replay, const struct totals *recorded);
 /* The lowest price; of equals the current setting, or else the first. */
 const struct scenario *scenarios_cheapest(const struct scenarios *scenarios);
 const struct scenario *scenarios_fastest(const struct scenarios *scenarios);
+
+/* `recorded`, with the reads that the scenario replaces exchanged for its own. */
+struct totals scenario_totals(const struct scenario *scenario, const struct totals *recorded);

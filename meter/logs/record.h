@@ -38,8 +38,12 @@ struct record {
 };
 
 /* A lookup or a table query, in which keyhole chose what to read. */
+static inline bool op_is_seek(struct bytes op) {
+    return bytes_is(op, "Lookup") || bytes_is(op, "Table");
+}
+
 static inline bool record_is_seek(const struct record *record) {
-    return bytes_is(record->op, "Lookup") || bytes_is(record->op, "Table");
+    return op_is_seek(record->op);
 }
 
 /* Reused from line to line. Start it zeroed. */

@@ -147,7 +147,7 @@ def test_bad_lines_and_a_torn_end_are_skipped_with_warnings(keyhole, tmp_path):
         (("-", "--since", "1h", "--until", "2h"), "", 2, "earlier"),
         (("-", "--prices", "s4"), "", 2, "s3-standard"),
         (("-", "--replay-gap", "wide"), "", 2, "is not a gap"),
-        (("-", "--html", "no/report.html"), "", 1, "cannot write no/report.html"),
+        (("-", "--html", "."), "", 1, "cannot write .: Is a directory"),
     ],
 )
 def test_mistakes_are_named(keyhole, tmp_path, args, stdin, status, words):
@@ -157,6 +157,16 @@ def test_mistakes_are_named(keyhole, tmp_path, args, stdin, status, words):
 def test_a_report_never_overwrites_a_log(keyhole, log):
     assert "another name" in keyhole("audit", "--html", log, "-", status=2).stderr
     assert log.read_text() == LOG
+
+
+def test_a_report_replaces_the_old_one_in_one_step(keyhole, log, tmp_path):
+    page = tmp_path / "new" / "report.html"
+    keyhole("audit", log, "--html", page)
+    before = page.read_text()
+    with page.open() as being_read:
+        keyhole("audit", log, "--html", page, "--prices", "r2")
+        assert being_read.read() == before != page.read_text()
+    assert list(page.parent.iterdir()) == [page]
 
 
 def test_names_stay_text(keyhole):

@@ -71,6 +71,14 @@ def test_optimizing_shows_the_saving(measure, origin):
     assert re.search(r"(-75.0% +){3}change through keyhole", result.stderr)
 
 
+def test_a_lookup_is_compared_with_a_download(measure, origin, data):
+    file = (data / DEEP).read_bytes()
+    origin.put(INDEX, file)
+    result = measure("--optimize", *fetch(f"{INDEX}?key=absent", DATA))
+    size = f"{len(file) + 70_000:,}"
+    assert re.search(rf"2 +{size} +2 +{size} +\S+ +the same requests, direct", result.stderr)
+
+
 def test_a_folder_needs_no_account_and_can_be_slow(keyhole, folder, tmp_path):
     folder.put(DATA, b"abc")
     script = (
