@@ -6,7 +6,8 @@
 
 static bool cannot_write(const struct output_file *file, struct err *err) {
     return err_set(err, ERR_SYSTEM, "cannot write %s%s: %m",
-                   file->storage ? "a temporary copy of " : "", file->location);
+                   file->storage ? "a temporary copy of " : "",
+                   file->stream == stdout ? "standard output" : file->location);
 }
 
 /* A local file's key is its absolute path without the first slash. */

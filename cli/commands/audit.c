@@ -110,6 +110,9 @@ static int audit_sources(struct options *options, const struct strings *sources,
                                "name a ledger, a log, a folder, an s3:// prefix or -");
     if (options->json && options->csv)
         return command_misused(&audit_command, "give --json or --csv, not both");
+    if ((options->json || options->csv) && options->html && strcmp(options->html, "-") == 0)
+        return command_misused(&audit_command,
+                               "standard output holds one report: give --html a file");
     if (config->until && config->since >= config->until)
         return command_misused(&audit_command, "--since must be earlier than --until");
 

@@ -102,6 +102,8 @@ static int get(const struct strings *operands, struct options *options) {
     bool ok = storage && look_up(storage, &params, options->list.path != NULL, &err);
     if (ok)
         storage_print_cost(storage);
+    if (storage && err.kind == ERR_NOT_FOUND) /* S3's "key" is not the one asked for. */
+        err_add_context(&err, "cannot open %s", storage->url);
     storage_close(storage);
     arena_free(&arena);
     return ok ? EXIT_DONE : command_failed(&err);

@@ -135,6 +135,8 @@ static int open_and_inspect(const struct strings *operands, const struct fetch_c
     struct err err = {0};
     struct storage *storage = storage_open(operands->items[0], config, &err);
     bool ok = storage && inspect(storage, verifies, &err);
+    if (storage && err.kind == ERR_NOT_FOUND)
+        err_add_context(&err, "cannot open %s", storage->url);
     storage_close(storage);
     return ok ? EXIT_DONE : command_failed(&err);
 }

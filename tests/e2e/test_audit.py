@@ -147,6 +147,7 @@ def test_bad_lines_and_a_torn_end_are_skipped_with_warnings(keyhole, tmp_path):
         (("-", "--since", "1h", "--until", "2h"), "", 2, "earlier"),
         (("-", "--prices", "s4"), "", 2, "s3-standard"),
         (("-", "--replay-gap", "wide"), "", 2, "is not a gap"),
+        (("-", "--json", "--html", "-"), "", 2, "give --html a file"),
         (("-", "--html", "."), "", 1, "cannot write .: Is a directory"),
     ],
 )

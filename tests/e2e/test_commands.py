@@ -223,6 +223,13 @@ def test_hudis_own_bloom_filters_pass_their_keys(keyhole, real_table, name):
     assert facts["verified"] == f"every block, and {count} records"
 
 
+@pytest.mark.parametrize("command", [("get", "--key", "a"), ("inspect",)])
+def test_a_missing_object_is_named(keyhole, tmp_path, command):
+    (tmp_path / "lake").mkdir()
+    result = keyhole(*command, "s3://lake/typo.hfile", "--origin", tmp_path, status=1)
+    assert "cannot open s3://lake/typo.hfile: " in result.stderr
+
+
 def first_shown_on_a_terminal(*args):
     ours, theirs = pty.openpty()
     command = [process.binary(), *args]
