@@ -12,13 +12,13 @@
 
 /* Containers may share a host name or a kernel and still not see each other's processes. */
 static uint32_t this_machine(void) {
-    char host[256] = "", namespace[64] = "";
+    char host[256] = "", processes[64] = "";
     gethostname(host, sizeof host - 1);
-    if (readlink("/proc/self/ns/pid", namespace, sizeof namespace - 1) < 0)
-    namespace[0] = '\0';
+    if (readlink("/proc/self/ns/pid", processes, sizeof processes - 1) < 0)
+        processes[0] = '\0';
     struct text scope = {0};
     read_whole_file("/proc/sys/kernel/random/boot_id", KIB, &scope, &(struct err){0});
-    text_printf(&scope, "%s %s", host, namespace);
+    text_printf(&scope, "%s %s", host, processes);
     uint32_t hash = XXH32(scope.ptr, scope.len, 0);
     text_free(&scope);
     return hash;

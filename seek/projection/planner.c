@@ -92,7 +92,7 @@ static bool find_candidates(struct planning *p) {
     for (size_t i = 0; i < all.count; i++) {
         struct candidate candidate = {.found = all.items[i]};
         bool by_fields = candidate.found.manifest && candidate.found.manifest->by.count > 0;
-        if (by_fields && !fit_order(p, &candidate))
+        if (by_fields && p->query->where && !fit_order(p, &candidate))
             return false;
         if (!by_fields || candidate.fields_used > 0)
             (void)arena_push(p->arena, &p->candidates, candidate);

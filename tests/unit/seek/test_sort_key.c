@@ -15,7 +15,7 @@
 
 /* In the order that their keys must have. */
 static const struct value values[] = {
-    {VALUE_NULL},
+    {.kind = VALUE_NULL},
     {VALUE_BOOLEAN, .integer = 0},
     {VALUE_BOOLEAN, .integer = 1},
     INTEGER(INT64_MIN),

@@ -313,10 +313,12 @@ static void write_filter(struct trial *trial, int depth, enum truth truth[ROWS])
         write_filter(trial, depth - 1, other);
     }
     text_putc(&trial->text, ')');
-    for (int row = 0; row < ROWS; row++)
-        truth[row] = shape == NOT   ? YES - truth[row]
-                     : shape == AND ? min_u64(truth[row], other[row])
-                                    : max_u64(truth[row], other[row]);
+    for (int row = 0; row < ROWS; row++) {
+        if (shape == NOT)
+            truth[row] = YES - truth[row];
+        else if (shape == AND ? other[row] < truth[row] : other[row] > truth[row])
+            truth[row] = other[row];
+    }
 }
 
 static struct value cell_value(void *context, size_t column) {
