@@ -5,8 +5,8 @@
 
 #include "base/escape.h"
 
-#define MAX_HELD MIB /* Columns only ever widen, so rows are held back to measure them together.   \
-                      */
+/* Columns only ever widen, so rows are held back to measure them together. */
+#define MAX_HELD MIB
 enum { GUTTER = 2, MAX_COLUMNS = 8 };
 
 struct aligned {
