@@ -24,13 +24,15 @@ static enum outcome copy(struct bytes in, uint8_t *out, size_t *size) {
 static enum outcome gzip_encode(struct bytes in, uint8_t *out, size_t *size) {
     struct deflater {
         struct isal_zstream stream;
-        uint8_t tables[ISAL_DEF_LVL2_DEFAULT];
+        uint8_t tables[ISAL_DEF_LVL3_DEFAULT];
     } *deflater = malloc(sizeof *deflater);
     if (!deflater)
         return OUTCOME_NO_MEMORY;
     struct isal_zstream *stream = &deflater->stream;
     isal_deflate_stateless_init(stream);
-    stream->level = 2;
+    /* At level 2 the output now and then depends on the stream's address, and our files and
+     * virtual objects must be the same every time. */
+    stream->level = 3;
     stream->level_buf = deflater->tables;
     stream->level_buf_size = sizeof deflater->tables;
     stream->gzip_flag = IGZIP_GZIP;
