@@ -1,6 +1,7 @@
 /* A borrowed view of bytes. It never owns them, and an empty view may hold NULL. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -37,6 +38,7 @@ static inline struct bytes bytes_skip(struct bytes b, size_t n) {
 /* Orders as unsigned bytes, the shorter first on a tie. */
 static inline int bytes_compare(struct bytes a, struct bytes b) {
     size_t common = a.len < b.len ? a.len : b.len;
+    assert(common == 0 || (a.ptr && b.ptr));
     int order = common ? memcmp(a.ptr, b.ptr, common) : 0;
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }

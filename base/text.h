@@ -24,7 +24,8 @@ static inline uint8_t *text_room(struct text *text, size_t n) {
 }
 
 static inline void text_put(struct text *text, struct bytes b) {
-    uint8_t *room = b.len && b.ptr ? text_room(text, b.len) : NULL;
+    assert(b.len == 0 || b.ptr);
+    uint8_t *room = b.len ? text_room(text, b.len) : NULL;
     if (room) {
         memcpy(room, b.ptr, b.len);
         text->len += b.len;
@@ -57,6 +58,7 @@ void text_vlong(struct text *text, int64_t value);
 
 /* Both are valid until the next write. */
 static inline struct bytes text_bytes(const struct text *text) {
+    assert(text->len == 0 || text->ptr);
     return bytes_of(text->ptr, text->len);
 }
 const char *text_str(struct text *text);

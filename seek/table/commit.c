@@ -62,7 +62,7 @@ bool commits_read(struct commits *commits, struct table *table, struct err *err)
     struct arena scratch = {.budget = table->store->budget};
     struct want *wants = arena_alloc(&scratch, commits->count, sizeof *wants);
     size_t count = 0;
-    bool ok = wants || arena_ok(&scratch, err);
+    bool ok = wants || err_over_budget(err);
     for (size_t i = 0; ok && i < commits->count; i++) {
         struct completed *entry = &commits->items[i];
         if (entry->commit)

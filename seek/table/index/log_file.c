@@ -245,7 +245,7 @@ bool log_files_read(struct table *table, struct object *const *objects, size_t c
     struct walk *walks = arena_alloc(&scratch, count, sizeof *walks);
     struct want *wants = arena_alloc(&scratch, 2 * count, sizeof *wants);
     size_t walking = 0;
-    bool ok = (walks && wants) || arena_ok(&scratch, err);
+    bool ok = (walks && wants) || err_over_budget(err);
     for (size_t i = 0; i < count; i++) {
         struct want whole = want_of(objects[i], (struct range){0, objects[i]->size});
         files[i] = ok ? (struct log_file *)store_recall(store, &whole, FORM_LOG) : NULL;
