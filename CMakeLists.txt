@@ -12,7 +12,7 @@ include(cmake/Layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(BZip2 REQUIRED)
-foreach(package libisal libzstd snappy liblz4 libxxhash jansson expat inih libcrypto libcurl
+foreach(package libisal zlib libzstd snappy liblz4 libxxhash jansson expat inih libcrypto libcurl
                 libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
@@ -20,7 +20,7 @@ endforeach()
 # Each layer links only to those above it.
 keyhole_layer(base PkgConfig::libxxhash m)
 keyhole_layer(coalesce keyhole_base)
-keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::libzstd PkgConfig::snappy
+keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::zlib PkgConfig::libzstd PkgConfig::snappy
               PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson PkgConfig::libcrypto)
 keyhole_layer(meter keyhole_coalesce PkgConfig::jansson PkgConfig::inih PkgConfig::libisal
               PkgConfig::libzstd Threads::Threads)

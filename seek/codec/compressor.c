@@ -5,6 +5,7 @@
 #include <lz4.h>
 #include <snappy-c.h>
 #include <stdlib.h>
+#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -21,29 +22,21 @@ static enum outcome copy(struct bytes in, uint8_t *out, size_t *size) {
     return OUTCOME_DONE;
 }
 
+/* ISA-L deflates faster, but at levels 1 and 2 its output now and then depends on the stream's
+ * address, and at 3 it is far larger. Our files and virtual objects must be the same every time. */
 static enum outcome gzip_encode(struct bytes in, uint8_t *out, size_t *size) {
-    struct deflater {
-        struct isal_zstream stream;
-        uint8_t tables[ISAL_DEF_LVL3_DEFAULT];
-    } *deflater = malloc(sizeof *deflater);
-    if (!deflater)
+    enum { LEVEL = 2, GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
+    z_stream stream = {
+        .next_in = (uint8_t *)in.ptr,
+        .avail_in = (uInt)in.len,
+        .next_out = out,
+        .avail_out = (uInt)*size,
+    };
+    if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
         return OUTCOME_NO_MEMORY;
-    struct isal_zstream *stream = &deflater->stream;
-    isal_deflate_stateless_init(stream);
-    /* At level 2 the output now and then depends on the stream's address, and our files and
-     * virtual objects must be the same every time. */
-    stream->level = 3;
-    stream->level_buf = deflater->tables;
-    stream->level_buf_size = sizeof deflater->tables;
-    stream->gzip_flag = IGZIP_GZIP;
-    stream->end_of_stream = 1;
-    stream->next_in = (uint8_t *)in.ptr;
-    stream->avail_in = (uint32_t)in.len;
-    stream->next_out = out;
-    stream->avail_out = (uint32_t)*size;
-    bool ok = isal_deflate_stateless(stream) == COMP_OK;
-    *size = stream->total_out;
-    free(deflater);
+    bool ok = deflate(&stream, Z_FINISH) == Z_STREAM_END;
+    *size = stream.total_out;
+    deflateEnd(&stream);
     return done_if(ok);
 }
 
