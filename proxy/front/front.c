@@ -54,7 +54,8 @@ static struct MHD_Daemon *start_daemon(struct front *front) {
         {MHD_OPTION_END, 0, NULL},
     };
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-                     MHD_USE_TURBO | (proxy->tls_key ? MHD_USE_TLS : 0);
+                     MHD_USE_TURBO | MHD_USE_SUPPRESS_DATE_NO_CLOCK |
+                     (proxy->tls_key ? MHD_USE_TLS : 0);
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, dialogue_continue, front,
                             MHD_OPTION_URI_LOG_CALLBACK, dialogue_begin, front,

@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "proxy/auth/clients.h"
 #include "proxy/event/pool.h"
 #include "proxy/fetch/fetch.h"
@@ -34,6 +35,8 @@ struct front {
     struct signer *signer;
     struct clients *clients; /* NULL without a clients file. */
     uint64_t next_id;
+    struct timestamp date; /* For the Date header, written once a second. */
+    uint64_t date_second;
     struct text head; /* Of the response that is being built. */
 };
 

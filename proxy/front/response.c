@@ -100,6 +100,15 @@ static void add_cost(struct request *request, uint64_t planned) {
         add_number(request, BYTES("x-keyhole-object-size"), request->bill->object_size);
 }
 
+static void add_date(struct request *request) {
+    struct front *front = request->front;
+    uint64_t second = (uint64_t)time(NULL);
+    if (second != front->date_second)
+        front->date = format_http_date((time_t)second);
+    front->date_second = second;
+    add_line(request, BYTES("Date"), bytes_str(front->date.text));
+}
+
 /* libmicrohttpd spends three allocations on each header, which for our twenty is a tenth of a cache
  * hit. So all go in as the value of one. It refuses line breaks, hence the blank stand-in that is
  * then overwritten. */
@@ -121,6 +130,7 @@ static void send_with_cost(struct request *request, unsigned status, uint64_t pl
     struct bill *bill = request->bill;
     struct front *front = request->front;
     add_cost(request, planned);
+    add_date(request);
     request->is_broken |= !request->response || !attach_head(request->response, &front->head);
     /* This one libmicrohttpd has to act on, so it is a header of its own. */
     if (request->response && atomic_load_explicit(&front->proxy->is_draining, memory_order_relaxed))
