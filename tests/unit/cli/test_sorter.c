@@ -47,9 +47,9 @@ static void says_where_it_cannot_write(void **state) {
     (void)state;
     struct err err = {0};
     struct sorter *sorter = sorter_new(1, &err);
-    setenv("TMPDIR", "/nonexistent", true);
+    setenv("TMPDIR", "/dev/null/folder", true);
     assert_false(sorter_add(sorter, BYTES("k"), BYTES("v"), &err));
-    assert_err(&err, ERR_SYSTEM, "in /nonexistent");
+    assert_err(&err, ERR_SYSTEM, "in /dev/null/folder");
     sorter_free(sorter);
 }
 
