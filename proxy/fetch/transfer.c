@@ -15,6 +15,7 @@ enum {
 
 #define FIRST_BACKOFF (50 * MILLISECOND)
 #define LONGEST_BACKOFF (2 * SECOND)
+#define STALL SECOND
 
 static struct attempt *attempt_of(struct call_listener *listener) {
     return CONTAINER_OF(listener, struct attempt, listener);
@@ -225,8 +226,11 @@ static bool call_origin(struct transfer *transfer, struct attempt *attempt, stru
 static void send_hedge(struct timer *timer) {
     struct transfer *transfer = CONTAINER_OF(timer, struct transfer, hedge);
     struct err ignored = {0};
-    if (upstream_take_hedge(transfer->upstream))
+    bool has_stalled = clock_monotonic() - transfer->attempts[0].sent_at >= STALL;
+    if (upstream_take_hedge(transfer->upstream, has_stalled))
         call_origin(transfer, &transfer->attempts[1], &ignored);
+    else
+        timer_set(transfer->loop, timer, STALL);
 }
 
 static void check_deadline(struct timer *timer) {

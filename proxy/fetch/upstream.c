@@ -3,7 +3,7 @@
 #include "base/units.h"
 
 /* Each call earns one credit, so hedges add at most 4% however slow the origin gets. */
-enum { HEDGE_PRICE = 25, MOST_HEDGE_CREDIT = 10 * HEDGE_PRICE };
+enum { HEDGE_PRICE = 25, MOST_HEDGE_CREDIT = 11 * HEDGE_PRICE };
 
 bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
                    const char *location, const struct loops *loops, struct err *err) {
@@ -12,7 +12,7 @@ bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
         .retries = config->retries,
         .hedges = config->hedge,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .hedge_credit = 2 * HEDGE_PRICE,
+        .hedge_credit = 3 * HEDGE_PRICE,
     };
     upstream->config.location = location;
     upstream->origin = origin_open(&upstream->config, loops, err);
@@ -50,9 +50,9 @@ uint64_t upstream_hedge_delay(struct upstream *upstream) {
     return (uint64_t)(1.4 * latency * SECOND) + 5 * MILLISECOND;
 }
 
-bool upstream_take_hedge(struct upstream *upstream) {
+bool upstream_take_hedge(struct upstream *upstream, bool has_stalled) {
     pthread_mutex_lock(&upstream->lock);
-    bool can_pay = upstream->hedge_credit >= HEDGE_PRICE;
+    bool can_pay = upstream->hedge_credit >= (has_stalled ? 1U : 2U) * HEDGE_PRICE;
     if (can_pay)
         upstream->hedge_credit -= HEDGE_PRICE;
     pthread_mutex_unlock(&upstream->lock);

@@ -31,5 +31,6 @@ void upstream_observe(struct upstream *upstream, uint64_t first_byte, uint64_t l
 /* How long a call may stay silent before a second copy is worth sending. */
 uint64_t upstream_hedge_delay(struct upstream *upstream);
 
-/* False if hedges would pass their share of the calls. */
-bool upstream_take_hedge(struct upstream *upstream);
+/* False if hedges would pass their share of the calls. The last one is kept for a call that has
+ * stalled, so that mere jitter cannot use them all. */
+bool upstream_take_hedge(struct upstream *upstream, bool has_stalled);
