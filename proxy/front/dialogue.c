@@ -108,6 +108,10 @@ void dialogue_end(void *context, struct MHD_Connection *connection, void **slot,
     struct peer *peer = peer_of(connection);
     *slot = peer->request = NULL;
     peer_expect_more(peer);
+    /* After a failed body libmicrohttpd may keep the socket open until its next event, which
+     * would leave the client waiting for the rest. */
+    if (request->is_broken)
+        shutdown(peer->hang_up.fd, SHUT_RDWR);
     request->is_over = true;
     request->is_suspended = false;
     timer_cancel(&request->memory_timer);

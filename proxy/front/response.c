@@ -29,7 +29,8 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     struct request *request = context;
     size_t n =
         request->is_broken ? READ_FAILED : request->handler->read(request, (uint8_t *)out, room);
-    if (n == READ_FAILED || request->is_broken)
+    request->is_broken |= n == READ_FAILED;
+    if (request->is_broken)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     if (n == READ_END)
         return MHD_CONTENT_READER_END_OF_STREAM;
