@@ -85,7 +85,11 @@ class Minio(Store):
 
     def create_bucket(self, bucket):
         if bucket not in self._buckets:
-            self.client.request("PUT", f"/{bucket}", body=b"").ok()
+            # MinIO now and then brings back a bucket that clear() has deleted.
+            if self.client.request("PUT", f"/{bucket}", body=b"").status == 409:
+                self.client.request("DELETE", f"/{bucket}", {"x-minio-force-delete": "true"})
+                self.client.request("PUT", f"/{bucket}", body=b"")
+            self.client.head(f"/{bucket}").ok()
             self._buckets.add(bucket)
 
     def put(self, path, data, headers=None):
