@@ -42,6 +42,9 @@ def stall_midway(exchange):
 def cut(exchange):
     """Closes the connection halfway through the body."""
     reply = exchange.reply()
+    # A reply without a body stays whole. Unwarned, the caller could send its next call into the
+    # closing connection, where the origin would never count it.
+    reply.headers = reply.headers | {"connection": "close"}
     exchange.send(reply, stop_at=len(reply.body) // 2)
     exchange.close()
 
