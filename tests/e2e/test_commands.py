@@ -11,8 +11,9 @@ from unittest.mock import ANY
 
 import pytest
 
-from support import process, tables
+from support import hudi_files, process, tables
 from support.hfile import HFile
+from support.hudi_files import HFILE_BLOCK, log_blocks
 from support.samples import record_index
 
 
@@ -176,17 +177,8 @@ def hfiles_in(path):
     data = path.read_bytes()
     if path.suffix == ".hfile":
         yield data
-    at = 0
-    while data.startswith(b"#HUDI#", at):
-        length, kind, entries = (
-            int.from_bytes(data[at + a : at + b], "big") for a, b in ((6, 14), (18, 22), (22, 26))
-        )
-        start = at + 26
-        for _ in range(entries):
-            start += 8 + int.from_bytes(data[start + 4 : start + 8], "big")
-        if kind == 4:
-            yield data[start + 8 : start + 8 + int.from_bytes(data[start : start + 8], "big")]
-        at += 14 + length
+    elif data.startswith(b"#HUDI#"):
+        yield from (content for kind, content in log_blocks(data) if kind == HFILE_BLOCK)
 
 
 def as_json(value):
@@ -221,6 +213,36 @@ def test_hudis_own_bloom_filters_pass_their_keys(keyhole, real_table, name):
     assert count > 0
     assert facts["bloom filter"] == "DYNAMIC_V0"
     assert facts["verified"] == f"every block, and {count} records"
+
+
+def values_of(label, result):
+    return [line[14:] for line in result.stdout.splitlines() if line[:14].strip() == label]
+
+
+@pytest.mark.parametrize("name", ["mor_v6_all_types", "mor_v9_txns"])
+def test_verify_reads_every_hfile_in_a_real_log(keyhole, real_table, name):
+    logs = real_table(name).folder.glob(".hoodie/metadata/*/.*.log.*[0-9]")
+    path = max(logs, key=lambda path: path.stat().st_size)
+    counts = [HFile(data).count for data in hfiles_in(path)]
+    assert sum(counts) > 0
+    verified = values_of("verified", keyhole("inspect", path, "--verify"))
+    assert verified == [f"every block, and {count} records" for count in counts]
+
+
+def test_inspect_lists_the_blocks_of_a_log_and_verify_refuses_a_torn_one(keyhole, tmp_path):
+    schema, instant = hudi_files.record("Row", n="int"), "20250101000000000"
+    sound = hudi_files.log_file(instant, schema, {"a": {"n": 1}, "b": None})
+    sound += hudi_files.rollback_block(instant)
+    path = tmp_path / "log"
+    path.write_bytes(sound)
+    result = keyhole("inspect", path, "--verify")
+    kinds = ["1 of 3: an HFile", "2 of 3: deletes", "3 of 3: a rollback"]
+    assert values_of("log block", result) == kinds
+    assert values_of("cancels", result) == [instant]
+
+    path.write_bytes(sound + sound[:100])
+    assert values_of("log block", keyhole("inspect", path))[-1].startswith("4 of 4: torn")
+    assert "log block 4: it is cut short" in keyhole("inspect", path, "--verify", status=1).stderr
 
 
 @pytest.mark.parametrize("command", [("get", "--key", "a"), ("inspect",)])

@@ -53,7 +53,7 @@ class Comparison:
         self.job, self.spark, self.minio = job, job.spark, minio
         self.client = Client(proxy.port, timeout=600)
         self.base = job.path.removeprefix("s3a://")
-        self.verified = set()
+        self.verified, self.hfile_count = set(), 0
 
     def disagreements(self):
         """A request that keyhole refuses is one more disagreement, and ends no long run."""
@@ -159,18 +159,19 @@ class Comparison:
         return found
 
     def hfiles(self):
-        """Verifies the base files of the metadata table that are new since the last step."""
+        """Verifies the base and log files of the metadata table that are new since the last step."""
         path = self.spark._jvm.org.apache.hadoop.fs.Path(f"{self.job.path}/.hoodie/metadata/*/*")
         listed = path.getFileSystem(self.spark._jsc.hadoopConfiguration()).globStatus(path)
         names = {status.getPath().toString() for status in listed}
         found = []
-        for name in sorted(n for n in names - self.verified if n.endswith(".hfile")):
+        for name in sorted(n for n in names - self.verified if re.search(r"\.hfile$|\.log\.", n)):
             location = urlsplit(name)._replace(scheme="s3").geturl()
             origin = ("--origin", self.minio.location)
             result = keyhole(
                 "inspect", "--verify", location, *origin, env=self.minio.env, status=None
             )
             self.verified.add(name)
+            self.hfile_count += len(re.findall(r"^verified ", result.stdout, re.MULTILINE))
             if result.returncode:
                 found.append(f"inspect --verify {name}: {result.stderr}")
         return found

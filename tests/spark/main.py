@@ -64,7 +64,7 @@ def run_steps(jobs, comparison):
         disagreements += [f"after {step}: {problem}" for problem in found]
         print(
             f"{step}: {digests['direct'][0]:,} rows each way; {len(found)} disagreements; "
-            f"{len(comparison.verified)} HFiles verified; {time.time() - began[step]:.0f} s",
+            f"{comparison.hfile_count} HFiles verified; {time.time() - began[step]:.0f} s",
             *found,
             sep="\n  ",
             flush=True,

@@ -271,3 +271,18 @@ void log_files_release(struct log_file **files, size_t count) {
         files[i] = NULL;
     }
 }
+
+struct log_file *log_file_read(struct store *store, struct object *object, struct err *err) {
+    struct table none = {.store = store}; /* Nothing is expected that could ride along. */
+    struct log_file *file;
+    return log_files_read(&none, &object, 1, &file, err) ? file : NULL;
+}
+
+bool log_file_recognize(struct store *store, struct object *object, bool *is_log, struct err *err) {
+    struct want head = want_of(object, (struct range){0, MAGIC_SIZE});
+    if (!store_read(store, &head, 1, err))
+        return false;
+    *is_log = bytes_equal(head.got.bytes, MAGIC);
+    slice_release(&head.got);
+    return true;
+}

@@ -33,3 +33,9 @@ struct log_file {
 bool log_files_read(struct table *table, struct object *const *objects, size_t count,
                     struct log_file **files, struct err *err);
 void log_files_release(struct log_file **files, size_t count);
+
+/* The same for one file that is taken out of its table. NULL on failure. */
+struct log_file *log_file_read(struct store *store, struct object *object, struct err *err);
+
+/* Reads the first bytes of an object, which also tells its size, to see whether it is a log. */
+bool log_file_recognize(struct store *store, struct object *object, bool *is_log, struct err *err);
