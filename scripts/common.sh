@@ -5,6 +5,7 @@
 VENV=$PWD/build/venv
 TOOLS=$PWD/build/tools
 MINIO=$PWD/build/minio
+DUCKDB=$PWD/build/duckdb
 PATH=$PATH:/usr/sbin:$TOOLS/usr/bin:$TOOLS/usr/sbin:$MINIO/bin
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -100,16 +101,23 @@ install_python_packages() {
     PATH=$VENV/bin:$PATH
 }
 
-install_minio() {
+# install_from_conda PROGRAM FOLDER PACKAGE...: does nothing without micromamba or conda.
+install_from_conda() {
     local conda
     for conda in micromamba conda; do
-        if ! have minio && have "$conda"; then
-            say "Installing conda-forge's minio-server into build/minio with $conda"
-            "$conda" create -q -y -p "$MINIO" --override-channels -c conda-forge minio-server \
-                >/dev/null
+        if ! have "$1" && have "$conda"; then
+            say "Installing conda-forge's ${*:3} into ${2#"$PWD"/} with $conda"
+            "$conda" create -q -y -p "$2" --override-channels -c conda-forge "${@:3}" >/dev/null
         fi
     done
-    have minio || say "No minio, micromamba or conda on the PATH: tests against MinIO cannot run"
+    have "$1" || say "No micromamba or conda on the PATH: tests that need ${1##*/} cannot run"
+}
+
+install_minio() { install_from_conda minio "$MINIO" minio-server; }
+
+# Any other DuckDB would download httpfs when a test runs.
+install_duckdb() {
+    install_from_conda "$DUCKDB/bin/duckdb" "$DUCKDB" duckdb-cli=1.5 duckdb-extension-httpfs
 }
 
 # configure FOLDER CMAKE_OPTION...

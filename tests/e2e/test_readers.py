@@ -10,11 +10,10 @@ import pyarrow.parquet
 import pytest
 
 from support import readers
+from support.access import READER, boto
 from support.samples import DATA, INDEX, MIB, noise, write_hfile
-from support.signing import Credentials
 from support.stores import ORIGIN_CREDENTIALS
 
-READER = Credentials("reader-key-id", "reader-secret")
 ODD_KEY = "t/city=São Paulo/a+b 100%.bin"
 HASHED_KEY = "q+1/Zw==+A/="
 ROWS = pyarrow.table({"id": range(50_000), "name": [f"name {n % 977}" for n in range(50_000)]})
@@ -51,13 +50,13 @@ def parquet(minio):
 
 def test_boto3(minio, both_ways):
     objects = {INDEX[5:]: noise(9 * MIB), ODD_KEY: b"odd", DATA[5:]: noise(1000)}
-    uploader = readers.boto3_client(minio.location, ORIGIN_CREDENTIALS)
+    uploader = boto(minio.location, ORIGIN_CREDENTIALS)
     minio.create_bucket("lake")
     for key, body in objects.items():
         uploader.put_object(Bucket="lake", Key=key, Body=body)  # With a checksum, which it checks.
 
     def read(*access):
-        s3, found = readers.boto3_client(*access), {}
+        s3, found = boto(*access), {}
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket="lake", MaxKeys=2):
             for key in (entry["Key"] for entry in page["Contents"]):
                 named, download = {"Bucket": "lake", "Key": key}, io.BytesIO()
@@ -117,9 +116,9 @@ def test_pyarrow(both_ways):
 
 @pytest.mark.usefixtures("parquet")
 def test_duckdb(both_ways):
-    query = """SELECT city, count(DISTINCT name), sum(id) FROM 's3://lake/rows/*/*.parquet'
+    query = """SELECT city, count(DISTINCT name), sum(id)::BIGINT FROM 's3://lake/rows/*/*.parquet'
         WHERE id >= 20000 GROUP BY city ORDER BY city"""
-    rows = both_ways(lambda *access: readers.duckdb_connection(*access).sql(query).fetchall())
+    rows = both_ways(lambda *access: readers.duckdb_rows(*access, query))
     assert rows == [(city, 977, sum(range(20_000, 50_000))) for city in ("a b", "c+d")]
 
 
@@ -132,7 +131,7 @@ def test_hudi(minio, both_ways, real_table):
 def test_boto3_and_duckdb_read_a_virtual_object(minio, proxied):
     minio.put(INDEX, write_hfile([(b"a", b"no"), (HASHED_KEY.encode(), b"yes"), (b"z", b"no")]))
     path = f"{INDEX}/@keyhole/key={HASHED_KEY}"
-    body = readers.boto3_client(*proxied).get_object(Bucket="lake", Key=path[5:])["Body"]
+    body = boto(*proxied).get_object(Bucket="lake", Key=path[5:])["Body"]
     assert json.load(body) == {"key": HASHED_KEY, "value": "yes"}
     query = f"SELECT key, value FROM read_ndjson('s3://{path}', hive_partitioning = false)"
-    assert readers.duckdb_connection(*proxied).sql(query).fetchall() == [(HASHED_KEY, "yes")]
+    assert readers.duckdb_rows(*proxied, query) == [(HASHED_KEY, "yes")]

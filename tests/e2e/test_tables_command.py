@@ -14,7 +14,7 @@ from support import hudi_tables as edit
 from support.hudi_tables import completed, expected_slices, slices
 from support.needs import ROOT
 from support.process import binary, environment
-from support.readers import duckdb_connection
+from support.readers import duckdb_rows
 from support.stores import ORIGIN_CREDENTIALS
 
 KEY = "334e26e9-8355-45cc-97c6-c31daf0df330"
@@ -130,6 +130,5 @@ def test_explains_wrong_usage(keyhole, trips, tmp_path):
 def test_the_duckdb_example_reads_the_matching_rows(serve, folder, trips):
     folder.put_tree("lake/trips", trips.folder)
     example = re.search(r"```sql\n(.*?)```", (ROOT / "docs/tables.md").read_text(), re.DOTALL)[1]
-    connection = duckdb_connection(serve(folder).url, ORIGIN_CREDENTIALS)
-    rows = connection.execute(example).fetchall()
+    rows = duckdb_rows(serve(folder).url, ORIGIN_CREDENTIALS, example)
     assert [fare for _, fare in rows] == [41.06, 43.4, 93.5]

@@ -1,30 +1,17 @@
-"""Real S3 readers, with the settings that docs/readers.md gives for each."""
+"""Real S3 readers, with the settings that docs/readers.md gives for each. boto3 is in access.py."""
 
-import importlib.resources
+import json
 import subprocess
 import sys
 from urllib.parse import urlsplit
 
-import boto3
-import botocore.config
-import duckdb
 import hudi
 import obstore.store
 import pyarrow
 import pyarrow.fs
 
+from .needs import ROOT, missing
 from .process import environment
-
-
-def boto3_client(endpoint, credentials):
-    return boto3.client(
-        "s3",
-        endpoint_url=endpoint,
-        aws_access_key_id=credentials.key_id,
-        aws_secret_access_key=credentials.secret,
-        region_name=credentials.region,
-        config=botocore.config.Config(signature_version="s3v4"),
-    )
 
 
 def aws_cli(endpoint, credentials, *args):
@@ -53,16 +40,26 @@ def pyarrow_filesystem(endpoint, credentials):
     )
 
 
-def duckdb_connection(endpoint, credentials):
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    extensions = importlib.resources.files("duckdb_extension_httpfs") / "extensions"
-    connection.load_extension(f"{extensions}/v{duckdb.__version__}/httpfs.duckdb_extension")
-    connection.execute(f"""
+def duckdb_rows(endpoint, credentials, sql):
+    """The rows that `sql` gives, as tuples."""
+    duckdb = ROOT / "build/duckdb/bin/duckdb"
+    if not duckdb.is_file():
+        missing("DuckDB with httpfs is not in build/duckdb; scripts/test installs it with conda")
+    script = f"""
+.mode trash
+        SET autoinstall_known_extensions = false;
+        LOAD httpfs;
         CREATE SECRET (
             TYPE s3, ENDPOINT '{urlsplit(endpoint).netloc}', URL_STYLE 'path', USE_SSL false,
             KEY_ID '{credentials.key_id}', SECRET '{credentials.secret}',
-            REGION '{credentials.region}')""")
-    return connection
+            REGION '{credentials.region}');
+.mode jsonlines
+        {sql};"""
+    command = [duckdb, "-bail", "-unsigned"]  # Only DuckDB's makers can sign an extension.
+    output = subprocess.check_output(
+        command, input=script, env=environment(), text=True, timeout=120
+    )
+    return [tuple(json.loads(line).values()) for line in output.splitlines() if line]
 
 
 def hudi_rows(endpoint, credentials, base_path):
