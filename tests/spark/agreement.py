@@ -159,7 +159,7 @@ class Comparison:
         return found
 
     def hfiles(self):
-        """Verifies the base and log files of the metadata table that are new since the last step."""
+        """Verifies the metadata table's base and log files that are new since the last step."""
         path = self.spark._jvm.org.apache.hadoop.fs.Path(f"{self.job.path}/.hoodie/metadata/*/*")
         listed = path.getFileSystem(self.spark._jsc.hadoopConfiguration()).globStatus(path)
         names = {status.getPath().toString() for status in listed}
