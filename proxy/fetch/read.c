@@ -54,16 +54,24 @@ static bool locate_reply(const struct reply *reply, struct range *sent, uint64_t
            err_set(err, ERR_ORIGIN, "the origin's Content-Length contradicts its Content-Range");
 }
 
+/* A copy onto itself keeps the ETag. Only the date then shows that the headers are new. */
+static bool take_not_modified(struct read *read, const struct reply *reply, struct err *err) {
+    const char *date = header_get(&reply->headers, "last-modified");
+    time_t modified;
+    if (date && parse_http_date(date, &modified) && modified != read->unless->modified)
+        return err_changed(err);
+    read->found = version_retain(read->unless);
+    read->got = (struct extent){.range = {0}};
+    read->position = 0;
+    return true;
+}
+
 static bool on_head(struct transfer *transfer, const struct reply *reply, struct err *err) {
     struct read *read = read_of(transfer);
     version_release(read->found);
     read->found = NULL;
-    if (reply->status == 304 && read->unless) {
-        read->found = version_retain(read->unless);
-        read->got = (struct extent){.range = {0}};
-        read->position = 0;
-        return true;
-    }
+    if (reply->status == 304 && read->unless)
+        return take_not_modified(read, reply, err);
     struct range sent;
     uint64_t size;
     if (!locate_reply(reply, &sent, &size, err))

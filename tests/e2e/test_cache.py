@@ -2,6 +2,7 @@
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -121,6 +122,18 @@ def test_after_the_ttl_the_origin_is_asked_again(serve, origin):
     origin.delete(INDEX)
     time.sleep(0.15)
     proxy.get(url(INDEX)).refused(404, "NoSuchKey")
+
+
+def test_new_headers_under_the_same_etag_are_noticed(serve, origin):
+    origin.put(INDEX, b"same", {"x-amz-meta-owner": "old"})
+    proxy = serve(origin, "--cache-ttl", 0)
+    assert proxy.get(url(INDEX)).ok().headers["x-amz-meta-owner"] == "old"
+    stored = origin.store.objects[INDEX]
+    origin.store.objects[INDEX] = replace(
+        stored, modified=stored.modified + 1, headers={"x-amz-meta-owner": "new"}
+    )
+    response = proxy.get(url(INDEX)).ok()
+    assert (response.body, response.headers["x-amz-meta-owner"]) == (b"same", "new")
 
 
 def test_held_parts_are_never_joined_to_a_newer_version(serve, origin):
