@@ -5,8 +5,6 @@
 #include "cli/output_file.h"
 #include "cli/progress.h"
 
-enum { MAX_RESTARTS = 2 };
-
 static bool print_body(struct answer *answer, const struct bill *bill, bool *has_printed,
                        struct err *err) {
     struct output_file out = {.location = "standard output", .stream = stdout};

@@ -12,6 +12,8 @@
 
 #define SIZE_UNKNOWN UINT64_MAX
 
+enum { MAX_RESTARTS = 2 }; /* After ERR_CHANGED, and only while nothing has been answered. */
+
 /* One version of one stored object. The store owns it. The first read pins the version. */
 struct object {
     const char *bucket;

@@ -13,8 +13,6 @@
 /* A longer range of an uncached object streams, unless it is meant to wait for neighbours. */
 #define LARGEST_MERGEABLE (256 * KIB)
 
-enum { MAX_RESTARTS = 2 };
-
 struct plain {
     struct request *request;
     struct byte_ranges asked;

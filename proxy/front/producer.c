@@ -7,8 +7,6 @@
 #define LATER_PART MIB
 #define LARGEST_VIRTUAL_OBJECT (64 * MIB)
 
-enum { MAX_RESTARTS = 2 };
-
 /* Steps until the part is longer than `size` or the answer ends. */
 static bool fill_part(struct producer *producer, uint64_t size, struct err *err) {
     struct store *store = &producer->session.store;
