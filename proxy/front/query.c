@@ -92,7 +92,8 @@ static void respond(struct query *query) {
         return;
     }
     if (request->is_head)
-        response_begin_bodiless(request, producer->is_last_part ? producer->part.len : 0);
+        response_begin_bodiless(request,
+                                producer->is_last_part ? producer->part.len : LENGTH_UNKNOWN);
     else if (producer->is_last_part)
         response_begin(request, text_bytes(&producer->part));
     else

@@ -12,12 +12,12 @@ enum {
      * failure can be retried. Of a longer one, more than this pauses the origin. */
     HELD_BODY = 256 * 1024,
     MOST_BUFFERED = HELD_BODY + CALL_BUFFER, /* One more read may follow the pause. */
-
 };
 
 struct relay {
     struct request *request;
     struct transfer transfer;
+    bool is_content; /* Bytes of an object, as opposed to a listing or an object's tags. */
     unsigned status;
     uint64_t length;
     struct params headers;
@@ -35,6 +35,15 @@ static struct relay *relay_of(struct transfer *transfer) {
 
 static bool is_filtered(const struct request *request) {
     return request->client && !*request->bucket;
+}
+
+static bool asks_for_content(const struct request *request) {
+    static const char *const subresources[] = {"acl",     "attributes", "legal-hold", "retention",
+                                               "tagging", "torrent",    "uploadId"};
+    for (size_t i = 0; i < COUNT_OF(subresources); i++)
+        if (params_find(&request->query, subresources[i]))
+            return false;
+    return *request->key != '\0';
 }
 
 /* Some clients never compare a reply with the range that they asked for. */
@@ -86,19 +95,19 @@ static bool on_head(struct transfer *transfer, const struct reply *reply, struct
     relay->length = reply->length;
     relay->buffer.len = relay->headers.count = 0;
     params_add_all(&relay->headers, request->arena, &reply->headers);
-    return arena_ok(request->arena, err) && (!*request->key || locate_range(relay, reply, err)) &&
-           reserve_memory(relay, err);
+    return arena_ok(request->arena, err) &&
+           (!relay->is_content || locate_range(relay, reply, err)) && reserve_memory(relay, err);
 }
 
 static void begin_stream(struct relay *relay) {
     struct request *request = relay->request;
     uint64_t planned = relay->length == LENGTH_UNKNOWN ? 0 : relay->length - relay->buffer.len;
-    if (*request->key)
+    if (relay->is_content)
         request->bill->use.selected = relay->buffer.len + planned;
     relay->transfer.is_committed = true;
     response_begin_stream(request, relay->length);
     response_relay_headers(request, &relay->headers);
-    response_send_early(request, relay->status, *request->key ? planned : 0);
+    response_send_early(request, relay->status, relay->is_content ? planned : 0);
 }
 
 static void make_room(struct relay *relay, size_t size) {
@@ -113,7 +122,7 @@ static void make_room(struct relay *relay, size_t size) {
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
     struct relay *relay = relay_of(transfer);
     struct request *request = relay->request;
-    *(*request->key ? &request->bill->use.fetched : &request->bill->use.index) += part.len;
+    *(relay->is_content ? &request->bill->use.fetched : &request->bill->use.index) += part.len;
     make_room(relay, part.len);
     text_put(&relay->buffer, part);
     if (!text_ok(&relay->buffer, err))
@@ -142,8 +151,11 @@ static bool is_whole(struct transfer *transfer, struct err *err) {
 
 static void respond(struct request *request, unsigned status, const struct params *headers,
                     struct bytes body, uint64_t length) {
+    /* S3 states no length for a HEAD that it refuses. Stating none too would end the connection. */
+    const struct relay *relay = request->state;
+    bool length_matters = relay->is_content && status < 300;
     if (request->is_head || status == 304)
-        response_begin_bodiless(request, length);
+        response_begin_bodiless(request, length == LENGTH_UNKNOWN && !length_matters ? 0 : length);
     else
         response_begin(request, body);
     response_relay_headers(request, headers);
@@ -258,6 +270,7 @@ bool relay_accept(struct request *request, struct err *err) {
     struct relay *relay = request_install(request, &relay_ops, sizeof *relay, err);
     if (relay) {
         relay->request = request;
+        relay->is_content = asks_for_content(request);
         relay->buffer.budget = &request_fetch(request)->budget;
     }
     return relay != NULL;

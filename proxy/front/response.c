@@ -48,8 +48,10 @@ void response_begin_stream(struct request *request, uint64_t length) {
 
 /* libmicrohttpd refuses a Content-Length that is set by hand. It never calls this reader. */
 void response_begin_bodiless(struct request *request, uint64_t length) {
-    begin(request, MHD_create_response_from_callback(length == LENGTH_UNKNOWN ? 0 : length, 1,
-                                                     read_stream, request, NULL));
+    begin(request, MHD_create_response_from_callback(length, 1, read_stream, request, NULL));
+    /* If it chose chunks, some releases would send the last of them even without a body. */
+    if (request->response && length == LENGTH_UNKNOWN)
+        MHD_set_response_options(request->response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
 }
 
 unsigned response_begin_error(struct request *request, const struct err *err) {

@@ -13,7 +13,8 @@ void response_begin(struct request *request, struct bytes body);
 /* The body comes from the handler's `read`. With LENGTH_UNKNOWN it is chunked. */
 void response_begin_stream(struct request *request, uint64_t length);
 
-/* For HEAD and 304: the length of a body that is not sent. */
+/* For HEAD and 304: the length of a body that is not sent. LENGTH_UNKNOWN states none, and closes
+ * the connection. */
 void response_begin_bodiless(struct request *request, uint64_t length);
 
 /* Returns the status to send it with. */

@@ -121,3 +121,11 @@ def test_a_long_answer_streams_and_the_ledger_has_its_final_cost(serve, origin, 
     (entry,) = proxy.ledger()
     assert (entry["calls"], entry["bytes_transferred"]) == origin.served
     assert entry["bytes_sent"] == sent
+
+
+def test_a_head_states_no_length_for_an_answer_that_would_stream(serve, folder):
+    folder.put(INDEX, write_hfile([(b"%02d" % n, bytes(MIB)) for n in range(12)], per_block=1))
+    proxy = serve(folder)
+    assert "content-length" not in proxy.head(url(INDEX, prefix="", format="raw")).ok().headers
+    short = proxy.head(url(INDEX, key="00", format="raw")).ok()
+    assert short.headers["content-length"] == str(8 + 2 + MIB)

@@ -171,3 +171,11 @@ def test_writes_are_refused(serve, origin):
     for method, target in ("PUT", "/lake/a"), ("DELETE", "/lake/a"), ("POST", "/lake/a?uploads"):
         proxy.request(method, target, body=b"x").refused(405, "MethodNotAllowed", "--writes")
     assert origin.calls == []
+
+
+def test_tags_are_not_counted_as_the_objects_bytes(serve, minio):
+    minio.put(INDEX, BODY)
+    response = serve(minio).get(f"/{INDEX}?tagging").ok()
+    assert response.xml.tag == "Tagging"
+    assert "x-keyhole-object-size" not in response.headers
+    assert (response.cost.selected, response.cost.index) == (0, len(response.body))
