@@ -3,16 +3,24 @@
 #include <ctype.h>
 
 #include "proxy/auth/aws_ini.h"
+#include "proxy/http/address.h"
+
+static bool is_slash(uint8_t c) {
+    return c == '/' || c == '\\';
+}
 
 bool has_dot_segment(struct bytes path) {
-    size_t start = 0;
-    for (size_t end = 0; end <= path.len; end++) {
-        if (end < path.len && path.ptr[end] != '/' && path.ptr[end] != '\\')
+    /* From dot to dot, since every request pays for this and keys have few. */
+    for (struct bytes rest = path; rest.len;) {
+        const uint8_t *dot = memchr(rest.ptr, '.', rest.len);
+        if (!dot)
+            break;
+        rest = bytes_skip(rest, (size_t)(dot - rest.ptr) + 1);
+        if (dot > path.ptr && !is_slash(dot[-1]))
             continue;
-        size_t len = end - start;
-        if ((len == 1 || len == 2) && path.ptr[start] == '.' && path.ptr[end - 1] == '.')
+        bytes_strip(&rest, BYTES("."));
+        if (rest.len == 0 || is_slash(rest.ptr[0]))
             return true;
-        start = end + 1;
     }
     return false;
 }
@@ -26,7 +34,7 @@ static bool is_bucket_name(struct bytes name) {
 
 /* People write a folder as a URL, with a slash after it, or with a star after that as in IAM. */
 static struct bytes plain_path(struct bytes written) {
-    if (!bytes_strip(&written, BYTES("s3://")) && !bytes_strip(&written, BYTES("s3a://")))
+    if (!strip_s3_scheme(&written))
         bytes_strip(&written, BYTES("/"));
     if (bytes_ends_with(written, BYTES("/*")))
         written.len--;

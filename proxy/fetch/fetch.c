@@ -6,13 +6,14 @@
 
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/version.h"
+#include "proxy/http/address.h"
 #include "proxy/http/headers.h"
 
 enum { LONGEST_IDENTITY = 2048 }; /* S3 allows 8 KiB for all headers. */
 
 bool split_s3_url(const char *url, struct bytes *bucket, struct bytes *key) {
     *key = bytes_str(url);
-    if (!bytes_strip(key, BYTES("s3://")) && !bytes_strip(key, BYTES("s3a://")))
+    if (!strip_s3_scheme(key))
         return false;
     *bucket = bytes_split(key, '/');
     while (bytes_ends_with(*key, BYTES("/")))

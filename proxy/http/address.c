@@ -3,6 +3,10 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
+bool strip_s3_scheme(struct bytes *url) {
+    return bytes_strip(url, BYTES("s3://")) || bytes_strip(url, BYTES("s3a://"));
+}
+
 struct bytes split_host(struct bytes authority, struct bytes *port) {
     bool is_bracketed = bytes_strip(&authority, BYTES("["));
     struct bytes host = bytes_split(&authority, is_bracketed ? ']' : ':');

@@ -1,9 +1,12 @@
-/* Host names and socket addresses. */
+/* Host names, URLs and socket addresses. */
 #pragma once
 
 #include <sys/socket.h>
 
 #include "base/bytes.h"
+
+/* Drops s3://, or Hadoop's s3a://, and says whether it was there. */
+bool strip_s3_scheme(struct bytes *url);
 
 /* Splits HOST:PORT or [IPV6]:PORT. The host loses its brackets; the port may be empty. */
 struct bytes split_host(struct bytes authority, struct bytes *port);

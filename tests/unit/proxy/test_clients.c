@@ -1,3 +1,6 @@
+#include <regex.h>
+
+#include "proxy/auth/scopes.h"
 #include "tests/unit/support/auth_fixture.h"
 #include "tests/unit/support/check.h"
 
@@ -131,8 +134,25 @@ static void errors_name_the_line_and_hide_the_secret(void **state) {
     assert_err(&err, ERR_INVALID, "line 4");
 }
 
+static void dot_segments_are_those_that_a_regular_expression_finds(void **state) {
+    (void)state;
+    enum { LENGTH = 6 };
+    regex_t pattern;
+    assert_int_equal(regcomp(&pattern, "(^|[/\\])[.][.]?([/\\]|$)", REG_EXTENDED | REG_NOSUB), 0);
+    for (unsigned choice = 0; choice < 1 << 2 * LENGTH; choice++) {
+        char path[LENGTH + 1] = "";
+        for (unsigned i = 0; i < LENGTH; i++) {
+            path[i] = "./\\a"[choice >> 2 * i & 3];
+            assert_int_equal(has_dot_segment(bytes_str(path)),
+                             regexec(&pattern, path, 0, NULL, 0) == 0);
+        }
+    }
+    regfree(&pattern);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dot_segments_are_those_that_a_regular_expression_finds),
         cmocka_unit_test(scopes_end_at_slashes),
         cmocka_unit_test(reads_the_file_however_it_was_typed),
         cmocka_unit_test(keeps_long_and_awkward_values_whole),
