@@ -32,7 +32,7 @@ static void take_entry_field(struct page *page, struct bytes name, struct bytes 
     else if (bytes_is(name, "Size"))
         page->is_malformed |= !bytes_to_u64(text, &page->entry.size);
     else if (bytes_is(name, "LastModified") && parse_iso_time(text, &modified))
-        page->entry.modified = (uint64_t)modified * SECOND;
+        page->entry.modified = modified > 0 ? (uint64_t)modified * SECOND : 0;
 }
 
 static bool is_entry(struct bytes name) {
@@ -48,7 +48,7 @@ static void take_element(void *context, const struct xml_element *element) {
         page->is_malformed |= !page->entry.name;
         page->arena->failed |= !array_push(page->entries, page->entry);
         page->entry = (struct listed){0};
-    } else if (bytes_is(name, "NextContinuationToken")) {
+    } else if (bytes_is(name, "NextContinuationToken") && element->text.len) {
         page->next_token = arena_string(page->arena, element->text);
     } else if (bytes_is(name, "IsTruncated")) {
         page->is_truncated = bytes_is(element->text, "true");
@@ -64,8 +64,10 @@ static bool finish_name(const struct page *page, struct listed *entry, struct by
     char *name = (char *)entry->name;
     if (page->is_url_encoded)
         name[percent_decode((uint8_t *)name, bytes_str(name), true)] = '\0';
+    if (!bytes_starts_with(bytes_str(name), prefix))
+        return false;
     entry->name += prefix.len;
-    return bytes_starts_with(bytes_str(name), prefix);
+    return true;
 }
 
 bool listing_page_read(struct bytes document, const char *prefix, struct arena *arena,

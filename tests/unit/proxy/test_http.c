@@ -164,6 +164,7 @@ static void anything_else_is_no_listing(void **state) {
         "<html>Sign in</html>",
         "<ListBucketResult><Contents><Key>t/a</Key></Contents>",
         PAGE("<IsTruncated>true</IsTruncated>"),
+        PAGE("<IsTruncated>true</IsTruncated><NextContinuationToken/>"),
         PAGE("<Contents><Size>1</Size></Contents>"),
         PAGE("<Contents><Key>t/a</Key><Size>-1</Size></Contents>"),
         PAGE("<Contents><Key>u</Key></Contents>"),
