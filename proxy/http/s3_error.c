@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/escape.h"
 #include "proxy/http/xml.h"
 
 struct s3_name {
@@ -45,19 +44,13 @@ unsigned s3_error_status(const struct err *err) {
     return err->status ? err->status : name_of_kind(err->kind).status;
 }
 
-void xml_element(struct text *out, const char *name, struct bytes value) {
-    text_printf(out, "<%s>", name);
-    text_xml(out, value);
-    text_printf(out, "</%s>", name);
-}
-
 void s3_error_write(struct text *out, const struct err *err, struct bytes resource,
                     const char *request_id) {
     text_puts(out, XML_DECLARATION "<Error>");
-    xml_element(out, "Code", bytes_str(err->status ? err->code : name_of_kind(err->kind).code));
-    xml_element(out, "Message", bytes_str(err->msg));
-    xml_element(out, "Resource", resource);
-    xml_element(out, "RequestId", bytes_str(request_id));
+    xml_put(out, "Code", bytes_str(err->status ? err->code : name_of_kind(err->kind).code));
+    xml_put(out, "Message", bytes_str(err->msg));
+    xml_put(out, "Resource", resource);
+    xml_put(out, "RequestId", bytes_str(request_id));
     text_puts(out, "</Error>\n");
 }
 

@@ -3,11 +3,6 @@
 
 #include "base/text.h"
 
-#define XML_DECLARATION "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-
-/* Appends <name>value</name>. */
-void xml_element(struct text *out, const char *name, struct bytes value);
-
 unsigned s3_error_status(const struct err *err);
 void s3_error_write(struct text *out, const struct err *err, struct bytes resource,
                     const char *request_id);

@@ -5,9 +5,15 @@
 
 #include <expat.h>
 
-#include "base/text.h"
+#include "base/escape.h"
 
 enum { MAX_DEPTH = 16, NAME_SIZE = 48 };
+
+void xml_put(struct text *out, const char *name, struct bytes value) {
+    text_printf(out, "<%s>", name);
+    text_xml(out, value);
+    text_printf(out, "</%s>", name);
+}
 
 struct walk {
     XML_Parser parser;

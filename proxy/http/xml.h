@@ -1,8 +1,12 @@
-/* Reads the small XML documents of S3. */
+/* Reads and writes the small XML documents of S3. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/err.h"
+#include "base/text.h"
+
+#define XML_DECLARATION "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+
+/* Appends <name>value</name>. */
+void xml_put(struct text *out, const char *name, struct bytes value);
 
 struct xml_element {
     const char *parent; /* "" for the root. */

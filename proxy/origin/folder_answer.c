@@ -8,34 +8,29 @@
 #include "proxy/http/byte_range.h"
 #include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
+#include "proxy/http/listing.h"
+#include "proxy/http/xml.h"
 #include "proxy/origin/folder_list.h"
-
-static bool explain_open(const char *code, const char *message, struct err *err) {
-    if (errno == ENOENT)
-        return err_set_s3(err, ERR_NOT_FOUND, 404, code, "%s", message);
-    if (errno == EACCES || errno == EPERM)
-        return err_set_s3(err, ERR_DENIED, 403, "AccessDenied", "keyhole may not read this file");
-    return err_set(err, ERR_ORIGIN, "cannot open a file of the origin folder: %m");
-}
-
-/* Opens a folder or a regular file, as `type` says, and takes anything else as missing. */
-static int open_as(const struct folder_root *root, const char *bucket, const char *key, mode_t type,
-                   struct stat *status) {
-    int fd = folder_root_open_path(root, bucket, key, status);
-    if (fd < 0 || (status->st_mode & S_IFMT) == type)
-        return fd;
-    close(fd);
-    errno = ENOENT;
-    return -1;
-}
 
 static bool check_bucket(const struct folder_root *root, const char *bucket, struct err *err) {
     struct stat status;
-    int fd = open_as(root, bucket, "", S_IFDIR, &status);
-    if (fd < 0)
-        return explain_open("NoSuchBucket", "The specified bucket does not exist", err);
-    close(fd);
-    return true;
+    bool exists = folder_root_stat(root, bucket, "", &status);
+    if (!exists && errno != ENOENT)
+        return folder_failure("open", bucket, "", err);
+    return (exists && S_ISDIR(status.st_mode)) ||
+           err_set_s3(err, ERR_NOT_FOUND, 404, "NoSuchBucket",
+                      "The specified bucket does not exist");
+}
+
+static bool open_object(const struct folder_root *root, const struct origin_request *request,
+                        struct folder_answer *answer, struct err *err) {
+    answer->fd = folder_root_open_path(root, request->bucket, request->key, &answer->opened);
+    if (answer->fd < 0 && errno != ENOENT)
+        return folder_failure("read", request->bucket, request->key, err);
+    if (answer->fd >= 0 && S_ISREG(answer->opened.st_mode))
+        return true;
+    return check_bucket(root, request->bucket, err) &&
+           err_set_s3(err, ERR_NOT_FOUND, 404, "NoSuchKey", "The specified key does not exist.");
 }
 
 static bool refuse_parameter(struct bytes name, struct err *err) {
@@ -101,16 +96,8 @@ static void describe_content(const struct params *query, struct arena *arena,
 
 static bool answer_object(const struct folder_root *root, const struct origin_request *request,
                           struct arena *arena, struct folder_answer *answer, struct err *err) {
-    if (!check_object_query(request, err))
+    if (!check_object_query(request, err) || !open_object(root, request, answer, err))
         return false;
-    answer->fd = open_as(root, request->bucket, request->key, S_IFREG, &answer->opened);
-    if (answer->fd < 0) {
-        int error = errno;
-        if (!check_bucket(root, request->bucket, err))
-            return false;
-        errno = error;
-        return explain_open("NoSuchKey", "The specified key does not exist.", err);
-    }
 
     struct folder_etag etag = folder_etag(&answer->opened);
     struct conditions conditions = {

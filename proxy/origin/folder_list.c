@@ -1,11 +1,13 @@
 #include "proxy/origin/folder_list.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/encode.h"
+#include "proxy/http/listing.h"
+#include "proxy/http/xml.h"
 #include "proxy/origin/folder_walk.h"
 
 enum { PAGE_SIZE = 1000 };
@@ -34,7 +36,7 @@ static struct bytes query_value(const struct params *query, const char *name) {
 static void write_name(const struct page *page, struct text *out, const char *element,
                        struct bytes name) {
     if (!page->encodes_names) {
-        xml_element(out, element, name);
+        xml_put(out, element, name);
         return;
     }
     text_printf(out, "<%s>", element);
@@ -75,8 +77,8 @@ static void write_contents(struct page *page, struct bytes key, const struct sta
     struct text *out = &page->contents;
     text_puts(out, "<Contents>");
     write_name(page, out, "Key", key);
-    xml_element(out, "LastModified", bytes_str(modified_at(status).text));
-    xml_element(out, "ETag", bytes_str(folder_etag(status).text));
+    xml_put(out, "LastModified", bytes_str(modified_at(status).text));
+    xml_put(out, "ETag", bytes_str(folder_etag(status).text));
     text_printf(out, "<Size>%" PRId64 "</Size><StorageClass>STANDARD</StorageClass></Contents>",
                 (int64_t)status->st_size);
 }
@@ -134,7 +136,7 @@ static void write_position(const struct page *page, const struct params *query, 
     if (params_find(query, "start-after"))
         write_name(page, out, "StartAfter", query_value(query, "start-after"));
     if (params_find(query, "continuation-token"))
-        xml_element(out, "ContinuationToken", query_value(query, "continuation-token"));
+        xml_put(out, "ContinuationToken", query_value(query, "continuation-token"));
     if (page->is_truncated) {
         text_puts(out, "<NextContinuationToken>");
         text_base64(out, text_bytes(&page->last));
@@ -146,15 +148,15 @@ static void write_position(const struct page *page, const struct params *query, 
 static void write_page(const struct page *page, const char *bucket, const struct params *query,
                        struct text *out) {
     text_puts(out, XML_DECLARATION "<ListBucketResult xmlns=\"" S3_NAMESPACE "\">");
-    xml_element(out, "Name", bytes_str(bucket));
+    xml_put(out, "Name", bytes_str(bucket));
     write_name(page, out, "Prefix", page->prefix);
     write_position(page, query, out);
     text_printf(out, "<MaxKeys>%" PRIu64 "</MaxKeys>", page->max_keys);
     if (page->delimiter.len)
         write_name(page, out, "Delimiter", page->delimiter);
     if (page->encodes_names)
-        xml_element(out, "EncodingType", BYTES("url"));
-    xml_element(out, "IsTruncated", bytes_str(page->is_truncated ? "true" : "false"));
+        xml_put(out, "EncodingType", BYTES("url"));
+    xml_put(out, "IsTruncated", bytes_str(page->is_truncated ? "true" : "false"));
     text_put(out, text_bytes(&page->contents));
     text_put(out, text_bytes(&page->common_prefixes));
     text_puts(out, "</ListBucketResult>");
@@ -175,33 +177,36 @@ bool folder_list_objects(const struct folder_root *root, const char *bucket,
     return ok;
 }
 
-static void write_bucket(const struct folder_root *root, const char *name, struct text *out) {
+static bool write_bucket(const struct folder_root *root, const char *name, struct text *out,
+                         struct err *err) {
     struct stat status;
-    int fd = name[0] == '.' ? -1 : folder_root_open_path(root, name, "", &status);
-    if (fd < 0)
-        return;
-    close(fd);
+    if (name[0] == '.')
+        return true;
+    if (!folder_root_stat(root, name, "", &status)) /* Only a link can lead where we may not go. */
+        return errno == ENOENT || errno == EACCES || folder_failure("list", name, "", err);
     if (!S_ISDIR(status.st_mode))
-        return;
+        return true;
     text_puts(out, "<Bucket>");
-    xml_element(out, "Name", bytes_str(name));
-    xml_element(out, "CreationDate", bytes_str(modified_at(&status).text));
+    xml_put(out, "Name", bytes_str(name));
+    xml_put(out, "CreationDate", bytes_str(modified_at(&status).text));
     text_puts(out, "</Bucket>");
+    return true;
 }
 
 bool folder_list_buckets(const struct folder_root *root, struct text *out, struct err *err) {
     struct dirent **entries;
     int count = scandir(root->path, &entries, NULL, alphasort);
     if (count < 0)
-        return err_set(err, ERR_ORIGIN, "cannot list the origin folder: %m");
+        return folder_failure("list", "", "", err);
     text_puts(out, XML_DECLARATION "<ListAllMyBucketsResult xmlns=\"" S3_NAMESPACE "\">"
                                    "<Owner><ID>keyhole</ID><DisplayName>keyhole</DisplayName>"
                                    "</Owner><Buckets>");
+    bool ok = true;
     for (int i = 0; i < count; i++) {
-        write_bucket(root, entries[i]->d_name, out);
+        ok = ok && write_bucket(root, entries[i]->d_name, out, err);
         free(entries[i]);
     }
     free(entries);
     text_puts(out, "</Buckets></ListAllMyBucketsResult>");
-    return true;
+    return ok;
 }

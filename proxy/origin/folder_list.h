@@ -1,9 +1,9 @@
 /* S3's listings, made from a folder. These functions block. */
 #pragma once
 
-#include "proxy/http/listing.h"
+#include "base/params.h"
+#include "base/text.h"
 #include "proxy/origin/folder_root.h"
-#include "proxy/origin/origin.h"
 
 /* One page of ListObjects or ListObjectsV2. */
 bool folder_list_objects(const struct folder_root *root, const char *bucket,

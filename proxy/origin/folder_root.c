@@ -31,12 +31,11 @@ void folder_root_close(struct folder_root *root) {
 }
 
 /* Follows no link, so one that appears after the path was checked leads nowhere. */
-static int open_beneath(int root_fd, char *relative) {
+static int open_beneath(int root_fd, char *relative, int last_flags) {
     int at = root_fd;
     for (;;) {
         const char *segment = strsep(&relative, "/");
-        /* O_NONBLOCK keeps a FIFO from holding the thread. */
-        int flags = relative ? O_PATH | O_DIRECTORY : O_RDONLY | O_NONBLOCK | O_NOCTTY;
+        int flags = relative ? O_PATH | O_DIRECTORY : last_flags;
         int fd = openat(at, *segment ? segment : ".", flags | O_NOFOLLOW | O_CLOEXEC);
         int error = errno;
         if (at != root_fd)
@@ -48,7 +47,8 @@ static int open_beneath(int root_fd, char *relative) {
     }
 }
 
-static int open_inside(const struct folder_root *root, const char *bucket, const char *key) {
+static int open_inside(const struct folder_root *root, const char *bucket, const char *key,
+                       int flags) {
     char joined[PATH_MAX], real[PATH_MAX];
     int len =
         snprintf(joined, sizeof joined, "%s/%s%s%s", root->path, bucket, *key ? "/" : "", key);
@@ -63,12 +63,12 @@ static int open_inside(const struct folder_root *root, const char *bucket, const
     errno = ENOENT;
     if (strncmp(real, root->path, root_len) != 0 || (real[root_len] && real[root_len] != '/'))
         return -1;
-    return open_beneath(root->fd, real + root_len + (real[root_len] == '/'));
+    return open_beneath(root->fd, real + root_len + (real[root_len] == '/'), flags);
 }
 
-int folder_root_open_path(const struct folder_root *root, const char *bucket, const char *key,
-                          struct stat *status) {
-    int fd = open_inside(root, bucket, key);
+static int open_and_stat(const struct folder_root *root, const char *bucket, const char *key,
+                         int flags, struct stat *status) {
+    int fd = open_inside(root, bucket, key, flags);
     if (fd < 0 && (errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG || errno == ENXIO))
         errno = ENOENT;
     if (fd >= 0 && fstat(fd, status) != 0) {
@@ -76,6 +76,25 @@ int folder_root_open_path(const struct folder_root *root, const char *bucket, co
         return -1;
     }
     return fd;
+}
+
+int folder_root_open_path(const struct folder_root *root, const char *bucket, const char *key,
+                          struct stat *status) {
+    /* O_NONBLOCK keeps a FIFO from holding the thread. */
+    return open_and_stat(root, bucket, key, O_RDONLY | O_NONBLOCK | O_NOCTTY, status);
+}
+
+bool folder_root_stat(const struct folder_root *root, const char *bucket, const char *key,
+                      struct stat *status) {
+    int fd = open_and_stat(root, bucket, key, O_PATH, status);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+bool folder_failure(const char *verb, const char *bucket, const char *key, struct err *err) {
+    return err_set(err, errno == EACCES || errno == EPERM ? ERR_DENIED : ERR_ORIGIN,
+                   "cannot %s %s/%s in the origin folder: %m", verb, bucket, key);
 }
 
 struct folder_etag folder_etag(const struct stat *status) {

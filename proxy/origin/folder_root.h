@@ -19,6 +19,13 @@ void folder_root_close(struct folder_root *root);
 int folder_root_open_path(const struct folder_root *root, const char *bucket, const char *key,
                           struct stat *status);
 
+/* Likewise, but needs no right to read it. False, with errno set, on failure. */
+bool folder_root_stat(const struct folder_root *root, const char *bucket, const char *key,
+                      struct stat *status);
+
+/* Reports errno: a lack of rights is final, and anything else is worth another try. False. */
+bool folder_failure(const char *verb, const char *bucket, const char *key, struct err *err);
+
 struct folder_etag {
     char text[40];
 };

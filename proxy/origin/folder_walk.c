@@ -22,58 +22,66 @@ struct ancestor {
     struct stat status;
 };
 
-struct entry {
-    struct bytes name; /* A folder's ends with a slash, so that it sorts as its keys do. */
-    bool is_link;
-};
-
-struct entries {
-    ARRAY_OF(struct entry);
+struct names {
+    ARRAY_OF(struct bytes);
     struct arena arena;
 };
 
 static int by_name(const void *a, const void *b) {
-    return bytes_compare(((const struct entry *)a)->name, ((const struct entry *)b)->name);
+    return bytes_compare(*(const struct bytes *)a, *(const struct bytes *)b);
 }
 
-static void set_key(struct walk *walk, size_t folder_len, struct bytes name) {
-    walk->key.len = folder_len;
-    text_put(&walk->key, name);
+/* A listing that passed over what it could not look at would hide commits. */
+static bool cannot_list(struct walk *walk, struct err *err) {
+    return folder_failure("list", walk->bucket, text_str(&walk->key), err);
 }
 
-static bool stat_link(struct walk *walk, struct stat *status) {
-    int fd = folder_root_open_path(walk->root, walk->bucket, text_str(&walk->key), status);
-    return fd >= 0 && close(fd) == 0;
+/* Leaves the mode 0 if the entry at hand has gone, or is a link to nothing in the root. */
+static bool stat_entry(struct walk *walk, DIR *folder, const char *name, struct stat *status,
+                       struct err *err) {
+    bool found = fstatat(dirfd(folder), name, status, AT_SYMLINK_NOFOLLOW) == 0;
+    bool is_link = found && S_ISLNK(status->st_mode);
+    if (is_link)
+        found = folder_root_stat(walk->root, walk->bucket, text_str(&walk->key), status);
+    if (!found)
+        status->st_mode = 0;
+    return found || errno == ENOENT || (is_link && errno == EACCES) || cannot_list(walk, err);
 }
 
-static bool read_entries(struct walk *walk, DIR *folder, struct entries *entries, struct err *err) {
+/* A folder's name gains a slash, so that it sorts as its keys do. */
+static bool add_name(struct walk *walk, DIR *folder, const struct dirent *found,
+                     struct names *names, struct err *err) {
     size_t folder_len = walk->key.len;
-    for (const struct dirent *found; (found = readdir(folder));) {
-        struct bytes name = bytes_str(found->d_name);
-        if (bytes_is(name, ".") || bytes_is(name, ".."))
-            continue;
-        struct entry entry = {.is_link = found->d_type == DT_LNK || found->d_type == DT_UNKNOWN};
-        struct stat status;
-        set_key(walk, folder_len, name);
-        if (entry.is_link && !stat_link(walk, &status))
-            continue;
-        if (entry.is_link ? S_ISDIR(status.st_mode) : found->d_type == DT_DIR)
-            text_putc(&walk->key, '/');
-        entry.name = arena_bytes(&entries->arena, bytes_skip(text_bytes(&walk->key), folder_len));
-        if (!entry.name.ptr || walk->key.failed || !array_push(entries, entry))
-            return err_no_memory(err);
-    }
-    array_sort(entries, by_name);
+    text_puts(&walk->key, found->d_name);
+    struct stat status = {.st_mode = DTTOIF(found->d_type)};
+    if ((found->d_type == DT_LNK || found->d_type == DT_UNKNOWN) &&
+        !stat_entry(walk, folder, found->d_name, &status, err))
+        return false;
+    if (S_ISDIR(status.st_mode))
+        text_putc(&walk->key, '/');
+    struct bytes name = arena_bytes(&names->arena, bytes_skip(text_bytes(&walk->key), folder_len));
+    walk->key.len = folder_len;
+    return (name.ptr && !walk->key.failed && array_push(names, name)) || err_no_memory(err);
+}
+
+static bool read_names(struct walk *walk, DIR *folder, struct names *names, struct err *err) {
+    for (const struct dirent *found; errno = 0, (found = readdir(folder));)
+        if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0 &&
+            !add_name(walk, folder, found, names, err))
+            return false;
+    if (errno)
+        return cannot_list(walk, err);
+    array_sort(names, by_name);
     return true;
 }
 
-static void visit_file(struct walk *walk, DIR *folder, const struct entry *entry) {
+static bool visit_file(struct walk *walk, DIR *folder, struct bytes name, struct err *err) {
     struct stat status;
-    bool exists = entry->is_link ? stat_link(walk, &status)
-                                 : fstatat(dirfd(folder), (const char *)entry->name.ptr, &status,
-                                           AT_SYMLINK_NOFOLLOW) == 0;
-    if (exists && S_ISREG(status.st_mode))
+    if (!stat_entry(walk, folder, (const char *)name.ptr, &status, err))
+        return false;
+    if (S_ISREG(status.st_mode))
         walk->walker->visit(walk->walker, text_bytes(&walk->key), &status);
+    return true;
 }
 
 static bool is_circular(const struct ancestor *folder) {
@@ -93,8 +101,7 @@ static bool open_folder(struct walk *walk, struct ancestor *self, DIR **folder, 
     int fd = folder_root_open_path(walk->root, walk->bucket, text_str(&walk->key), &self->status);
     text_puts(&walk->key, len > 0 ? "/" : "");
     if (fd < 0)
-        return errno == ENOENT || err_set(err, ERR_ORIGIN, "cannot list the folder %s/%s: %m",
-                                          walk->bucket, text_str(&walk->key));
+        return errno == ENOENT || cannot_list(walk, err);
     bool is_walkable = S_ISDIR(self->status.st_mode) && !is_circular(self);
     *folder = is_walkable ? fdopendir(fd) : NULL;
     if (!*folder)
@@ -112,18 +119,19 @@ static bool walk_folder(struct walk *walk, const struct ancestor *parent, struct
 
     struct folder_walker *walker = walk->walker;
     size_t folder_len = walk->key.len;
-    struct entries entries = {0};
-    bool ok = read_entries(walk, folder, &entries, err);
-    for (size_t i = 0; ok && !walker->is_done && i < entries.count; i++) {
-        const struct entry *entry = &entries.items[i];
-        set_key(walk, folder_len, entry->name);
-        if (bytes_ends_with(entry->name, BYTES("/")))
+    struct names names = {0};
+    bool ok = read_names(walk, folder, &names, err);
+    for (size_t i = 0; ok && !walker->is_done && i < names.count; i++) {
+        struct bytes name = names.items[i];
+        walk->key.len = folder_len;
+        text_put(&walk->key, name);
+        if (bytes_ends_with(name, BYTES("/")))
             ok = !walker->enters(walker, text_bytes(&walk->key)) || walk_folder(walk, &self, err);
         else if (walker->wants(walker, text_bytes(&walk->key)))
-            visit_file(walk, folder, entry);
+            ok = visit_file(walk, folder, name, err);
     }
-    array_free(&entries);
-    arena_free(&entries.arena);
+    array_free(&names);
+    arena_free(&names.arena);
     closedir(folder);
     return ok;
 }

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support.client import url
+from support.process import wait_until
 from support.samples import DATA, text_file
 
 SECRET = b"outside the root"
@@ -72,8 +73,10 @@ def test_a_file_rewritten_in_place_gets_a_new_etag(serve, folder):
     folder.put(DATA, b"old")
     proxy = serve(folder)
     etag = proxy.head(url(DATA)).ok().headers["etag"]
-    time.sleep(0.02)  # A file system's clock ticks that coarsely.
-    (folder.location / DATA).write_bytes(b"new")
+    file = folder.location / DATA
+    before = file.stat().st_ctime_ns
+    # A file system's clock ticks coarsely.
+    wait_until(lambda: file.write_bytes(b"new") and file.stat().st_ctime_ns != before, "a tick")
     proxy.get(url(DATA), {"If-Match": etag}).refused(412, "PreconditionFailed")
 
 
