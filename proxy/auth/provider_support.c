@@ -98,7 +98,8 @@ static bool perform(CURL *curl, const struct provider_call *call, struct err *er
                        curl_easy_strerror(result));
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    return status == 200 || err_set(err, status >= 500 ? ERR_ORIGIN : ERR_DENIED,
+    bool may_pass = status >= 500 || status == 429;
+    return status == 200 || err_set(err, may_pass ? ERR_ORIGIN : ERR_DENIED,
                                     "%s answered with status %ld", call->url, status);
 }
 

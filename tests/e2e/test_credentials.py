@@ -149,7 +149,12 @@ def test_a_credential_process(start, origin, home):
 
 def test_web_identity_is_renewed_with_the_rotated_token(start, origin, provider, home):
     (home / "jwt").write_text("first+/=\n")
-    provider.inject(lambda exchange: exchange.send(served_xml("one", seconds=3)))
+
+    def rotate_and_answer(exchange):
+        (home / "jwt").write_text("second")
+        exchange.send(served_xml("one", seconds=2))
+
+    provider.inject(rotate_and_answer)
     renewal = faults.Gate(answers(served_xml("two")))
     provider.inject(renewal, at=1)
     proxy = start(
@@ -157,7 +162,6 @@ def test_web_identity_is_renewed_with_the_rotated_token(start, origin, provider,
         AWS_ROLE_ARN=ROLE,
         AWS_ENDPOINT_URL_STS=provider.location,
     )
-    (home / "jwt").write_text("second")
     wait_until(lambda: renewal.held, "the renewal")
     assert signer(proxy, origin) == "one"  # A provider that is slow holds up no request.
     renewal.open()
@@ -193,6 +197,12 @@ def test_the_container_endpoint_outlasts_a_failed_renewal(start, origin, provide
     assert {call.headers["authorization"] for call in provider.calls} == {"Bearer pod"}
 
 
+def test_an_agent_that_throttles_is_asked_again_at_the_start(start, origin, provider):
+    provider.inject(answers(Reply(429)))
+    provider.inject(answers(served_json("one")), at=1)
+    assert signer(start(AWS_CONTAINER_CREDENTIALS_FULL_URI=provider.location), origin) == "one"
+
+
 def test_instance_metadata_is_used_on_request(start, origin, provider):
     for at, reply in enumerate([Reply(200, body=b"session"), Reply(200, body=b"my-role\n")]):
         provider.inject(answers(reply), at=at)
@@ -224,7 +234,7 @@ def test_a_stalled_provider_does_not_hold_up_shutdown(start, provider):
     provider.inject(answers(served_json("one", seconds=1)))
     provider.inject(faults.stall, at=1, times=math.inf)
     proxy = start(AWS_CONTAINER_CREDENTIALS_FULL_URI=provider.location)
-    wait_until(lambda: len(provider.calls) == 2, "the renewal")
+    wait_until(lambda: len(provider.calls) >= 2, "the renewal")
     proxy.stop()
     assert "keeping the old ones" not in proxy.stderr  # It left before the call timed out.
 
