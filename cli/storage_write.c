@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/storage_state.h"
+#include "proxy/auth/sigv4.h"
 #include "proxy/fetch/exchange.h"
 
 struct file_upload {

@@ -25,18 +25,28 @@ static struct bytes value_of(const struct params *params, const char *name) {
 }
 
 static bool parse_date(struct claim *claim, struct bytes date, struct err *err) {
-    if (date.len != sizeof claim->amz_date - 1 || date.ptr[8] != 'T' || date.ptr[15] != 'Z' ||
-        !parse_iso_time(date, &claim->signed_at))
+    /* The calendar is slow and takes a lock, and requests that arrive together name one second. */
+    static _Thread_local char last_date[sizeof claim->amz_date];
+    static _Thread_local time_t last_time;
+    bool has_form =
+        date.len == sizeof claim->amz_date - 1 && date.ptr[8] == 'T' && date.ptr[15] == 'Z';
+    if (has_form && memcmp(date.ptr, last_date, sizeof last_date - 1) == 0)
+        claim->signed_at = last_time;
+    else if (!has_form || !parse_iso_time(date, &claim->signed_at))
         return malformed(claim, "X-Amz-Date must be a time such as 20130524T000000Z", err);
-    memcpy(claim->amz_date, date.ptr, date.len);
+    memcpy(claim->amz_date, date.ptr, sizeof claim->amz_date - 1);
+    memcpy(last_date, claim->amz_date, sizeof last_date);
+    last_time = claim->signed_at;
     return true;
 }
 
 /* From the right, because a key id may hold slashes. */
 static struct bytes take_last_part(struct bytes *rest) {
-    size_t slash = bytes_find_last(*rest, BYTES("/"));
-    struct bytes part = bytes_skip(bytes_skip(*rest, slash), 1);
-    *rest = bytes_head(*rest, slash);
+    const uint8_t *slash = rest->len ? memrchr(rest->ptr, '/', rest->len) : NULL;
+    if (!slash)
+        return (struct bytes){0};
+    struct bytes part = bytes_skip(*rest, (size_t)(slash - rest->ptr) + 1);
+    rest->len -= part.len + 1;
     return part;
 }
 

@@ -2,7 +2,19 @@
  * None of it has been checked against a secret. */
 #pragma once
 
-#include "proxy/auth/verify.h"
+#include <time.h>
+
+#include "proxy/auth/sigv4.h"
+
+struct signed_request {
+    const char *method;
+    struct bytes path;            /* Decoded. */
+    const struct params *query;   /* Decoded. */
+    const struct params *headers; /* All of them, names in lower case. */
+    /* Optional: the path and query as sent. curl before 8.9 signs these rather than their
+     * canonical form, which is as sound, so such a signature is accepted too. */
+    struct bytes target;
+};
 
 /* Borrows from the request. */
 struct claim {

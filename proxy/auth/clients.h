@@ -1,8 +1,9 @@
 /* The clients file: who may read and write what. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/map.h"
-#include "proxy/auth/sigv4.h"
+#include "base/shared.h"
 
 struct client; /* Valid while its `clients` is referenced. */
 
@@ -17,8 +18,8 @@ struct clients {
 /* An error names the file and the line, and never shows a secret. */
 struct clients *clients_load(const char *path, struct err *err);
 
-const struct client *clients_find(const struct clients *clients,
-                                  struct bytes key_id); /* Or NULL. */
+/* NULL if no client has that id. */
+const struct client *clients_find(const struct clients *clients, struct bytes key_id);
 
 const char *client_name(const struct client *client);
 const char *client_secret(const struct client *client);

@@ -2,7 +2,7 @@
  * of their own. */
 #pragma once
 
-#include "proxy/auth/sigv4.h"
+#include "proxy/auth/credentials.h"
 #include "proxy/config.h"
 
 struct credential_source;

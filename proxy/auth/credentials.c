@@ -1,6 +1,6 @@
-#include <openssl/crypto.h>
+#include "proxy/auth/credentials.h"
 
-#include "proxy/auth/sigv4.h"
+#include <openssl/crypto.h>
 
 /* The strings follow the struct in one allocation. */
 static void wipe(struct shared *shared) {

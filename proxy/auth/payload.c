@@ -4,13 +4,14 @@
  *     0[;chunk-signature=HEX] CRLF
  *     [x-amz-checksum-NAME:BASE64 CRLF [x-amz-trailer-signature:HEX CRLF]] CRLF
  */
+#include "proxy/auth/payload.h"
+
 #include <inttypes.h>
-#include <openssl/evp.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 
 #include "base/encode.h"
 #include "base/escape.h"
-#include "proxy/auth/claim.h"
 
 enum stage { PLAIN, CHUNK_HEADER, CHUNK_CONTENT, CHUNK_END, TRAILERS };
 
@@ -20,7 +21,8 @@ struct payload {
     uint64_t size, received; /* Of the content. */
     bool authenticated;
 
-    EVP_MD_CTX *hasher;     /* Of a plain body or of one chunk. NULL if neither is signed. */
+    bool is_hashed;
+    struct sha256 sha;      /* Of a plain body or of one chunk. */
     struct digest expected; /* The hash of that body, or the signature of that chunk. */
     struct sigv4_chain chain;
 
@@ -37,23 +39,9 @@ static bool malformed(const char *problem, struct err *err) {
                       "the aws-chunked body is malformed: %s", problem);
 }
 
-static bool hash_failed(struct err *err) {
-    return err_set(err, ERR_MEMORY, "OpenSSL could not hash the body");
-}
-
-static bool start_hash(struct payload *p, struct err *err) {
-    if (!p->hasher)
-        p->hasher = EVP_MD_CTX_new();
-    return (p->hasher && EVP_DigestInit_ex2(p->hasher, EVP_sha256(), NULL)) || hash_failed(err);
-}
-
-/* Leaves the hasher ready for the next chunk. */
-static bool end_hash(struct payload *p, struct digest *hash, struct err *err) {
-    uint8_t raw[32];
-    if (!EVP_DigestFinal_ex(p->hasher, raw, NULL) || !EVP_DigestInit_ex2(p->hasher, NULL, NULL))
-        return hash_failed(err);
-    hex_encode(hash->text, bytes_of(raw, sizeof raw));
-    return true;
+static void start_hash(struct payload *p) {
+    p->is_hashed = true;
+    sha256_start(&p->sha);
 }
 
 static bool parse_digest(struct bytes hex, struct digest *digest) {
@@ -78,7 +66,8 @@ static bool start_plain(struct payload *p, struct bytes declared, const struct p
                        "x-amz-content-sha256 is %s: send the body's SHA-256 in hex, "
                        "or " SIGV4_UNSIGNED_PAYLOAD,
                        quoted(declared).text);
-    return start_hash(p, err);
+    start_hash(p);
+    return true;
 }
 
 static bool start_chunked(struct payload *p, const struct params *headers, struct err *err) {
@@ -95,8 +84,8 @@ static bool start_chain(struct payload *p, const struct client *client, const st
                         struct err *err) {
     struct signable request = {.amz_date = claim->amz_date, .region = claim->region};
     p->trailer_signature_due = p->checksum != NULL;
-    return sigv4_chain_start(&p->chain, client_secret(client), &request, claim->signature, err) &&
-           start_hash(p, err);
+    start_hash(p);
+    return sigv4_chain_start(&p->chain, client_secret(client), &request, claim->signature, err);
 }
 
 static bool start(struct payload *p, const struct client *client,
@@ -116,9 +105,8 @@ static bool start(struct payload *p, const struct client *client,
     return start_plain(p, declared, request->headers, err);
 }
 
-struct payload *payload_new(struct signer *signer, const struct client *client,
-                            const struct signed_request *request, struct err *err) {
-    (void)signer; /* A body may outlast the signer's turn, so it has contexts of its own. */
+struct payload *payload_new(const struct client *client, const struct signed_request *request,
+                            struct err *err) {
     struct payload *payload = calloc(1, sizeof *payload);
     if (!payload) {
         (void)err_no_memory(err);
@@ -133,7 +121,6 @@ struct payload *payload_new(struct signer *signer, const struct client *client,
 void payload_free(struct payload *payload) {
     if (!payload)
         return;
-    EVP_MD_CTX_free(payload->hasher);
     checksum_free(payload->checksum);
     OPENSSL_cleanse(&payload->chain, sizeof payload->chain);
     free(payload);
@@ -150,8 +137,8 @@ static bool take_content(struct payload *p, struct bytes content, struct text *o
     p->received += content.len;
     if (p->has_size && p->received > p->size)
         return wrong_size(p, "longer", err);
-    if (p->hasher && !EVP_DigestUpdate(p->hasher, content.ptr, content.len))
-        return hash_failed(err);
+    if (p->is_hashed)
+        sha256_add(&p->sha, content);
     text_put(out, content);
     return text_ok(out, err) && (!p->checksum || checksum_add(p->checksum, content, err));
 }
@@ -159,11 +146,10 @@ static bool take_content(struct payload *p, struct bytes content, struct text *o
 /* Checks what was hashed since the last link against the signature that came with it. */
 static bool check_link(struct payload *p, enum sigv4_link link, struct bytes signature,
                        struct err *err) {
-    if (!p->hasher)
+    if (!p->is_hashed)
         return true;
-    struct digest hash;
-    if (!end_hash(p, &hash, err) || !sigv4_chain_extend(&p->chain, link, &hash, err))
-        return false;
+    sigv4_chain_extend(&p->chain, link, sha256_finish(&p->sha));
+    start_hash(p);
     return digest_matches(&p->chain.last, signature) ||
            err_denied(err, "SignatureDoesNotMatch",
                       "the signature of the %s at byte %" PRIu64
@@ -185,7 +171,7 @@ static bool parse_chunk_size(struct bytes hex, uint64_t *size) {
 static bool on_chunk_header(struct payload *p, struct bytes line, struct err *err) {
     if (!parse_chunk_size(bytes_split(&line, ';'), &p->chunk_left))
         return malformed("a chunk does not start with its size in hex", err);
-    if (p->hasher &&
+    if (p->is_hashed &&
         !(bytes_strip(&line, BYTES("chunk-signature=")) && parse_digest(line, &p->expected)))
         return err_denied(err, "SignatureDoesNotMatch", "a chunk has no chunk-signature");
     p->stage = p->chunk_left ? CHUNK_CONTENT : TRAILERS;
@@ -209,8 +195,10 @@ static bool on_checksum(struct payload *p, struct bytes value, struct err *err) 
                           "the body's %s is %s, not %s: send it again", name, actual,
                           quoted(value).text);
     char canonical[sizeof p->line];
-    int length = snprintf(canonical, sizeof canonical, "%s:%s\n", name, actual);
-    return !p->hasher || EVP_DigestUpdate(p->hasher, canonical, (size_t)length) || hash_failed(err);
+    snprintf(canonical, sizeof canonical, "%s:%s\n", name, actual);
+    if (p->is_hashed)
+        sha256_add(&p->sha, bytes_str(canonical));
+    return true;
 }
 
 /* Clients differ in the blank lines that they put among trailers. */
@@ -266,11 +254,9 @@ bool payload_feed(struct payload *payload, struct bytes wire, struct text *out, 
 }
 
 static bool finish_plain(struct payload *p, struct err *err) {
-    struct digest hash;
-    if (!p->hasher)
+    if (!p->is_hashed)
         return true;
-    if (!end_hash(p, &hash, err))
-        return false;
+    struct digest hash = hash_in_hex(sha256_finish(&p->sha));
     /* Under a signature this is an altered request like any other. */
     return digest_matches(&p->expected, bytes_str(hash.text)) ||
            err_set_s3(err, p->authenticated ? ERR_DENIED : ERR_INVALID,
@@ -298,7 +284,7 @@ bool payload_size(const struct payload *payload, uint64_t *size) {
 }
 
 const char *payload_hash(const struct payload *payload) {
-    return payload->stage == PLAIN && payload->hasher ? payload->expected.text : NULL;
+    return payload->stage == PLAIN && payload->is_hashed ? payload->expected.text : NULL;
 }
 
 const struct checksum *payload_trailer(const struct payload *payload) {

@@ -3,6 +3,7 @@
 #include "base/encode.h"
 #include "base/escape.h"
 #include "proxy/auth/providers.h"
+#include "proxy/auth/sigv4.h"
 #include "proxy/http/xml.h"
 
 enum field { KEY_ID, SECRET, TOKEN, EXPIRATION, ERROR_CODE, FIELD_COUNT };
@@ -64,7 +65,7 @@ static bool sign_call(const struct search *search, const struct credentials *cal
          !add_header(call, &headers, arena, "x-amz-security-token", bytes_str(caller->token))))
         return err_no_memory(err);
 
-    struct digest hash;
+    struct digest hash = hash_in_hex(sha256_of(bytes_str(call->body)));
     struct signable request = {.method = call->method,
                                .path = bytes_skip(rest, slash),
                                .headers = &headers,
@@ -74,8 +75,7 @@ static bool sign_call(const struct search *search, const struct credentials *cal
                                .service = "sts"};
     struct text authorization = {0};
     struct signer *signer = signer_new(err);
-    bool ok = signer && sigv4_hash(signer, bytes_str(call->body), &hash, err) &&
-              sigv4_authorization(signer, caller, &request, &authorization, err);
+    bool ok = signer && sigv4_authorization(signer, caller, &request, &authorization, err);
     call->headers[headers.count] =
         arena_printf(arena, "Authorization: %s", text_str(&authorization));
     signer_free(signer);

@@ -3,8 +3,9 @@
 
 #include <time.h>
 
+#include "base/text.h"
+#include "proxy/auth/credentials.h"
 #include "proxy/auth/profiles.h"
-#include "proxy/auth/sigv4.h"
 #include "proxy/config.h"
 
 /* One attempt to obtain credentials. */

@@ -3,35 +3,16 @@
 #pragma once
 
 #include "base/params.h"
-#include "base/shared.h"
 #include "base/text.h"
+#include "proxy/auth/credentials.h"
+#include "proxy/auth/sha256.h"
 
 #define SIGV4_ALGORITHM "AWS4-HMAC-SHA256"
 #define SIGV4_EMPTY_PAYLOAD "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define SIGV4_UNSIGNED_PAYLOAD "UNSIGNED-PAYLOAD"
 #define SIGV4_UNSIGNED_CHUNKS "STREAMING-UNSIGNED-PAYLOAD-TRAILER"
 
-/* A SHA-256 hash or a signature, in lower-case hex. */
-struct digest {
-    char text[65];
-};
-
-struct credentials {
-    struct shared shared;
-    const char *key_id;
-    const char *secret;
-    const char *token; /* NULL unless they are temporary. */
-};
-
-/* Copies all three; an empty token is none. The last release wipes them. */
-struct credentials *credentials_new(const char *key_id, const char *secret, const char *token,
-                                    struct err *err);
-
-static inline void credentials_release(struct credentials *credentials) {
-    shared_release(credentials ? &credentials->shared : NULL);
-}
-
-struct signer; /* Reused hash contexts and derived keys. One thread at a time. */
+struct signer; /* Reused buffers and derived keys. One thread at a time. */
 struct signer *signer_new(struct err *err);
 void signer_free(struct signer *signer); /* Accepts NULL. */
 
@@ -55,15 +36,10 @@ bool sigv4_authorization(struct signer *signer, const struct credentials *creden
 bool sigv4_signature(struct signer *signer, const char *secret, const struct signable *request,
                      struct digest *signature, struct err *err);
 
-bool sigv4_hash(struct signer *signer, struct bytes content, struct digest *hash, struct err *err);
-
-/* In constant time. */
-bool digest_matches(const struct digest *expected, struct bytes given);
-
 /* The signatures of an aws-chunked body, each of which signs the one before. It holds a copy of
  * the signing key, so it outlives the signer and may move to another thread. */
 struct sigv4_chain {
-    uint8_t key[32];
+    struct hmac_key key;
     char time_and_scope[160];
     struct digest last;
 };
@@ -75,5 +51,4 @@ bool sigv4_chain_start(struct sigv4_chain *chain, const char *secret,
                        const struct signable *request, struct bytes seed, struct err *err);
 
 /* Replaces `last` with the signature of the next link, whose content has this hash. */
-bool sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, const struct digest *hash,
-                        struct err *err);
+void sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, struct hash hash);

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "proxy/auth/claim.h"
 
 enum { ALLOWED_SKEW = 15 * 60, MOST_SIGNED_HEADERS = 128 };
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "proxy/auth/payload.h"
 #include "proxy/fetch/projections.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/producer.h"
@@ -236,7 +237,7 @@ static bool expect_body(struct query *query, struct err *err) {
     struct signed_request signed_request = request_as_signed(request);
     if (!arena_ok(request->arena, err))
         return false;
-    query->payload = payload_new(request->front->signer, request->client, &signed_request, err);
+    query->payload = payload_new(request->client, &signed_request, err);
     uint64_t size = 0;
     return query->payload && (!payload_size(query->payload, &size) || size <= LARGEST_BODY ||
                               err_body_too_large(err));

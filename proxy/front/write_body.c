@@ -20,8 +20,7 @@ bool write_body_init(struct write_body *body, struct request *request, bool need
     struct signed_request signed_request = request_as_signed(request);
     body->buffer.budget = &request_fetch(request)->budget;
     if (!arena_ok(request->arena, err) ||
-        !(body->payload =
-              payload_new(request->front->signer, request->client, &signed_request, err)))
+        !(body->payload = payload_new(request->client, &signed_request, err)))
         return false;
     uint64_t size;
     bool has_size = payload_size(body->payload, &size);

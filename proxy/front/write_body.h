@@ -5,6 +5,7 @@
  * fails, or stops, is to the origin an upload cut short, which creates nothing. */
 #pragma once
 
+#include "proxy/auth/payload.h"
 #include "proxy/front/write_plan.h"
 
 /* Start it zeroed. */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "proxy/auth/sigv4.h"
 #include "proxy/origin/s3_call.h"
 
 struct s3_origin {

@@ -1,5 +1,6 @@
 /* Request bodies, plain and aws-chunked. The input is lines of `name:value`, then the body. There
  * is no client, so chunks are parsed whatever their signatures. */
+#include "proxy/auth/payload.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/unit/support/auth_fixture.h"
 
@@ -22,7 +23,7 @@ void fuzz_seeds(void) {
 }
 
 static bool receive(struct auth_fixture *f, struct bytes wire, size_t piece, struct text *out) {
-    struct payload *payload = payload_new(f->signer, NULL, &f->request, &f->err);
+    struct payload *payload = payload_new(NULL, &f->request, &f->err);
     bool ok = payload != NULL;
     for (; ok && wire.len; wire = bytes_skip(wire, piece))
         ok = payload_feed(payload, bytes_head(wire, piece), out, &f->err);

@@ -1,4 +1,5 @@
 /* The signed bodies are the two examples in AWS's guide to chunked uploads. */
+#include "proxy/auth/payload.h"
 #include "tests/unit/support/auth_fixture.h"
 #include "tests/unit/support/check.h"
 
@@ -58,7 +59,7 @@ static const char *receive(struct auth_fixture *f, const struct client *client, 
                            size_t piece) {
     err_clear(&f->err);
     struct text out = {0};
-    struct payload *payload = payload_new(f->signer, client, &f->request, &f->err);
+    struct payload *payload = payload_new(client, &f->request, &f->err);
     bool ok = payload != NULL;
     for (; ok && wire.len; wire = bytes_skip(wire, piece))
         ok = payload_feed(payload, bytes_head(wire, piece), &out, &f->err);

@@ -1,3 +1,4 @@
+#include <openssl/hmac.h>
 #include <stdio.h>
 
 #include "tests/unit/support/auth_fixture.h"
@@ -33,6 +34,22 @@ static struct digest sign(struct auth_fixture *f, const char *secret) {
     struct digest signature;
     assert_ok(sigv4_signature(f->signer, secret, &request, &signature, &f->err), &f->err);
     return signature;
+}
+
+static void hmac_agrees_with_openssl_for_keys_around_a_block(void **state) {
+    (void)state;
+    uint8_t noise[200];
+    for (size_t i = 0; i < sizeof noise; i++)
+        noise[i] = (uint8_t)(i * 37 + 11);
+    for (size_t length = 0; length <= sizeof noise; length++) {
+        struct bytes message = bytes_of(noise + length, sizeof noise - length);
+        struct hmac_key key;
+        hmac_key_set(&key, bytes_of(noise, length));
+        struct hash ours = hmac_of(&key, message), theirs;
+        assert_non_null(
+            HMAC(EVP_sha256(), noise, (int)length, message.ptr, message.len, theirs.raw, NULL));
+        assert_memory_equal(ours.raw, theirs.raw, sizeof ours.raw);
+    }
 }
 
 static void signs_the_published_examples(void **state) {
@@ -153,6 +170,7 @@ static void refuses_every_changed_byte_and_every_cut(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hmac_agrees_with_openssl_for_keys_around_a_block),
         auth_test(signs_the_published_examples),
         auth_test(orders_and_encodes_as_botocore_does),
         auth_test(keeps_secrets_apart_when_its_key_cache_overflows),
