@@ -3,8 +3,11 @@
 #include "base/util.h"
 
 static bool is_s3a_audit(struct bytes referer) {
+    if (!bytes_strip(&referer, BYTES("https://")) && !bytes_strip(&referer, BYTES("http://")))
+        return false;
     struct bytes path = bytes_split(&referer, '?');
-    return bytes_find(path, BYTES("/hadoop/1/")) != BYTES_NOT_FOUND;
+    bytes_split(&path, '/');
+    return bytes_starts_with(path, BYTES("hadoop/1/"));
 }
 
 struct bytes referer_job(struct bytes referer) {
@@ -19,11 +22,16 @@ struct bytes referer_job(struct bytes referer) {
     return (struct bytes){0};
 }
 
+/* Before `mark`, and before the slash that leads to it. */
+static struct bytes cut_at(struct bytes url, struct bytes mark) {
+    struct bytes head = bytes_head(url, bytes_find(url, mark));
+    head.len -= head.len < url.len && bytes_ends_with(head, BYTES("/"));
+    return head;
+}
+
 struct bytes referer_without_secrets(struct bytes referer) {
-    if (is_s3a_audit(referer))
-        return referer;
-    struct bytes path = bytes_split(&referer, '?');
-    /* A virtual object has its query in the path, where the @ may be encoded. */
-    return bytes_head(path, min_u64(bytes_find(path, BYTES("/@keyhole/")),
-                                    bytes_find(path, BYTES("/%40keyhole/"))));
+    struct bytes kept = is_s3a_audit(referer) ? referer : bytes_split(&referer, '?');
+    /* A virtual object has record keys in its path, which S3A names in its query. Nothing shows
+     * where that path ends, since it holds ampersands of its own. */
+    return cut_at(cut_at(kept, BYTES("@keyhole")), BYTES("%40keyhole"));
 }

@@ -27,6 +27,7 @@ def test_a_record_agrees_with_the_response_and_the_origin(serve, origin):
     proxy = serve(origin, "--coalesce-gap", "64KiB", ledger=True)
     keys = [file.inner_key(number) for number in (3, 5, 100)]
     headers = {"x-keyhole-tag": "nightly", "user-agent": "reader/1.0"}
+    before = datetime.now(timezone.utc).replace(microsecond=0)
     response = proxy.get(url(INDEX, key=keys), headers).ok()
     (record,) = proxy.ledger()
 
@@ -35,16 +36,9 @@ def test_a_record_agrees_with_the_response_and_the_origin(serve, origin):
     expected |= {"bucket": "lake", "key": INDEX.removeprefix("lake/"), "calls_get": 3}
     expected |= {f"bytes_{name}": getattr(response.cost, name) for name in COUNTERS}
     assert {name: record[name] for name in expected} == expected
-    assert record["remote"].startswith("127.0.0.1")
-    assert (
-        abs(
-            (
-                datetime.now(timezone.utc)
-                - datetime.strptime(record["time"], "%Y-%m-%dT%H:%M:%S.%f%z")
-            ).total_seconds()
-        )
-        < 60
-    )
+    assert record["remote"] == "127.0.0.1"
+    arrival = datetime.strptime(record["time"], "%Y-%m-%dT%H:%M:%S.%f%z")
+    assert before <= arrival <= datetime.now(timezone.utc)
     assert spent(record) == origin.served
 
     blocks = [[file.data_blocks[n].offset, file.data_blocks[n].size] for n in (3, 5, 100)]
@@ -61,7 +55,10 @@ def test_record_keys_and_signatures_stay_out(serve, origin):
     proxy.get(f"/{INDEX}/@keyhole/key=key-secret").ok()
     proxy.post(f"/{INDEX}?lookup", "key-secret\n").ok()
     proxy.head(f"/{INDEX}", {"referer": "https://example.test/a?X-Amz-Signature=secret"}).ok()
-    assert len(proxy.ledger()) == 4
+    virtual = f"{INDEX}/@keyhole/key=key-secret&key=another-secret"
+    s3a = f"https://audit.example.org/hadoop/1/op_open/1-2/?op=op_open&p1=s3a://{virtual}&ji=job_1"
+    proxy.get(f"/{virtual}", {"referer": s3a}).ok()
+    assert sorted(record["tag"] for record in proxy.ledger()) == ["", "", "", "", "job_1"]
     assert "secret" not in proxy.ledger_path.read_text()
 
 
@@ -122,18 +119,18 @@ def test_sums_equal_the_origins_under_evictions_retries_and_hang_ups(serve, orig
 
 
 def test_a_client_that_leaves_midway_is_charged_what_was_read(serve, origin):
-    origin.put(DATA, noise(100_000))
+    origin.put(DATA, noise(2 * MIB))
     origin.inject(faults.stall_midway)
     proxy = serve(origin, ledger=True)
     with proxy.connect() as connection:
         connection.send("GET", f"/{DATA}")
-        wait_until(lambda: origin.served == (1, 50_000), "half of the body")
-        proxy.get("/_keyhole/health").ok()
+        with connection.begin() as stream:
+            assert len(stream.read(1000)) == 1000
     origin.settle()
     (record,) = proxy.ledger()
     assert record["incomplete"]
     assert record["calls"] == 1
-    assert 0 < record["bytes_transferred"] <= 50_000
+    assert 1000 <= record["bytes_transferred"] <= MIB
 
 
 def test_sighup_starts_a_new_file(serve, origin, tmp_path):

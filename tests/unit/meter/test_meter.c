@@ -149,6 +149,9 @@ static void other_referers_lose_their_queries(void **state) {
     assert_bytes(referer_without_secrets(BYTES("http://h/b/k?X-Amz-Signature=1")), "http://h/b/k");
     assert_bytes(referer_without_secrets(BYTES("http://h/k/@keyhole/key=a")), "http://h/k");
     assert_bytes(referer_without_secrets(BYTES("http://h/?key=/hadoop/1/")), "http://h/");
+    assert_bytes(referer_without_secrets(BYTES("http://h/b/hadoop/1/k?key=a")),
+                 "http://h/b/hadoop/1/k");
+    assert_bytes(referer_without_secrets(BYTES("http://h/k/%40keyhole%2Fkey=a")), "http://h/k");
     assert_bytes(referer_job(BYTES("http://h/?ji=1")), "");
     assert_bytes(referer_job(BYTES("http://h/hadoop/1/op/?xji=1")), "");
 }
