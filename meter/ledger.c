@@ -8,11 +8,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "meter/line_buffer.h"
 #include "meter/line_file.h"
 
 enum {
     MOST_QUEUED = 16 * MIB,  /* Bytes. As much again may be on its way to the file. */
-    BATCH_PAUSE_MS = 10,     /* Lets lines gather, so that a write serves many requests. */
+    FULL_BATCH = 1 * MIB,    /* Lines gather until there is this much, */
+    GATHERING_MS = 100,      /* or for this long, since waking the writer costs more than a line. */
     COMPLAINT_PERIOD_S = 60, /* A full disk must not flood the log, which may be on it. */
 };
 
@@ -25,8 +27,7 @@ struct ledger {
     struct text queued;
     uint64_t queued_lines;
     struct ledger_counts counts;
-    struct line_file reopened;
-    bool has_reopened, closing;
+    bool must_reopen, closing;
 
     /* The writer's own. */
     struct line_file file;
@@ -38,12 +39,12 @@ void ledger_append(struct ledger *ledger, struct bytes line) {
     pthread_mutex_lock(&ledger->lock);
     size_t before = ledger->queued.len;
     if (before + line.len <= MOST_QUEUED)
-        text_put(&ledger->queued, line);
-    ledger->queued.failed = false; /* A write is whole or absent, so the next may try again. */
-    bool is_queued = ledger->queued.len > before;
+        line_buffer_put(&ledger->queued, line);
+    size_t after = ledger->queued.len;
+    bool is_queued = after > before;
     ++*(is_queued ? &ledger->queued_lines : &ledger->counts.dropped);
     pthread_mutex_unlock(&ledger->lock);
-    if (is_queued && before == 0)
+    if (is_queued && (before == 0 || (before < FULL_BATCH && after >= FULL_BATCH)))
         pthread_cond_signal(&ledger->has_work);
 }
 
@@ -61,27 +62,31 @@ static bool is_closing(struct ledger *ledger) {
     return closing;
 }
 
-/* Waits for work, and swaps the queue with the empty batch. False when no more will come. */
-static bool take_batch(struct ledger *ledger, uint64_t *lines) {
-    pthread_mutex_lock(&ledger->lock);
-    while (ledger->queued.len == 0 && !ledger->has_reopened && !ledger->closing)
-        pthread_cond_wait(&ledger->has_work, &ledger->lock);
-    struct text empty = ledger->batch;
-    ledger->batch = ledger->queued;
-    ledger->queued = empty;
-    ledger->queued.len = 0;
-    *lines = ledger->queued_lines;
-    ledger->queued_lines = 0;
+static bool is_urgent(const struct ledger *ledger) {
+    return ledger->queued.len >= FULL_BATCH || ledger->must_reopen || ledger->closing;
+}
 
-    struct line_file old = ledger->file;
-    bool rotates = ledger->has_reopened, closing = ledger->closing;
-    if (rotates)
-        ledger->file = ledger->reopened;
-    ledger->has_reopened = false;
-    pthread_mutex_unlock(&ledger->lock);
-    if (rotates)
-        line_file_close(&old);
-    return !closing;
+/* With the lock held. */
+static void wait_for_batch(struct ledger *ledger) {
+    while (ledger->queued.len == 0 && !is_urgent(ledger))
+        pthread_cond_wait(&ledger->has_work, &ledger->lock);
+    uint64_t due = clock_monotonic() + GATHERING_MS * MILLISECOND;
+    struct timespec until = {(time_t)(due / SECOND), (long)(due % SECOND)};
+    while (!is_urgent(ledger) &&
+           pthread_cond_timedwait(&ledger->has_work, &ledger->lock, &until) == 0)
+        continue;
+}
+
+/* Only the writer does this, so once the new file exists no line goes to the old one. */
+static void reopen_file(struct ledger *ledger) {
+    struct line_file file;
+    struct err err = {0};
+    if (!line_file_open(&file, ledger->path, &err)) {
+        log_line("ledger: %s; the old file stays in use", err.msg);
+        return;
+    }
+    line_file_close(&ledger->file);
+    ledger->file = file;
 }
 
 static void complain(struct ledger *ledger, uint64_t dropped, const char *cause) {
@@ -120,14 +125,24 @@ static void write_batch(struct ledger *ledger, uint64_t lines) {
 
 static void *run_writer(void *argument) {
     struct ledger *ledger = argument;
-    for (;;) {
-        uint64_t lines;
-        bool more = take_batch(ledger, &lines);
+    for (bool closing = false; !closing;) {
+        pthread_mutex_lock(&ledger->lock);
+        wait_for_batch(ledger);
+        struct text spare = ledger->batch;
+        ledger->batch = ledger->queued;
+        ledger->queued = spare;
+        uint64_t lines = ledger->queued_lines;
+        bool reopens = ledger->must_reopen;
+        closing = ledger->closing;
+        ledger->queued.len = ledger->queued_lines = 0;
+        ledger->must_reopen = false;
+        pthread_mutex_unlock(&ledger->lock);
+
         write_batch(ledger, lines);
-        if (!more)
-            return NULL;
-        nanosleep(&(struct timespec){.tv_nsec = BATCH_PAUSE_MS * MILLISECOND}, NULL);
+        if (reopens)
+            reopen_file(ledger);
     }
+    return NULL;
 }
 
 /* The writer takes no signals, so a closed pipe or a file size limit is an error like any other. */
@@ -138,14 +153,25 @@ static bool start_writer(struct ledger *ledger, struct err *err) {
     errno = pthread_create(&ledger->writer, NULL, run_writer, ledger);
     bool ok = errno == 0 || err_set(err, ERR_SYSTEM, "cannot start a thread: %m");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (ok)
+        pthread_setname_np(ledger->writer, "keyhole-ledger");
     return ok;
 }
 
 static void ledger_free(struct ledger *ledger) {
+    pthread_cond_destroy(&ledger->has_work);
     text_free(&ledger->queued);
     text_free(&ledger->batch);
     free(ledger->path);
     free(ledger);
+}
+
+static void init_monotonic(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
 }
 
 struct ledger *ledger_open(const char *path, struct err *err) {
@@ -154,9 +180,8 @@ struct ledger *ledger_open(const char *path, struct err *err) {
         (void)err_no_memory(err);
         return NULL;
     }
-    *ledger = (struct ledger){.path = strdup(path),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .has_work = PTHREAD_COND_INITIALIZER};
+    *ledger = (struct ledger){.path = strdup(path), .lock = PTHREAD_MUTEX_INITIALIZER};
+    init_monotonic(&ledger->has_work);
     if ((ledger->path || err_no_memory(err)) && line_file_open(&ledger->file, path, err)) {
         if (start_writer(ledger, err))
             return ledger;
@@ -168,19 +193,10 @@ struct ledger *ledger_open(const char *path, struct err *err) {
 }
 
 void ledger_reopen(struct ledger *ledger) {
-    struct line_file file;
-    struct err err = {0};
     if (strcmp(ledger->path, "-") == 0)
         return;
-    if (!line_file_open(&file, ledger->path, &err)) {
-        log_line("ledger: %s; the old file stays in use", err.msg);
-        return;
-    }
     pthread_mutex_lock(&ledger->lock);
-    if (ledger->has_reopened)
-        line_file_close(&ledger->reopened);
-    ledger->reopened = file;
-    ledger->has_reopened = true;
+    ledger->must_reopen = true;
     pthread_mutex_unlock(&ledger->lock);
     pthread_cond_signal(&ledger->has_work);
 }

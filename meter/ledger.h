@@ -19,7 +19,8 @@ void ledger_close(struct ledger *ledger); /* Writes what is queued. Accepts NULL
 /* `line` ends with its only newline. An empty one counts as dropped. */
 void ledger_append(struct ledger *ledger, struct bytes line);
 
-/* Opens the path again, for rotation. A failure is logged and the old file stays in use. */
+/* For rotation: the writer gives the old file what is queued, then opens the path again. A failure
+ * is logged and the old file stays in use. */
 void ledger_reopen(struct ledger *ledger);
 
 struct ledger_counts ledger_counts(struct ledger *ledger);

@@ -4,6 +4,7 @@
 
 #include "meter/ledger.h"
 #include "meter/ledger_line.h"
+#include "meter/line_buffer.h"
 #include "meter/metrics.h"
 #include "meter/report/report.h"
 
@@ -60,7 +61,7 @@ static void keep_recent(struct meter *meter, struct bytes line) {
         meter->newer = spare;
         meter->newer.len = 0;
     }
-    text_put(&meter->newer, line);
+    line_buffer_put(&meter->newer, line);
 }
 
 void meter_record(struct meter *meter, const struct bill *bill) {
