@@ -21,6 +21,13 @@ enum call_kind { CALL_GET, CALL_HEAD, CALL_LIST, CALL_WRITE, CALL_KINDS };
     X(bytes_wasted, "x-keyhole-bytes-wasted")                                                      \
     X(blocks, "x-keyhole-blocks")
 
+/* X(kind, field): the parts of `calls`. */
+#define CALL_COUNTERS(X)                                                                           \
+    X(CALL_GET, calls_get)                                                                         \
+    X(CALL_HEAD, calls_head)                                                                       \
+    X(CALL_LIST, calls_list)                                                                       \
+    X(CALL_WRITE, calls_write)
+
 /* A bill's counters at one moment. */
 struct tally {
 #define X(field, header) uint64_t field;

@@ -5,7 +5,7 @@
 
 struct human human_usd(double usd);                      /* $1,204.50, $0.0000012, -$0.25 */
 struct human human_ratio(double ratio);                  /* 1.04x, 572x */
-struct human human_seconds(double seconds);              /* 31 ms, 4.2 s, 17 min, 3.5 h, 12 d */
+struct human human_seconds(double seconds);              /* 310 ms, 4.2 s, 17.0 min, 3.5 h */
 struct human human_share(uint64_t part, uint64_t whole); /* 37% */
 
 static inline const char *plural(uint64_t count) {

@@ -117,7 +117,7 @@ static void put_outcome(struct text *out, const struct bill *bill, const struct 
     TALLY_COUNTERS(X)
 #undef X
 #define X(kind, field) put_number(out, FIELD(field), tally->calls_by_kind[kind]);
-    LEDGER_CALL_FIELDS(X)
+    CALL_COUNTERS(X)
 #undef X
     if (tally->retries > 0)
         put_number(out, FIELD(retries), tally->retries);

@@ -5,13 +5,6 @@
 
 #define LEDGER_VERSION 1
 
-/* X(kind, field). */
-#define LEDGER_CALL_FIELDS(X)                                                                      \
-    X(CALL_GET, calls_get)                                                                         \
-    X(CALL_HEAD, calls_head)                                                                       \
-    X(CALL_LIST, calls_list)                                                                       \
-    X(CALL_WRITE, calls_write)
-
 extern const char *const purpose_names[PURPOSE_AHEAD + 1];
 
 /* The server's settings as every line repeats them, so that any part of a ledger stands alone. */

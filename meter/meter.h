@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "coalesce/coalesce.h"
 #include "meter/bill.h"
+#include "meter/gauges.h"
 #include "meter/prices.h"
 
 struct meter;
@@ -17,13 +18,6 @@ struct meter_config {
     struct coalesce_rule rule;
     uint64_t cache_size;
     bool observe;
-};
-
-/* What only the proxy knows, at one moment. */
-struct gauges {
-    uint64_t cache_bytes, cache_limit, cache_items, cache_hits, cache_misses, cache_evictions;
-    uint64_t memory_bytes, memory_limit;
-    uint64_t connections, reads_in_flight;
 };
 
 struct meter *meter_open(const struct meter_config *config, struct err *err);

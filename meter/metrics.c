@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "meter/ledger_line.h"
 
 /* Upper bounds in microseconds, from a cache hit to a long download. One more bucket has none. */
 static const uint64_t duration_bounds[DURATION_BUCKETS - 1] = {
@@ -130,7 +129,7 @@ static void put_totals(struct page *page, const struct totals *all, const struct
     begin(page, "counter", "origin_calls_total", "Requests sent to the origin, retries included.");
 #define X(kind, field)                                                                             \
     put_labelled(page, "kind", &#field[strlen("calls_")], tally->calls_by_kind[kind]);
-    LEDGER_CALL_FIELDS(X)
+    CALL_COUNTERS(X)
 #undef X
     const struct {
         const char *family;

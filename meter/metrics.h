@@ -2,8 +2,9 @@
  * own short lists of words, never from a request, and each list has room for only so many. */
 #pragma once
 
+#include "base/text.h"
+#include "meter/gauges.h"
 #include "meter/ledger.h"
-#include "meter/meter.h"
 #include "meter/totals.h"
 
 enum { MOST_LABELS = 32, LABEL_SIZE = 64, DURATION_BUCKETS = 17, STATUS_CLASSES = 5 };

@@ -7,7 +7,6 @@
 #include "base/saved_text.h"
 #include "cli/audit/save.h"
 #include "meter/figures.h"
-#include "meter/ledger_line.h"
 #include "meter/report/content.h"
 #include "meter/report/report.h"
 
@@ -39,7 +38,7 @@ static bool take_totals(const json_t *total, struct totals *totals) {
               take_count(total, "calls", &tally->calls) &&
               take_count(total, "bytes_transferred", &tally->bytes_transferred);
 #define X(kind, field) ok = ok && take_count(total, #field, &tally->calls_by_kind[kind]);
-    LEDGER_CALL_FIELDS(X)
+    CALL_COUNTERS(X)
 #undef X
     return ok;
 }

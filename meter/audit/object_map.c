@@ -38,7 +38,6 @@ void object_map_offer(struct object_map *map, struct bytes path, const struct vi
     map->path.len = 0;
     text_put(&map->path, path);
     map->size = size;
-    map->time = visit->record->time;
     map->tally = *tally;
     memset(map->cells, 0, sizeof map->cells);
     for (size_t i = 0; i < visit->count; i++)

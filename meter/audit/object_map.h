@@ -9,7 +9,7 @@ enum lane { LANE_SELECTED, LANE_GAP, LANE_INDEX, LANES };
 
 struct object_map {
     struct text path; /* Empty while there is none. */
-    uint64_t size, time;
+    uint64_t size;
     struct tally tally;
     uint64_t cells[LANES][MAP_CELLS]; /* Bytes in each equal part, read or cached. */
 };

@@ -47,7 +47,7 @@ static const struct field line_fields[] = {
     TALLY_COUNTERS(X)
 #undef X
 #define X(kind, field) FIELD(#field, COUNT, line, record.totals.tally.calls_by_kind[kind]),
-        LEDGER_CALL_FIELDS(X)
+        CALL_COUNTERS(X)
 #undef X
             FIELD("retries", COUNT, line, record.totals.tally.retries),
     FIELD("bytes_sent", COUNT, line, record.totals.bytes_sent),
@@ -175,14 +175,6 @@ static bool parse_time(struct bytes text, uint64_t *time) {
     return true;
 }
 
-/* An address without its port, which differs for every connection. */
-static struct bytes host_of(struct bytes remote) {
-    size_t colon = bytes_find_last(remote, BYTES(":"));
-    bool has_port = bytes_starts_with(remote, BYTES("[")) ? !bytes_ends_with(remote, BYTES("]"))
-                                                          : colon == bytes_find(remote, BYTES(":"));
-    return has_port ? bytes_head(remote, colon) : remote;
-}
-
 static bool check_calls(struct tally *tally, struct err *err) {
     if (tally->calls == ABSENT || tally->bytes_transferred == ABSENT)
         return err_set(err, ERR_CORRUPT, "it lacks \"calls\" or \"bytes_transferred\"");
@@ -201,7 +193,7 @@ static bool finish(struct line *line, struct record_scratch *scratch, struct err
         return err_set(err, ERR_CORRUPT, "\"time\" is %s, not an ISO 8601 time",
                        quoted(line->time).text);
     if (record->requester.len == 0)
-        record->requester = host_of(line->remote);
+        record->requester = line->remote;
 
     struct coalesce_rule *rule = &record->settings.rule;
     record->settings.known = line->gap.len > 0 && rule->max_span > 0;

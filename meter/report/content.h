@@ -10,6 +10,12 @@ struct sheet breakdown_sheet(const struct audit *audit, enum dimension dimension
 struct sheet gaps_sheet(const struct audit *audit, struct arena *arena);
 struct sheet caches_sheet(const struct audit *audit, struct arena *arena);
 
+/* Where the `top` rows start. Hours are in order, and the latest matter most. */
+static inline size_t first_row_shown(const struct audit *audit, enum dimension by, size_t top) {
+    size_t count = audit->by[by].rows.count;
+    return by == BY_HOUR ? count - min_u64(top, count) : 0;
+}
+
 /* False if every row would be nameless. */
 bool breakdown_is_telling(const struct breakdown *breakdown);
 

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/escape.h"
-#include "meter/ledger_line.h"
 #include "meter/report/content.h"
 #include "meter/report/report.h"
 
@@ -14,7 +13,7 @@
     X(requests, requests)                                                                          \
     X(bytes_sent, bytes_sent)                                                                      \
     TALLY_COUNTERS(TALLY_COLUMN)                                                                   \
-    LEDGER_CALL_FIELDS(CALLS_COLUMN)                                                               \
+    CALL_COUNTERS(CALLS_COLUMN)                                                                    \
     X(retries, tally.retries)
 
 static void put_real(struct text *out, double value, const char *unknown) {
@@ -45,7 +44,7 @@ void report_csv(const struct audit *audit, size_t top, struct text *out) {
     put_csv_row(out, audit, "total", BYTES(""), &audit->total);
     for (enum dimension by = 0; by < DIMENSIONS; by++) {
         for (size_t i = 0; i < min_u64(top, audit->by[by].rows.count); i++) {
-            const struct row *row = audit->by[by].rows.items[i];
+            const struct row *row = audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
             put_csv_row(out, audit, dimension_names[by], row->name, &row->totals);
         }
     }
@@ -169,7 +168,7 @@ static void put_breakdown(struct text *out, const struct audit *audit, enum dime
                           size_t top) {
     text_printf(out, ",\n\"by_%s\":[", dimension_names[by]);
     for (size_t i = 0; i < min_u64(top, audit->by[by].rows.count); i++) {
-        const struct row *row = audit->by[by].rows.items[i];
+        const struct row *row = audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
         text_puts(out, i ? ",\n {\"name\":" : "\n {\"name\":");
         text_json_string(out, row->name);
         text_putc(out, ',');

@@ -24,9 +24,8 @@ struct sheet breakdown_sheet(const struct audit *audit, enum dimension dimension
     sheet_add(&sheet, bytes_str(dimension_names[dimension]), NULL, 0, "cost", "requests", "calls",
               "transferred", "amplified");
 
-    /* Hours are in order, and the latest matter most. */
     size_t count = breakdown->rows.count, shown = min_u64(top, count);
-    size_t first = dimension == BY_HOUR ? count - shown : 0;
+    size_t first = first_row_shown(audit, dimension, top);
     struct totals rest = {0};
     for (size_t i = 0; i < count; i++) {
         const struct row *row = breakdown->rows.items[i];

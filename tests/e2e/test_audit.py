@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import random
+import re
 
 import duckdb
 import pytest
@@ -62,6 +63,13 @@ def test_an_access_log_is_priced_and_broken_down(log):
             "listing-storm": 200 * 0.005 / 1000,
         }
     )
+
+
+def test_every_format_keeps_the_latest_hours(keyhole, log):
+    assert rows(audit(log, "--top", 1), "hour").keys() == {"2025-03-01T02:00Z"}
+    for flags in (), ("--csv",):
+        report = keyhole("audit", log, "--top", 1, *flags).stdout
+        assert re.findall(r"T\d\d:00Z", report.partition("hour")[2]) == ["T02:00Z"]
 
 
 def test_ordinary_traffic_has_no_findings():

@@ -8,7 +8,7 @@
 #include "meter/logs/reader.h"
 
 #define LEDGER_LINE                                                                                \
-    "{\"v\":1,\"time\":\"2013-05-24T00:00:01.250Z\",\"remote\":\"10.0.0.1:5\",\"tag\":null,"       \
+    "{\"v\":1,\"time\":\"2013-05-24T00:00:01.250Z\",\"remote\":\"10.0.0.1\",\"tag\":null,"         \
     "\"future\":{\"a\":[1,\"]}\"]},\"op\":\"Lookup\",\"bucket\":\"b\","                            \
     "\"key\":\"\\u00e9\\ud83d\\ude00\\\"\",\"ms\":1.5e3,\"calls\": 2.0,\"bytes_transferred\":30,"  \
     "\"rounds\":[{\"why\":\"index\",\"wanted\":[[1,2],[3,4]],\"read\":[[1,6]]}]}"
