@@ -18,14 +18,13 @@ foreach(package libisal zlib libzstd snappy liblz4 libxxhash jansson expat inih 
 endforeach()
 
 # Each layer links only to those above it.
-keyhole_layer(base PkgConfig::libxxhash m)
+keyhole_layer(base PkgConfig::libxxhash Threads::Threads m)
 keyhole_layer(coalesce keyhole_base)
 keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::zlib PkgConfig::libzstd PkgConfig::snappy
               PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson PkgConfig::libcrypto)
-keyhole_layer(meter keyhole_coalesce PkgConfig::jansson PkgConfig::inih PkgConfig::libisal
-              PkgConfig::libzstd Threads::Threads)
+keyhole_layer(meter keyhole_coalesce PkgConfig::libisal PkgConfig::libzstd)
 keyhole_layer(proxy keyhole_seek keyhole_meter PkgConfig::libmicrohttpd PkgConfig::libcurl
-              PkgConfig::expat)
+              PkgConfig::expat PkgConfig::inih)
 keyhole_layer(cli keyhole_proxy)
 keyhole_list_commands()
 

@@ -24,6 +24,11 @@ bool params_add(struct params *params, struct arena *arena, struct bytes name, s
     return append(params, arena, copy);
 }
 
+void params_add_all(struct params *to, struct arena *arena, const struct params *from) {
+    for (size_t i = 0; i < from->count; i++)
+        params_add(to, arena, from->items[i].name, from->items[i].value);
+}
+
 const struct param *params_find(const struct params *params, const char *name) {
     struct bytes wanted = bytes_str(name);
     for (size_t i = 0; i < params->count; i++)

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "meter/line_buffer.h"
 #include "meter/line_file.h"
 
@@ -145,19 +144,6 @@ static void *run_writer(void *argument) {
     return NULL;
 }
 
-/* The writer takes no signals, so a closed pipe or a file size limit is an error like any other. */
-static bool start_writer(struct ledger *ledger, struct err *err) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&ledger->writer, NULL, run_writer, ledger);
-    bool ok = errno == 0 || err_set(err, ERR_SYSTEM, "cannot start a thread: %m");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (ok)
-        pthread_setname_np(ledger->writer, "keyhole-ledger");
-    return ok;
-}
-
 static void ledger_free(struct ledger *ledger) {
     pthread_cond_destroy(&ledger->has_work);
     text_free(&ledger->queued);
@@ -183,7 +169,7 @@ struct ledger *ledger_open(const char *path, struct err *err) {
     *ledger = (struct ledger){.path = strdup(path), .lock = PTHREAD_MUTEX_INITIALIZER};
     init_monotonic(&ledger->has_work);
     if ((ledger->path || err_no_memory(err)) && line_file_open(&ledger->file, path, err)) {
-        if (start_writer(ledger, err))
+        if (thread_start(&ledger->writer, "keyhole-ledger", run_writer, ledger, err))
             return ledger;
         line_file_close(&ledger->file);
     }

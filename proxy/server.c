@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/saved_text.h"
-#include "proxy/event/thread.h"
+#include "base/thread.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/front/admin.h"
 #include "proxy/front/listener.h"

@@ -19,11 +19,6 @@ static bool refuse_version_2(struct err *err) {
                       "fs.s3a.signing-algorithm");
 }
 
-static struct bytes value_of(const struct params *params, const char *name) {
-    const struct param *found = params_find(params, name);
-    return found ? found->value : (struct bytes){0};
-}
-
 static bool parse_date(struct claim *claim, struct bytes date, struct err *err) {
     /* The calendar is slow and takes a lock, and requests that arrive together name one second. */
     static _Thread_local char last_date[sizeof claim->amz_date];
@@ -66,7 +61,7 @@ static bool parse_credential(struct claim *claim, struct bytes credential, struc
 }
 
 static bool parse_header_date(struct claim *claim, const struct params *headers, struct err *err) {
-    struct bytes date = value_of(headers, "x-amz-date");
+    struct bytes date = params_value(headers, "x-amz-date");
     if (date.len)
         return parse_date(claim, date, err);
     const char *http_date = params_get(headers, "date");
@@ -92,7 +87,7 @@ static bool parse_header(struct claim *claim, struct bytes header, const struct 
         else if (bytes_strip(&field, BYTES("Signature=")))
             claim->signature = field;
     }
-    claim->token = value_of(headers, "x-amz-security-token");
+    claim->token = params_value(headers, "x-amz-security-token");
     /* curl before 8.0 signs the hash of its body without sending it. That is known if empty. */
     const char *hash = params_get(headers, "x-amz-content-sha256");
     claim->payload_hash = hash ? hash : SIGV4_EMPTY_PAYLOAD;
@@ -108,20 +103,20 @@ static bool has_one_signature(const struct params *query) {
 }
 
 static bool parse_query(struct claim *claim, const struct params *query, struct err *err) {
-    if (!bytes_is(value_of(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
+    if (!bytes_is(params_value(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
         return malformed(claim, "X-Amz-Algorithm must be " SIGV4_ALGORITHM, err);
     if (!has_one_signature(query))
         return malformed(claim, "the URL must have one X-Amz-Signature", err);
-    if (!bytes_to_u64(value_of(query, "X-Amz-Expires"), &claim->lifetime) ||
+    if (!bytes_to_u64(params_value(query, "X-Amz-Expires"), &claim->lifetime) ||
         claim->lifetime > LONGEST_LIFETIME)
         return malformed(claim, "X-Amz-Expires must be at most 604800 seconds, a week", err);
-    claim->header_names = value_of(query, "X-Amz-SignedHeaders");
-    claim->signature = value_of(query, "X-Amz-Signature");
-    claim->token = value_of(query, "X-Amz-Security-Token");
+    claim->header_names = params_value(query, "X-Amz-SignedHeaders");
+    claim->signature = params_value(query, "X-Amz-Signature");
+    claim->token = params_value(query, "X-Amz-Security-Token");
     const char *hash = params_get(query, "X-Amz-Content-Sha256");
     claim->payload_hash = hash ? hash : SIGV4_UNSIGNED_PAYLOAD;
-    return parse_date(claim, value_of(query, "X-Amz-Date"), err) &&
-           parse_credential(claim, value_of(query, "X-Amz-Credential"), err);
+    return parse_date(claim, params_value(query, "X-Amz-Date"), err) &&
+           parse_credential(claim, params_value(query, "X-Amz-Credential"), err);
 }
 
 bool claim_parse(struct claim *claim, const struct signed_request *request, struct err *err) {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "proxy/auth/providers.h"
-#include "proxy/event/thread.h"
 
 #define RENEWAL_MARGIN (15 * 60 * SECOND)
 #define LONGEST_PAUSE (30 * SECOND)

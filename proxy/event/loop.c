@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "proxy/event/thread.h"
+#include "base/thread.h"
 
 enum { EVENTS_PER_TURN = 128, TASKS_PER_PASS = 256, PASSES_PER_TURN = 4 };
 

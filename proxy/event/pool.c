@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proxy/event/thread.h"
+#include "base/thread.h"
 
 struct pool {
     const char *thread_name;

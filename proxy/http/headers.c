@@ -12,11 +12,6 @@ void header_add(struct params *headers, struct arena *arena, const char *name, c
         params_add(headers, arena, bytes_str(name), bytes_str(value));
 }
 
-void params_add_all(struct params *to, struct arena *arena, const struct params *from) {
-    for (size_t i = 0; i < from->count; i++)
-        params_add(to, arena, from->items[i].name, from->items[i].value);
-}
-
 bool header_starts_with(struct bytes name, const char *prefix) {
     return bytes_is_nocase(bytes_head(name, strlen(prefix)), prefix);
 }

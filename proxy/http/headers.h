@@ -7,7 +7,6 @@ const char *header_get(const struct params *headers, const char *name); /* NULL 
 
 /* Copies both. A NULL value adds nothing. Check the arena afterwards. */
 void header_add(struct params *headers, struct arena *arena, const char *name, const char *value);
-void params_add_all(struct params *to, struct arena *arena, const struct params *from);
 
 bool header_starts_with(struct bytes name, const char *prefix);
 

@@ -28,11 +28,6 @@ static struct page *page_of(struct folder_walker *walker) {
     return CONTAINER_OF(walker, struct page, walker);
 }
 
-static struct bytes query_value(const struct params *query, const char *name) {
-    const struct param *found = params_find(query, name);
-    return found ? found->value : (struct bytes){0};
-}
-
 static void write_name(const struct page *page, struct text *out, const char *element,
                        struct bytes name) {
     if (!page->encodes_names) {
@@ -104,39 +99,39 @@ static void visit(struct folder_walker *walker, struct bytes key, const struct s
 }
 
 static bool read_query(struct page *page, const struct params *query, struct err *err) {
-    page->prefix = query_value(query, "prefix");
-    page->delimiter = query_value(query, "delimiter");
-    page->is_v2 = bytes_is(query_value(query, "list-type"), "2");
+    page->prefix = params_value(query, "prefix");
+    page->delimiter = params_value(query, "delimiter");
+    page->is_v2 = bytes_is(params_value(query, "list-type"), "2");
 
-    struct bytes encoding = query_value(query, "encoding-type");
+    struct bytes encoding = params_value(query, "encoding-type");
     page->encodes_names = bytes_is_nocase(encoding, "url");
     if (encoding.len && !page->encodes_names)
         return err_set(err, ERR_INVALID, "encoding-type must be url");
 
-    struct bytes max_keys = query_value(query, "max-keys");
+    struct bytes max_keys = params_value(query, "max-keys");
     if (max_keys.len && !bytes_to_u64(max_keys, &page->max_keys))
         return err_set(err, ERR_INVALID, "max-keys must be a whole number");
     page->max_keys = min_u64(page->max_keys, PAGE_SIZE);
 
-    struct bytes token = query_value(query, "continuation-token");
+    struct bytes token = params_value(query, "continuation-token");
     if (page->is_v2 && token.len)
         return text_base64_decode(&page->last, token) ||
                err_set(err, ERR_INVALID, "The continuation token provided is incorrect");
-    text_put(&page->last, query_value(query, page->is_v2 ? "start-after" : "marker"));
+    text_put(&page->last, params_value(query, page->is_v2 ? "start-after" : "marker"));
     return true;
 }
 
 static void write_position(const struct page *page, const struct params *query, struct text *out) {
     if (!page->is_v2) {
-        write_name(page, out, "Marker", query_value(query, "marker"));
+        write_name(page, out, "Marker", params_value(query, "marker"));
         if (page->is_truncated)
             write_name(page, out, "NextMarker", text_bytes(&page->last));
         return;
     }
     if (params_find(query, "start-after"))
-        write_name(page, out, "StartAfter", query_value(query, "start-after"));
+        write_name(page, out, "StartAfter", params_value(query, "start-after"));
     if (params_find(query, "continuation-token"))
-        xml_put(out, "ContinuationToken", query_value(query, "continuation-token"));
+        xml_put(out, "ContinuationToken", params_value(query, "continuation-token"));
     if (page->is_truncated) {
         text_puts(out, "<NextContinuationToken>");
         text_base64(out, text_bytes(&page->last));

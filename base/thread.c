@@ -1,4 +1,4 @@
-#include "proxy/event/thread.h"
+#include "base/thread.h"
 
 #include <sched.h>
 #include <signal.h>
