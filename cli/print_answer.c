@@ -40,7 +40,6 @@ bool print_answer(struct storage *storage, const struct asking *asking, struct e
             return ok;
         err_clear(err);
         bill_discard(storage->bill);
-        if (!storage_renew(storage, err))
-            return false;
+        storage_renew(storage);
     }
 }

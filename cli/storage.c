@@ -86,12 +86,10 @@ void storage_close(struct storage *storage) {
     free(state);
 }
 
-bool storage_renew(struct storage *storage, struct err *err) {
-    (void)err;
+void storage_renew(struct storage *storage) {
     struct storage_state *state = storage_state_of(storage);
     session_free(&state->session);
     begin_session(state);
-    return true;
 }
 
 void storage_print_cost(const struct storage *storage) {

@@ -21,7 +21,7 @@ void storage_close(struct storage *storage); /* Accepts NULL. */
 
 /* Replaces `store` with one that has forgotten every pinned version and all that it held, to start
  * again after ERR_CHANGED or to bound a long job's memory. Free what used the old one first. */
-bool storage_renew(struct storage *storage, struct err *err);
+void storage_renew(struct storage *storage);
 
 /* Writes an object in the same bucket, whole or not at all, from the start of the file `fd`. */
 bool storage_put(struct storage *storage, const char *key, int fd, uint64_t size, struct err *err);

@@ -66,7 +66,7 @@ static bool read_batch(struct download *download, struct err *err) {
     for (size_t i = 0; ok && i < batch.count; i++)
         ok = feed_piece(download, &batch.wants[i], err);
     wants_release(batch.wants, batch.count);
-    ok = ok && storage_renew(download->storage, err);
+    storage_renew(download->storage);
     arena_free(&batch.keys);
     return ok;
 }

@@ -144,7 +144,6 @@ static int run(int argc, char **argv) {
         status = audit_sources(&options, &sources, &fetch);
     array_free(&sources);
     array_free(&options.gaps);
-    array_free(&fetch.cache_patterns);
     return status;
 }
 

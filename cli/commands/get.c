@@ -125,7 +125,6 @@ static int run(int argc, char **argv) {
     for (const struct flag *flag = selector_flags; flag->name; flag++)
         array_free(values_of(&options, flag));
     array_free(&operands);
-    array_free(&options.fetch.cache_patterns);
     return status;
 }
 

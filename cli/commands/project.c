@@ -1,7 +1,5 @@
 #include "cli/project/project.h"
 
-#include <signal.h>
-
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/config_flags.h"
@@ -69,7 +67,6 @@ static int carry_out(struct options *options, const char *table,
     struct project *project = &options->project;
     struct err err = {0};
     project->index = bytes_str(options->index);
-    signal(SIGXFSZ, SIG_IGN); /* A file size limit is then an error like any full disk. */
     bool ok = read_fields(&options->by, project, &err) &&
               project_open(project, table, config, &err) &&
               (options->list   ? project_list(project, &err)
@@ -91,8 +88,8 @@ static int run(int argc, char **argv) {
     int status;
     if (command_parse(&project_command, argc, argv, groups, &operands, &status)) {
         options.project.store = config.projections;
-        if (!options
-                 .list) /* A build reads the index's own files, and may have to create the store. */
+        /* A build reads the index's own files, and may have to create the store. */
+        if (!options.list)
             config.projections = NULL;
         const char *misuse = find_misuse(&options, &operands);
         status = misuse ? command_misused(&project_command, "%s", misuse)
@@ -100,7 +97,6 @@ static int run(int argc, char **argv) {
     }
     array_free(&operands);
     array_free(&options.by);
-    array_free(&config.cache_patterns);
     return status;
 }
 

@@ -108,7 +108,6 @@ static int run(int argc, char **argv) {
     if (command_parse(&sample_command, argc, argv, groups, &operands, &status))
         status = sample(&operands, &options);
     array_free(&operands);
-    array_free(&options.fetch.cache_patterns);
     return status;
 }
 

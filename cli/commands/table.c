@@ -153,7 +153,6 @@ static int run(int argc, char **argv) {
         status = query(&operands, &options);
     for (size_t flag = 0; flag < QUERY_FLAGS; flag++)
         array_free(&options.values[flag]);
-    array_free(&options.fetch.cache_patterns);
     array_free(&operands);
     return status;
 }

@@ -71,8 +71,8 @@ static void note_instants(struct writing *w, const struct log_file *log) {
 static bool describe_instants(struct writing *w) {
     struct table *table = &w->project->table;
     size_t count = w->slice.log_count;
-    struct object **objects = arena_alloc(&w->arena, count + 1, sizeof *objects);
-    struct log_file **logs = arena_alloc(&w->arena, count + 1, sizeof *logs);
+    struct object **objects = arena_alloc(&w->arena, count, sizeof *objects);
+    struct log_file **logs = arena_alloc(&w->arena, count, sizeof *logs);
     bool ok = arena_ok(&w->arena, w->err);
     for (size_t i = 0; ok && i < count; i++) {
         objects[i] = table_index_object(table, w->query.index, &w->slice.logs[i], w->err);
@@ -114,8 +114,8 @@ static bool describe_schemas(struct writing *w) {
     struct sources sources = {0};
     if (!sources_choose(table, &w->query, &w->arena, &sources, w->err))
         return false;
-    struct hfile_window *windows = arena_alloc(&w->arena, sources.count + 1, sizeof *windows);
-    struct hfile **files = arena_alloc(&w->arena, sources.count + 1, sizeof *files);
+    struct hfile_window *windows = arena_alloc(&w->arena, sources.count, sizeof *windows);
+    struct hfile **files = arena_alloc(&w->arena, sources.count, sizeof *files);
     if (!arena_ok(&w->arena, w->err))
         return false;
     size_t count = 0;

@@ -39,7 +39,7 @@ static bool measure_files(struct project *project, const struct found_projection
 static bool check_groups(struct project *project, const struct manifest *manifest,
                          const struct table_index *index, struct status *status, struct err *err) {
     status->groups = index->groups.count;
-    struct group_state *states = arena_alloc(&project->arena, status->groups + 1, sizeof *states);
+    struct group_state *states = arena_alloc(&project->arena, status->groups, sizeof *states);
     if (!states)
         return err_no_memory(err);
     for (size_t i = 0; i < status->groups; i++)
@@ -161,9 +161,9 @@ bool project_list(struct project *project, struct err *err) {
     if (all.count == 0)
         log_line("%s holds no projection of %s", project->store, project->source->url);
     struct text out = {0};
-    bool ok = put_all(project, &all, &out, err) &&
-              ((fputs(text_str(&out), stdout) >= 0 && fflush(stdout) == 0) ||
-               err_set(err, ERR_SYSTEM, "cannot write to standard output"));
+    bool ok = put_all(project, &all, &out, err);
+    if (ok)
+        fputs(text_str(&out), stdout);
     text_free(&out);
     return ok;
 }

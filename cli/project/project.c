@@ -82,11 +82,11 @@ bool project_open_table(struct project *project, struct err *err) {
     struct table *table = &project->table;
     if (table->snapshot && !table->snapshot->spoiled) {
         table->expected.count = 0; /* Those were wants of the old store. */
-        bool ok = storage_renew(source, err);
+        storage_renew(source);
         table->store = source->store;
-        return ok;
+        return true;
     }
     table_close(table);
-    return storage_renew(source, err) &&
-           table_open(table, source->store, source->bucket, source->key, &project->options, err);
+    storage_renew(source);
+    return table_open(table, source->store, source->bucket, source->key, &project->options, err);
 }

@@ -70,10 +70,10 @@ static bool read_manifest(struct stock *stock, struct project *project, struct e
 
 /* In this order, a build that is judged dead has already published whatever it was going to. */
 bool stock_take(struct stock *stock, struct project *project, struct err *err) {
-    if (!storage_renew(project->target, err) ||
-        !stock_list_files(stock, project, project->name, err))
+    storage_renew(project->target);
+    if (!stock_list_files(stock, project, project->name, err))
         return false;
-    stock->is_abandoned = arena_alloc(&stock->arena, stock->files.count + 1, sizeof(bool));
+    stock->is_abandoned = arena_alloc(&stock->arena, stock->files.count, sizeof(bool));
     if (!arena_ok(&stock->arena, err))
         return false;
     for (size_t i = 0; i < stock->files.count;)
