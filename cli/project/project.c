@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "cli/storage_projections.h"
-#include "seek/table/paths.h"
 
 /* The first build creates the store. So this finds the nearest folder that exists, and leaves the
  * rest of the path in `*missing`. */

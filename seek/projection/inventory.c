@@ -15,8 +15,7 @@ static void finish_inventory(struct shared *shared) {
     arena_free(&((struct inventory *)shared)->arena);
 }
 
-/* A store that fails gives an empty inventory, which is spoiled so that no other request takes it.
- */
+/* A store that fails gives an empty inventory, spoiled so that no other request takes it. */
 static struct inventory *list_inventory(struct table *table, const char *folder, struct err *err) {
     const struct projection_store *place = &table->options->projections;
     struct budget *budget = table->store->budget;
@@ -141,8 +140,8 @@ static bool load(struct table *table, const struct listed *entry, struct arena *
         return true;
     }
     found->problem = err->kind == ERR_UNSUPPORTED ? MISMATCH_VERSION : mismatch_of_failure(err);
-    if (err->kind == ERR_CHANGED ||
-        err->kind == ERR_NOT_FOUND) { /* A build or a drop came between. */
+    /* A build or a drop came between the listing and the read. */
+    if (err->kind == ERR_CHANGED || err->kind == ERR_NOT_FOUND) {
         found->problem = MISMATCH_UNREADABLE;
         inventory_spoil(table);
     }

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/encode.h"
-#include "seek/table/paths.h"
+#include "base/path.h"
 
 enum { MAX_READABLE_PART = 48 };
 

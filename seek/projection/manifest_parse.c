@@ -1,8 +1,8 @@
 #include "seek/projection/manifest.h"
 
+#include "base/path.h"
 #include "base/shared_arena.h"
 #include "seek/table/document.h"
-#include "seek/table/paths.h"
 
 /* Reads leniently, and notes whether anything was amiss. */
 struct reading {

@@ -1,8 +1,8 @@
 #include "seek/table/config.h"
 
 #include "base/escape.h"
+#include "base/path.h"
 #include "seek/table/document.h"
-#include "seek/table/paths.h"
 #include "seek/table/properties.h"
 
 /* What a key generator does to keys and to partition paths. */

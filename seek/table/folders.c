@@ -1,6 +1,6 @@
 #include "seek/table/folders.h"
 
-#include "seek/table/paths.h"
+#include "base/path.h"
 
 #define MAX_REMEMBERED (16 * MIB)
 enum { FOLDERS_PER_ROUND = 256, MAX_FOLDER_DEPTH = 64 };

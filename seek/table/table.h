@@ -39,8 +39,7 @@ void table_close(struct table *table);
  * and makes the error ERR_CHANGED, so that the request starts again. */
 void table_note_failure(struct table *table, struct err *err);
 
-/* The object `name` in `folder`, which is relative to the base path and empty or ends in a slash.
- */
+/* `folder` is relative to the base path, and is empty or ends in a slash. */
 struct object *table_object(struct table *table, const char *folder, struct bytes name,
                             const char *etag, uint64_t size, struct err *err);
 

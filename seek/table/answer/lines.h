@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "seek/answer.h"
 #include "seek/table/file_slice.h"
 
 #define SLICE_COLUMNS "partition,file_id,instant,base_file,base_size,log_files"
@@ -24,8 +23,3 @@ void lines_slice(struct lines *lines, struct text *out,
 struct bytes lines_url(struct lines *lines, struct bytes partition, struct bytes file_name);
 
 void lines_end(struct lines *lines, struct text *out);
-
-static inline void note_count(struct notes *notes, const char *name, uint64_t count) {
-    char digits[DECIMAL_SIZE];
-    notes->add(notes, name, format_u64(digits, count));
-}

@@ -52,8 +52,9 @@ bool tally_open(struct key_tally *tally, struct query *query, const struct selec
 
 void tally_describe(const struct key_tally *tally, const struct query *query, struct notes *notes) {
     const struct params *params = query->question->params;
-    note_count(notes, "x-keyhole-keys-requested", tally->keys->keys.count);
-    note_count(notes, "x-keyhole-keys-found", tally->found);
+    char digits[DECIMAL_SIZE];
+    notes->add(notes, "x-keyhole-keys-requested", format_u64(digits, tally->keys->keys.count));
+    notes->add(notes, "x-keyhole-keys-found", format_u64(digits, tally->found));
     for (size_t i = 0; i < params->count; i++) {
         if (!params->items[i].had_plus || !bytes_is(params->items[i].name, "key"))
             continue;

@@ -1,7 +1,7 @@
 #include "seek/table/index/wave.h"
 
 #include "base/escape.h"
-#include "seek/table/paths.h"
+#include "base/path.h"
 
 static struct quoted file_of(const struct lane *lane) {
     return quoted(path_file_name(bytes_str(lane->source->window.object->key)));

@@ -1,6 +1,5 @@
 #include "seek/table/prune/pruner.h"
 
-#include "seek/table/answer/lines.h"
 #include "seek/table/prune/path_values.h"
 #include "seek/table/prune/stats_lookup.h"
 
@@ -262,6 +261,7 @@ void pruner_describe(const struct pruner *pruner, struct notes *notes) {
         [SLICES_BY_SECONDARY_INDEX] = "x-keyhole-slices-pruned-by-secondary-index",
         [SLICES_BY_COLUMN_STATS] = "x-keyhole-slices-pruned-by-column-stats",
     };
+    char digits[DECIMAL_SIZE];
     for (size_t step = 0; pruner->filter && step < PRUNE_STEPS; step++)
-        note_count(notes, headers[step], pruner->dropped[step]);
+        notes->add(notes, headers[step], format_u64(digits, pruner->dropped[step]));
 }

@@ -42,8 +42,7 @@ struct pruner {
 bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct params *params,
                  bool is_of_past, struct err *err);
 
-/* Asks the record index or a secondary one, if the filter allows. The steps below use the result.
- */
+/* Asks the record index or a secondary one, if the filter allows, for the steps below. */
 bool pruner_ask_indexes(struct pruner *pruner, struct err *err);
 
 bool prune_partitions(struct pruner *pruner, struct names *partitions, struct err *err);
