@@ -59,7 +59,7 @@ static bool write_record_index(struct job *job) {
             continue;
         }
         put_location(&job->value, partition_name(at.file % model->partitions).text,
-                     model_file_uuid(model, at.file), at.instant);
+                     model_file_uuid(model, at.file), instant_milliseconds(at.instant));
         ok = put(job, bytes_str(key.text));
     }
     return ok;

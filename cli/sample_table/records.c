@@ -90,14 +90,14 @@ void put_stats(struct text *out, enum record_type type, const char *name, enum c
     put_record_end(out, PART_STATS);
 }
 
-void put_location(struct text *out, const char *partition, struct uuid file, uint64_t instant) {
+void put_location(struct text *out, const char *partition, struct uuid file, uint64_t written_at) {
     put_record_start(out, RECORD_LOCATION, PART_LOCATION);
     put_optional_string(out, partition);
     put_optional_long(out, (int64_t)file.high);
     put_optional_long(out, (int64_t)file.low);
     put_optional_long(out, 0);    /* fileIndex */
     put_optional_string(out, ""); /* fileId */
-    put_optional_long(out, (int64_t)instant_milliseconds(instant));
+    put_optional_long(out, (int64_t)written_at);
     text_zigzag(out, 0); /* fileIdEncoding: a UUID */
     put_nulls(out, 1);   /* position */
     put_record_end(out, PART_LOCATION);

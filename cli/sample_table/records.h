@@ -27,4 +27,5 @@ void put_list_end(struct text *out);
 void put_stats(struct text *out, enum record_type type, const char *name, enum column column,
                struct column_range range);
 
-void put_location(struct text *out, const char *partition, struct uuid file, uint64_t instant);
+/* `written_at` is in milliseconds since 1970. */
+void put_location(struct text *out, const char *partition, struct uuid file, uint64_t written_at);
