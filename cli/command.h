@@ -36,8 +36,8 @@ struct flag {
     const char *name;  /* Without its dashes. NULL ends a table. */
     const char *value; /* The placeholder in --help; NULL for a switch. */
     flag_parser *parse;
-    size_t offset; /* Of the field in the group's target. */
-    const char *help;
+    size_t offset;    /* Of the field in the group's target. */
+    const char *help; /* Sentences. The last may be "Default: VALUE." */
 };
 
 struct flag_group {

@@ -16,9 +16,9 @@ enum { ROWS_TO_SNIFF = 30 }; /* Titles and comments may come before the header. 
 
 const struct flag key_list_flags[] = {
     {"keys", "FILE", flag_string, offsetof(struct key_list, path),
-     "keys, one a line; - is standard input"},
+     "Keys, one a line; - is standard input."},
     {"key-column", "NAME|N", flag_string, offsetof(struct key_list, column),
-     "read --keys as CSV: the column with this header, or the Nth if it has none"},
+     "Read --keys as CSV: the column with this header, or the Nth if it has none."},
     {0},
 };
 

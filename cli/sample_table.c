@@ -22,22 +22,29 @@ struct options {
 #define AT(field) offsetof(struct options, field)
 
 static const struct flag flags[] = {
-    {"table", NULL, flag_switch, AT(table), "write a table, not one HFile"},
-    {"partitions", "N", flag_count, AT(plan.model.partitions), "partitions, a day each (100)"},
-    {"files", "N", flag_count, AT(plan.model.files), "data file groups in all (10 a partition)"},
-    {"count", "N", flag_count, AT(plan.model.keys), "record keys (100,000)"},
-    {"groups", "N", flag_positive, AT(plan.model.groups), "file groups of the record index (10)"},
+    {"table", NULL, flag_switch, AT(table), "Write a table, not one HFile."},
+    {"partitions", "N", flag_count, AT(plan.model.partitions),
+     "Partitions, a day each. Default: 100."},
+    {"files", "N", flag_count, AT(plan.model.files),
+     "Data file groups in all. Default: 10 a partition."},
+    {"count", "N", flag_count, AT(plan.model.keys), "Record keys. Default: 100,000."},
+    {"groups", "N", flag_positive, AT(plan.model.groups),
+     "File groups of the record index. Default: 10."},
     {"logs", "N", flag_unsigned, AT(plan.model.commits),
-     "commits since the last compaction; each adds a log file to every group that it touches (2)"},
+     "Commits since the last compaction. Each adds a log file to every group that it touches. "
+     "Default: 2."},
     {"changes", "N", flag_count, AT(plan.model.changes),
-     "keys that each of those commits touches; one in ten is deleted, the rest move (one key in "
-     "1,000, and at least 50 a group)"},
-    {"no-stats", NULL, flag_switch, AT(no_stats), "leave out column and partition statistics"},
-    {"block-size", "SIZE", flag_size, AT(plan.layout.block_size), "of data blocks (1MiB)"},
-    {"codec", "NAME", flag_string, AT(codec), "gz (default), none, zstd, snappy, lz4 or bzip2"},
-    {"seed", "N", flag_count, AT(plan.model.seed), "the same seed gives the same table (1)"},
+     "Keys that each of those commits touches. One in ten is deleted, and the rest move. "
+     "Default: one key in 1,000, and at least 50 a group."},
+    {"no-stats", NULL, flag_switch, AT(no_stats), "Leave out column and partition statistics."},
+    {"block-size", "SIZE", flag_size, AT(plan.layout.block_size),
+     "Of a data block, before compression. Default: 1MiB."},
+    {"codec", "NAME", flag_string, AT(codec),
+     "One of gz, none, zstd, snappy, lz4 and bzip2. Default: gz."},
+    {"seed", "N", flag_count, AT(plan.model.seed),
+     "The same seed gives the same table. Default: 1."},
     {"sample-keys", "N", flag_count, AT(sample_keys),
-     "keys to list in OUT/" SAMPLE_KEYS_FILE ", less any that were deleted (1,000)"},
+     "Keys to list in OUT/" SAMPLE_KEYS_FILE ", less any that were deleted. Default: 1,000."},
     {0},
 };
 

@@ -18,17 +18,19 @@ struct options {
 
 /* Each is the lookup parameter of the same name. */
 static const struct flag selector_flags[] = {
-    {"key", "KEY", flag_strings, AT(key), "an exact key; repeatable"},
-    {"prefix", "PREFIX", flag_strings, AT(prefix), "keys that start with it; '' is every key"},
-    {"key64", "BASE64", flag_strings, AT(key64), "a key in base64url"},
-    {"prefix64", "BASE64", flag_strings, AT(prefix64), "a prefix in base64url"},
-    {"from", "KEY", flag_strings, AT(from), "keys from this one on"},
-    {"to", "KEY", flag_strings, AT(to), "keys before this one"},
+    {"key", "KEY", flag_strings, AT(key), "An exact key. Repeatable."},
+    {"prefix", "PREFIX", flag_strings, AT(prefix),
+     "Keys that start with it; '' is every key. Repeatable."},
+    {"key64", "BASE64", flag_strings, AT(key64), "A key in base64url."},
+    {"prefix64", "BASE64", flag_strings, AT(prefix64), "A prefix in base64url."},
+    {"from", "KEY", flag_strings, AT(from), "Keys from this one on."},
+    {"to", "KEY", flag_strings, AT(to), "Keys before this one."},
     {0},
 };
 
 static const struct flag output_flags[] = {
-    {"format", "NAME", flag_string, AT(format), "jsonl (default), raw, blocks, hfile or plan"},
+    {"format", "NAME", flag_string, AT(format),
+     "One of jsonl, raw, blocks, hfile and plan. Default: jsonl."},
     {0},
 };
 

@@ -16,16 +16,17 @@ struct options {
 #define AT(field) offsetof(struct options, field)
 
 static const struct flag flags[] = {
-    {"index", "NAME", flag_string, AT(index), "such as record_index, files or column_stats"},
+    {"index", "NAME", flag_string, AT(index),
+     "The index, such as record_index, files or column_stats."},
     {"by", "FIELD,...", flag_strings, AT(by),
-     "order by these fields of the records, not by their keys"},
-    {"list", NULL, flag_switch, AT(list), "show the table's projections and how fresh they are"},
-    {"drop", NULL, flag_switch, AT(drop), "remove the projection that --index and --by name"},
-    {"force", NULL, flag_switch, AT(project.force), "rebuild unchanged file groups too"},
+     "Order by these fields of the records, not by their keys."},
+    {"list", NULL, flag_switch, AT(list), "Show the table's projections and how fresh they are."},
+    {"drop", NULL, flag_switch, AT(drop), "Remove the projection that --index and --by name."},
+    {"force", NULL, flag_switch, AT(project.force), "Rebuild unchanged file groups too."},
     {"retain", "TIME", flag_duration, AT(project.retain),
-     "how long superseded files stay for their readers (1h)"},
+     "How long superseded files stay for their readers. Default: 1h."},
     {"sort-memory", "SIZE", flag_size, AT(project.sort_memory),
-     "what --by sorts in memory; the rest goes through $TMPDIR (128MiB)"},
+     "What --by sorts in memory; the rest goes through $TMPDIR. Default: 128MiB."},
     {0},
 };
 
@@ -105,11 +106,10 @@ const struct command project_command = {
     .summary = "Build a read-optimised copy of a table's index",
     .usage = "TABLE --index NAME --projections STORE [FLAG]...",
     .description =
-        "Merges an index of a Hudi table into sorted files of small blocks, kept in STORE. A "
-        "proxy\n"
-        "started with the same --projections then reads a few kilobytes for a key. Run it again "
-        "to\n"
-        "catch up: only the file groups that changed are rebuilt. The table is never written to.\n",
+        "Merges an index of a Hudi table into sorted files of small blocks, kept in STORE.\n"
+        "A proxy started with the same --projections then reads a few kilobytes for a key.\n"
+        "Run it again to catch up: only the file groups that changed are rebuilt. The table\n"
+        "is never written to.\n",
     .examples =
         "  keyhole project s3://lake/trips --index record_index --projections /var/keyhole\n"
         "  keyhole project s3://lake/trips --index record_index --by partition,file_id \\\n"

@@ -24,14 +24,18 @@ static bool parse_codec(void *codec, const char *text, struct err *err) {
 #define AT(field) offsetof(struct options, field)
 
 static const struct flag flags[] = {
-    {"count", "N", flag_count, AT(sample.count), "records to write (default 100,000)"},
-    {"seed", "N", flag_count, AT(sample.seed), "the same seed gives the same file (default 1)"},
-    {"block-size", "SIZE", flag_size, AT(file.block_size), "before compression (default 1MiB)"},
-    {"codec", "NAME", parse_codec, AT(file.codec), "gz (default), none, zstd, snappy, lz4, bzip2"},
-    {"index-levels", "N", flag_positive, AT(file.index_levels), "1 to 8 (default: as needed)"},
-    {"index-block-size", "SIZE", flag_size, AT(file.index_block_size), "(default 128KiB)"},
-    {"no-bloom-filter", NULL, flag_switch, AT(no_bloom_filter), "leave Hudi's bloom filter out"},
-    {"keys-out", "FILE", flag_string, AT(keys_out), "also write the keys, one a line"},
+    {"count", "N", flag_count, AT(sample.count), "Records to write. Default: 100,000."},
+    {"seed", "N", flag_count, AT(sample.seed), "The same seed gives the same file. Default: 1."},
+    {"block-size", "SIZE", flag_size, AT(file.block_size),
+     "Of a data block, before compression. Default: 1MiB."},
+    {"codec", "NAME", parse_codec, AT(file.codec),
+     "One of gz, none, zstd, snappy, lz4 and bzip2. Default: gz."},
+    {"index-levels", "N", flag_positive, AT(file.index_levels),
+     "From 1 to 8. Default: as many as needed."},
+    {"index-block-size", "SIZE", flag_size, AT(file.index_block_size),
+     "Of an index block. Default: 128KiB."},
+    {"no-bloom-filter", NULL, flag_switch, AT(no_bloom_filter), "Leave Hudi's bloom filter out."},
+    {"keys-out", "FILE", flag_string, AT(keys_out), "Also write the keys, one a line."},
     {0},
 };
 
