@@ -141,6 +141,16 @@ static bool check_envelope(struct bytes file, const json_t *root, struct err *er
            err_set(err, ERR_CORRUPT, "the manifest does not match its checksum");
 }
 
+/* A cache weighs a value, and gives it back to the budget, by its cost alone. */
+static void adopt_parts(struct manifest *manifest) {
+    shared_adopt_arena(&manifest->shared, &manifest->arena);
+    for (size_t i = 0; i < manifest->schemas.count; i++) {
+        struct shared *schema = &manifest->schemas.items[i]->shared;
+        manifest->shared.cost += schema->cost;
+        schema->cost = 0;
+    }
+}
+
 struct manifest *manifest_parse(struct bytes file, struct budget *budget, struct err *err) {
     struct document document = {0};
     struct manifest *manifest = manifest_new(budget, err);
@@ -152,6 +162,6 @@ struct manifest *manifest_parse(struct bytes file, struct budget *budget, struct
         manifest_release(manifest);
         return NULL;
     }
-    shared_adopt_arena(&manifest->shared, &manifest->arena);
+    adopt_parts(manifest);
     return manifest;
 }

@@ -33,6 +33,7 @@ static void version_1_is_read_and_written_back(void **state) {
     struct text file = edited("{", "{"), again = {0};
     struct manifest *manifest = manifest_parse(text_bytes(&file), &budget, &err);
     assert_ok(manifest, &err);
+    assert_int_equal(manifest->shared.cost, budget.used);
     assert_null(manifest_group(manifest, BYTES("g1")));
     assert_string_equal(manifest_group(manifest, BYTES("g0"))->file.etag, "\"e\"");
     assert_true(names_contain(&manifest->applied, BYTES("3")));
