@@ -1,69 +1,88 @@
 #include "cli/output_file.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool cannot_write(const struct output_file *file, struct err *err) {
-    return err_set(err, ERR_SYSTEM, "cannot write %s%s: %m",
-                   file->storage ? "a temporary copy of " : "",
-                   file->stream == stdout ? "standard output" : file->location);
+#include "cli/local_file.h"
+#include "cli/scratch.h"
+
+static bool cannot_write(const char *location, struct err *err) {
+    return err_set(err, ERR_SYSTEM, "cannot write %s: %m",
+                   strcmp(location, "-") == 0 ? "standard output" : location);
 }
 
-/* A local file's key is its absolute path without the first slash. */
-static bool name_local_file(struct output_file *file, struct err *err) {
-    char path[PATH_MAX];
-    if (realpath(file->location, path))
-        text_puts(&file->key, path + 1);
-    else if (file->location[0] == '/')
-        text_puts(&file->key, file->location + 1);
-    else if (getcwd(path, sizeof path))
-        text_printf(&file->key, "%s/%s", path + 1, file->location);
-    else
-        return cannot_write(file, err);
-    return true;
+static bool is_pipe_or_device(const char *location) {
+    struct stat status;
+    return stat(location, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static bool is_temporary(const struct output_file *file) {
+    return file->storage || file->path;
+}
+
+static bool aim_at_object(struct output_file *file, const struct fetch_config *config,
+                          struct err *err) {
+    file->storage = storage_open(file->location, config, err);
+    if (!file->storage)
+        return false;
+    if (!*file->storage->key)
+        return err_set(err, ERR_INVALID, "%s names no object: use s3://BUCKET/KEY", file->location);
+    return storage_check_put(file->storage, file->storage->key, err);
+}
+
+/* A link stays, and what it leads to is replaced. */
+static bool aim_at_path(struct output_file *file, struct err *err) {
+    struct stat status;
+    if (lstat(file->location, &status) == 0 && S_ISLNK(status.st_mode))
+        file->path = realpath(file->location, NULL);
+    if (!file->path)
+        file->path = strdup(file->location);
+    return file->path ? local_file_check(file->path, err) : err_no_memory(err);
 }
 
 bool output_file_open(struct output_file *file, const char *location,
                       const struct fetch_config *config, struct err *err) {
     file->location = location;
-    bool is_standard = strcmp(location, "-") == 0, is_url = strstr(location, "://") != NULL;
-    struct stat status;
-    if (is_standard || (stat(location, &status) == 0 && !S_ISREG(status.st_mode))) {
-        file->stream = is_standard ? stdout : fopen(location, "we");
-        return file->stream || cannot_write(file, err);
-    }
-    if (!is_url && !name_local_file(file, err))
-        return false;
-    file->storage = storage_open(is_url ? location : "/", config, err);
-    if (!file->storage)
-        return false;
-    if (is_url)
-        text_puts(&file->key, file->storage->key);
-    if (!text_ok(&file->key, err))
-        return false;
-    if (file->key.len == 0)
-        return err_set(err, ERR_INVALID, "%s names no object: use s3://BUCKET/KEY", location);
-    file->stream = tmpfile();
-    return file->stream || cannot_write(file, err);
+    if (strcmp(location, "-") == 0)
+        file->stream = stdout;
+    else if (is_pipe_or_device(location))
+        file->stream = fopen(location, "we");
+    else if (strstr(location, "://") ? aim_at_object(file, config, err) : aim_at_path(file, err))
+        file->stream = scratch_open(err);
+    return file->stream || cannot_write(location, err);
 }
 
-bool output_file_write(void *file, struct bytes bytes, struct err *err) {
-    FILE *stream = ((struct output_file *)file)->stream;
-    return bytes.len == 0 || fwrite(bytes.ptr, bytes.len, 1, stream) == 1 ||
-           cannot_write(file, err);
+bool output_file_check(const char *location, const struct fetch_config *config, struct err *err) {
+    /* Opening a pipe waits for its reader, and closing it sends that reader away. */
+    if (is_pipe_or_device(location))
+        return access(location, W_OK) == 0 || cannot_write(location, err);
+    struct output_file file = {0};
+    bool ok = output_file_open(&file, location, config, err);
+    output_file_close(&file);
+    return ok;
+}
+
+bool output_file_write(void *output, struct bytes bytes, struct err *err) {
+    const struct output_file *file = output;
+    if (is_temporary(file))
+        return scratch_write(file->stream, bytes, err);
+    return bytes.len == 0 || fwrite(bytes.ptr, bytes.len, 1, file->stream) == 1 ||
+           cannot_write(file->location, err);
 }
 
 bool output_file_commit(struct output_file *file, struct err *err) {
-    if (fflush(file->stream) != 0)
-        return cannot_write(file, err);
-    return !file->storage || storage_put(file->storage, text_str(&file->key), fileno(file->stream),
-                                         (uint64_t)ftello(file->stream), err);
+    if (!is_temporary(file))
+        return fflush(file->stream) == 0 || cannot_write(file->location, err);
+    uint64_t size = (uint64_t)ftello(file->stream);
+    int fd = fileno(file->stream);
+    return scratch_rewind(file->stream, err) &&
+           (file->path ? local_file_put(file->path, fd, size, err)
+                       : storage_put(file->storage, file->storage->key, fd, size, err));
 }
 
 void output_file_close(struct output_file *file) {
     if (file->stream && file->stream != stdout)
         fclose(file->stream);
     storage_close(file->storage);
-    text_free(&file->key);
+    free(file->path);
 }

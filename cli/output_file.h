@@ -9,15 +9,18 @@
 /* Start it zeroed. */
 struct output_file {
     const char *location;
-    FILE *stream;
-    struct storage
-        *storage; /* Where `stream`, a temporary file, goes. NULL for a pipe or device. */
-    struct text key;
+    FILE *stream; /* A pipe or a device, or a temporary file that goes to one of the next two. */
+    struct storage *storage;
+    char *path;
 };
 
-/* Borrows `location` and `config`. */
+/* Borrows `location` and `config`. A place that cannot be written fails here, as far as that can
+ * be told without writing to it. Close the file after a failure too. */
 bool output_file_open(struct output_file *file, const char *location,
                       const struct fetch_config *config, struct err *err);
+
+/* Whether output_file_open() would succeed, for a file that is written after long work. */
+bool output_file_check(const char *location, const struct fetch_config *config, struct err *err);
 
 /* Takes a `struct output_file`, and fits `struct sink`. */
 bool output_file_write(void *file, struct bytes bytes, struct err *err);

@@ -7,7 +7,7 @@
 
 static bool print_body(struct answer *answer, const struct bill *bill, bool *has_printed,
                        struct err *err) {
-    struct output_file out = {.location = "standard output", .stream = stdout};
+    struct output_file out = {.location = "-", .stream = stdout};
     struct progress progress;
     /* Records on the terminal show progress themselves, and a bar would be mixed into them. */
     progress_start(&progress, "bytes", isatty(STDOUT_FILENO) ? 0 : bill->use.selected);

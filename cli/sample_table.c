@@ -88,6 +88,9 @@ static bool complete_model(struct model *model, struct err *err) {
 static int write_table(struct options *options) {
     struct table_plan *plan = &options->plan;
     struct err err = {0};
+    if (strstr(plan->folder, "://"))
+        return command_misused(&command, "a table is written to a folder: copy it to %s from there",
+                               plan->folder);
     plan->stats = !options->no_stats;
     if (!complete_model(&plan->model, &err) ||
         !within("sample-keys", options->sample_keys, 0, MILLION, &err) ||

@@ -26,7 +26,10 @@ void storage_renew(struct storage *storage);
 /* Writes an object in the same bucket, whole or not at all, from the start of the file `fd`. */
 bool storage_put(struct storage *storage, const char *key, int fd, uint64_t size, struct err *err);
 
-/* Removes one. It is no error if it was not there. */
+/* Finds what it can of the reasons for which storage_put() would fail, and changes nothing. */
+bool storage_check_put(struct storage *storage, const char *key, struct err *err);
+
+/* Removes an object. It is no error if it was not there. */
 bool storage_delete(struct storage *storage, const char *key, struct err *err);
 
 /* Prints the calls and bytes so far as one line on standard error. */

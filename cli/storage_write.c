@@ -1,12 +1,10 @@
-/* storage_put() and storage_delete(), at S3 or in a folder. */
+/* The part of cli/storage.h that writes, at S3 or in a folder. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/local_file.h"
 #include "cli/storage_state.h"
 #include "proxy/auth/sigv4.h"
 #include "proxy/fetch/exchange.h"
@@ -63,42 +61,29 @@ static bool local_path(struct storage *storage, const char *key, char path[stati
     return root != NULL;
 }
 
-static bool make_parents(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        bool exists = mkdir(path, 0777) == 0 || errno == EEXIST || access(path, F_OK) == 0;
-        *slash = '/';
-        if (!exists)
-            return false;
-    }
+/* Only a write can show that S3 allows one. A listing shows the other mistakes: no such bucket, no
+ * such endpoint, bad credentials. Those who may write need not be allowed to list. */
+static bool check_bucket(struct storage *storage, const char *key, struct err *err) {
+    struct arena arena = {0};
+    struct listing listing = {.bucket = storage->bucket, .prefix = key};
+    bool is_listed = store_list(storage->store, &listing, 1, &arena, err);
+    arena_free(&arena);
+    if (!is_listed && strcmp(err->code, "AccessDenied") != 0)
+        return err_wrap(err, "cannot write s3://%s/%s", storage->bucket, key);
+    err_clear(err);
     return true;
 }
 
-static bool copy_file(int from, int to, uint64_t size) {
-    for (off_t position = 0; (uint64_t)position < size;)
-        if (sendfile(to, from, &position, min_u64(size - (uint64_t)position, GIB)) <= 0)
-            return false;
-    return fsync(to) == 0;
-}
-
-/* A killed writer leaves only NAME.PID.tmp, which listings show and storage_delete() removes. */
-static bool put_file(char *path, int fd, uint64_t size, struct err *err) {
-    char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.tmp", path, (int)getpid());
-    int out = make_parents(path) ? open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
-    bool ok = (out >= 0 && copy_file(fd, out, size) && rename(draft, path) == 0) ||
-              err_set(err, ERR_SYSTEM, "cannot write %s: %m", path);
-    if (out >= 0)
-        close(out);
-    if (!ok)
-        unlink(draft);
-    return ok;
+bool storage_check_put(struct storage *storage, const char *key, struct err *err) {
+    char path[PATH_MAX];
+    return local_path(storage, key, path) ? local_file_check(path, err)
+                                          : check_bucket(storage, key, err);
 }
 
 bool storage_put(struct storage *storage, const char *key, int fd, uint64_t size, struct err *err) {
     char path[PATH_MAX];
     if (local_path(storage, key, path))
-        return put_file(path, fd, size, err);
+        return local_file_put(path, fd, size, err);
     struct file_upload file = {{size, SIGV4_UNSIGNED_PAYLOAD, read_upload}, fd, 0};
     return write_to_s3(storage, key, &file, err);
 }

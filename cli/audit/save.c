@@ -27,13 +27,19 @@ static bool holds_records(const char *path) {
     return reader.records > 0;
 }
 
+static bool spares_records(const char *path, struct err *err) {
+    return strcmp(path, "-") == 0 || !holds_records(path) ||
+           err_set(err, ERR_INVALID, "%s is a ledger or a log: give the report another name", path);
+}
+
+bool save_check(const char *path, const struct fetch_config *config, struct err *err) {
+    return !path || (spares_records(path, err) && output_file_check(path, config, err));
+}
+
 static bool write_file(const char *path, struct bytes content, const struct fetch_config *config,
                        struct err *err) {
-    if (strcmp(path, "-") != 0 && holds_records(path))
-        return err_set(err, ERR_INVALID, "%s is a ledger or a log: give the report another name",
-                       path);
     struct output_file file = {0};
-    bool ok = output_file_open(&file, path, config, err) &&
+    bool ok = spares_records(path, err) && output_file_open(&file, path, config, err) &&
               output_file_write(&file, content, err) && output_file_commit(&file, err);
     output_file_close(&file);
     return ok;

@@ -9,5 +9,9 @@
 bool save_report(const char *path, struct text *report, const struct fetch_config *config,
                  struct err *err);
 
+/* Whether a report could be saved, before the work of making it. It accepts a NULL `path`, and
+ * leaves a file that is there as it is. */
+bool save_check(const char *path, const struct fetch_config *config, struct err *err);
+
 bool save_html(const char *path, const struct audit *audit, size_t top, const char *title,
                const struct fetch_config *config, struct err *err);

@@ -118,7 +118,8 @@ static int audit_sources(struct options *options, const struct strings *sources,
 
     struct err err = {0};
     config->prices_name = fetch->prices;
-    if (!prices_load(config->prices_name, &config->prices, &err))
+    if (!prices_load(config->prices_name, &config->prices, &err) ||
+        !save_check(options->html, fetch, &err))
         return command_failed(&err);
     struct audit *audit = audit_new(config, &err);
     bool ok = audit && add_gaps(audit, &options->gaps, &err) &&

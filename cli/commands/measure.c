@@ -64,10 +64,12 @@ static bool report(const struct audit *audit, const struct options *options,
     bool ok = text_ok(&summary, err);
     fputs(text_str(&summary), stderr); /* Standard output is the command's. */
     text_free(&summary);
-    return ok &&
-           (!options->save || summary_save(options->save, audit, options->optimize, fetch, err)) &&
-           (!options->html ||
-            save_html(options->html, audit, USUAL_TOP, "measurement", fetch, err));
+    /* The run may be costly to repeat, so one file's failure does not stop the other. */
+    if (ok && options->save)
+        ok = summary_save(options->save, audit, options->optimize, fetch, err);
+    return (!options->html || save_html(options->html, audit, USUAL_TOP, "measurement", fetch,
+                                        ok ? err : &(struct err){0})) &&
+           ok;
 }
 
 static bool is_over(const char *flag, uint64_t used, uint64_t budget) {
@@ -89,12 +91,19 @@ static int judge(const struct totals *total, const struct options *options, int 
     return has_too_many || has_too_much ? EXIT_OVER_BUDGET : status;
 }
 
+static bool is_same_file(const char *a, const char *b) {
+    return a && b && strcmp(a, b) == 0 && strcmp(a, "-") != 0;
+}
+
 static int measure(const struct options *options, struct server_config *config,
                    struct strings *command) {
     if (command->count == 0)
         return command_misused(&measure_command, "give the command to measure after --");
     if (options->optimize && config->observe)
         return command_misused(&measure_command, "give --optimize or --observe, not both");
+    if (is_same_file(options->save, options->html) || is_same_file(options->save, config->ledger) ||
+        is_same_file(options->html, config->ledger))
+        return command_misused(&measure_command, "--save, --html and --ledger need a file each");
     config->observe = !options->optimize;
 
     struct err err = {0};
@@ -104,6 +113,8 @@ static int measure(const struct options *options, struct server_config *config,
     bool ok = (array_push(command, NULL) || err_no_memory(&err)) &&
               (!options->baseline ||
                summary_load(options->baseline, options->optimize, &baseline, &err)) &&
+              save_check(options->save, &config->fetch, &err) &&
+              save_check(options->html, &config->fetch, &err) &&
               recorder_open(&recorder, config, &err);
     if (ok && run_behind_proxy(config, &recorder, (char *const *)command->items, &status)) {
         ok = recorder_finish(&recorder, &err) &&

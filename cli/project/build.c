@@ -7,8 +7,8 @@
 #include "cli/progress.h"
 #include "cli/project/builder.h"
 #include "cli/project/group.h"
-#include "cli/project/scratch.h"
 #include "cli/project/stock.h"
+#include "cli/scratch.h"
 #include "seek/projection/freshness.h"
 #include "seek/table/index/record_fields.h"
 #include "seek/table/index/route.h"
@@ -167,12 +167,11 @@ static void retire_files(struct manifest *manifest, const struct stock *now) {
 
 static bool put_manifest(struct project *project, const struct manifest *manifest,
                          struct err *err) {
-    const char *key = manifest_key(&project->place, project->name, &project->arena);
     struct text text = {0};
     manifest_write(manifest, &text);
-    FILE *file = arena_ok(&project->arena, err) && text_ok(&text, err) ? scratch_open(err) : NULL;
+    FILE *file = text_ok(&text, err) ? scratch_open(err) : NULL;
     bool ok = file && scratch_write(file, text_bytes(&text), err) &&
-              upload(project, key, file, text.len, err);
+              upload(project, project->manifest_key, file, text.len, err);
     if (file)
         fclose(file);
     text_free(&text);
@@ -217,7 +216,8 @@ static void report(const struct build *build) {
 static bool run(struct build *build, struct err *err) {
     struct project *project = build->project;
     const struct table_index *index = open_index(project, err);
-    if (!index || !record_fields_check(index->name, project->by.items, project->by.count, err))
+    if (!index || !record_fields_check(index->name, project->by.items, project->by.count, err) ||
+        !storage_check_put(project->target, project->manifest_key, err))
         return false;
     manifest_describe_table(build->manifest, project->table.snapshot, index);
     build->manifest->table = project->place.table;

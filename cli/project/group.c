@@ -1,8 +1,8 @@
 #include "cli/project/group.h"
 
 #include "base/escape.h"
-#include "cli/project/scratch.h"
 #include "cli/project/sorter.h"
+#include "cli/scratch.h"
 #include "seek/hfile/writer.h"
 #include "seek/table/index/log_file.h"
 #include "seek/table/index/merge.h"

@@ -141,15 +141,17 @@ static bool put_all(struct project *project, const struct found_projections *all
     return text_ok(out, err);
 }
 
-/* A request shrugs off a store that cannot be listed. Here that is the answer. */
+/* A request shrugs off a store that cannot be listed. Here that is the answer, and a second
+ * listing tells the cause. */
 static bool check_store(struct project *project, struct err *err) {
     if (project->table.projections.outcome != PROJECTION_DISABLED)
         return true;
-    struct stock stock = {0};
-    if (stock_list_files(&stock, project, project->name, err))
-        err_record(err, ERR_ORIGIN, "cannot list %s", project->store);
-    stock_free(&stock);
-    return false;
+    struct listing manifests = {.bucket = project->place.bucket,
+                                .prefix = manifests_folder(&project->place, &project->arena)};
+    if (arena_ok(&project->arena, err))
+        store_list(project->target->store, &manifests, 1, &project->arena, err);
+    err_record(err, ERR_ORIGIN, "it failed at first: try again");
+    return err_wrap(err, "cannot list %s", project->store);
 }
 
 bool project_list(struct project *project, struct err *err) {

@@ -1,32 +1,19 @@
 #include "cli/project/project.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/path.h"
+#include "cli/local_file.h"
 #include "cli/storage_projections.h"
 
-/* The first build creates the store. So this finds the nearest folder that exists, and leaves the
- * rest of the path in `*missing`. */
-static const char *existing_part(const char *store, struct bytes *missing, struct arena *arena) {
-    struct bytes whole = bytes_str(store);
+/* The first build creates the store. So this opens the nearest folder that exists, and makes the
+ * rest of the path a prefix in it. */
+static bool open_target(struct project *project, struct fetch_config config, struct err *err) {
+    struct bytes whole = bytes_str(project->store);
     while (whole.len > 1 && bytes_ends_with(whole, BYTES("/")))
         whole.len--;
-    *missing = BYTES("");
-    const char *part = arena_string(arena, whole);
-    while (part && !strstr(store, "://") && access(part, F_OK) != 0 && errno == ENOENT) {
-        size_t slash = bytes_find_last(bytes_str(part), BYTES("/"));
-        *missing = bytes_skip(whole, slash == BYTES_NOT_FOUND ? 0 : slash + 1);
-        if (slash == BYTES_NOT_FOUND)
-            return ".";
-        part = arena_string(arena, bytes_head(whole, max_u64(slash, 1)));
-    }
-    return part;
-}
-
-static bool open_target(struct project *project, struct fetch_config config, struct err *err) {
-    struct bytes missing;
-    const char *location = existing_part(project->store, &missing, &project->arena);
+    struct bytes existing = strstr(project->store, "://") ? whole : existing_part(whole);
+    struct bytes missing = bytes_skip(whole, existing.len);
+    bytes_strip(&missing, BYTES("/"));
+    const char *location = existing.len ? arena_string(&project->arena, existing) : ".";
     if (!location)
         return err_no_memory(err);
     if (!path_is_safe(missing))
@@ -61,6 +48,8 @@ bool project_open(struct project *project, const char *table, const struct fetch
     project->options.projections = storage_projections(source, arena);
     project->place.table = identity_of(source, source->key, arena);
     project->name = projection_name(project->index, &project->by, arena);
+    project->manifest_key =
+        arena->failed ? NULL : manifest_key(&project->place, project->name, arena);
     const char *store = identity_of(project->target, project->place.prefix, arena);
     return arena_ok(arena, err) &&
            (!lies_within(store, project->place.table) ||

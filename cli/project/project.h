@@ -14,7 +14,8 @@ struct project {
     const char *store; /* As the user named it. */
     struct bytes index;
     struct names by;
-    const char *name; /* Of the projection. */
+    const char *name;         /* Of the projection. */
+    const char *manifest_key; /* In `target`. */
 
     uint64_t retain; /* How long a superseded file is kept, in nanoseconds. */
     uint64_t sort_memory;

@@ -50,12 +50,9 @@ static size_t judge_build(struct stock *stock, const struct project *project, si
 }
 
 static bool read_manifest(struct stock *stock, struct project *project, struct err *err) {
-    const struct projection_store *place = &project->place;
-    const char *key = manifest_key(place, project->name, &stock->arena);
     struct want file = {.range = {0, MAX_MANIFEST_SIZE}, .why = PURPOSE_INDEX};
-    if (!arena_ok(&stock->arena, err))
-        return false;
-    file.object = store_object(project->target->store, place->bucket, key, NULL, SIZE_UNKNOWN, err);
+    file.object = store_object(project->target->store, project->place.bucket, project->manifest_key,
+                               NULL, SIZE_UNKNOWN, err);
     if (!file.object)
         return false;
     file.object->optional = true;
@@ -115,10 +112,9 @@ static bool delete_file(const struct listing *folder, struct project *project, c
 /* In a folder, a build that is killed while it writes the manifest leaves MANIFEST.PID.tmp. */
 static bool sweep_drafts(struct project *project, struct err *err) {
     struct arena *arena = &project->arena;
-    const char *key = manifest_key(&project->place, project->name, arena);
     struct listing drafts;
-    bool ok =
-        list_prefix(project, key ? arena_printf(arena, "%s.", key) : NULL, arena, &drafts, err);
+    bool ok = list_prefix(project, arena_printf(arena, "%s.", project->manifest_key), arena,
+                          &drafts, err);
     struct builder writer = builder_self();
     for (size_t i = 0; ok && i < drafts.count; i++) {
         struct bytes rest = bytes_str(drafts.entries[i].name);
@@ -163,8 +159,7 @@ static bool drop_stock(const struct stock *stock, struct project *project, struc
     if (!stock->has_manifest && stock->files.count == 0)
         return err_set(err, ERR_NOT_FOUND, "%s holds no projection %s of this table: see --list",
                        project->store, project->name);
-    const char *key = manifest_key(&project->place, project->name, &project->arena);
-    bool ok = arena_ok(&project->arena, err) && storage_delete(project->target, key, err);
+    bool ok = storage_delete(project->target, project->manifest_key, err);
     struct builder builder;
     for (size_t i = 0; ok && i < stock->files.count; i++) {
         const char *name = stock->files.entries[i].name;

@@ -5,26 +5,15 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "cli/local_file.h"
+
 static bool cannot_write(const char *path, struct err *err) {
     return err_set(err, ERR_SYSTEM, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* Failures show when the folder is used. */
-static void create_parents(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-}
-
 bool output_claim(const char *folder, struct err *err) {
-    char *inside;
-    if (asprintf(&inside, "%s/", folder) < 0)
-        return err_no_memory(err);
-    create_parents(inside);
-    free(inside);
-    DIR *listing = opendir(folder);
+    make_parent_folders(folder);
+    DIR *listing = mkdir(folder, 0777) == 0 || errno == EEXIST ? opendir(folder) : NULL;
     if (!listing)
         return cannot_write(folder, err);
     bool empty = true;
@@ -38,7 +27,7 @@ bool output_open(struct output *output, const char *folder, const char *path, st
     char *whole;
     if (asprintf(&whole, "%s/%s", folder, path) < 0)
         return err_no_memory(err);
-    create_parents(whole);
+    make_parent_folders(whole);
     *output = (struct output){fopen(whole, "wxe"), whole};
     return output->file || cannot_write(whole, err);
 }

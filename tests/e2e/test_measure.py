@@ -1,6 +1,7 @@
 """`keyhole measure` around real clients."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 
 import pytest
 
+from support import faults
 from support.hfile import HFile
 from support.metering import documented, rows, spent
 from support.process import binary, environment
@@ -114,7 +116,6 @@ def test_the_command_gets_the_endpoint_and_keeps_the_rest(keyhole, origin):
         (("--max-calls", 5, *fetch()), 1, "nothing was measured"),
         (("--", "no-such-program"), 127, "cannot run no-such-program"),
         ((), 2, "give the command"),
-        (("--baseline", "missing.json", *fetch()), 1, "cannot open missing.json"),
     ],
 )
 def test_exit_statuses(measure, args, status, words):
@@ -134,6 +135,53 @@ def test_a_baseline_is_compared_in_its_own_mode_only(measure, origin, tmp_path):
     baseline.write_text("{}")
     assert "not a file from" in measure("--baseline", baseline, *fetch(INDEX), status=2).stderr
     assert origin.calls == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        (("--save", "ledger/run.json"), 1, "Not a directory"),
+        (("--save", "/proc/run.json"), 1, "cannot write /proc/run.json"),
+        (("--save", "new/"), 1, "Is a directory"),
+        (("--save", "n" * 255), 1, "too long"),
+        (("--save", "s3://absent/run.json"), 1, "cannot write s3://absent/run.json"),
+        (("--save", "ledger"), 2, "another name"),
+        (("--html", "."), 1, "Is a directory"),
+        (("--html", "run.json"), 2, "a file each"),
+        (("--ledger", "run.json"), 2, "a file each"),
+        (("--baseline", "."), 1, "Is a directory"),
+        (("--save", "new/folder/run.json", "--baseline", "missing.json"), 1, "cannot open"),
+    ],
+)
+def test_a_bad_file_is_found_before_the_command_runs(measure, tmp_path, flags, status, words):
+    measure("--ledger", "ledger", *fetch(INDEX))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert words in measure(*flags, "--", "touch", "ran", status=status).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_old_result_stays_until_the_command_has_ended(measure):
+    old = measure(*fetch(INDEX)).saved
+    result = measure("--baseline", "run.json", *fetch(INDEX, INDEX, then="cat run.json"))
+    assert json.loads(result.stdout) == old
+    assert result.saved["total"]["requests"] == 2
+
+
+def test_a_file_that_fails_late_does_not_cost_the_other(measure, tmp_path):
+    flags = "--save", "blocked/run.json", "--html", "page.html"
+    result = measure(*flags, *fetch(INDEX, then="touch blocked"), status=1)
+    assert "cannot write blocked/run.json" in result.stderr
+    assert "</html>" in (tmp_path / "page.html").read_text()
+
+
+def test_a_result_goes_to_a_pipe_or_to_a_bucket_that_may_not_be_listed(measure, origin, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    origin.inject(faults.error(403, "AccessDenied"), when=lambda call: "prefix" in call.query)
+    reader = fetch(INDEX, then="timeout 30 cat pipe &")
+    result = measure("--save", "pipe", "--html", "s3://lake/page.html", *reader)
+    assert json.loads(result.stdout)["total"]["requests"] == 1
+    assert origin.calls[0].faulted
+    assert (origin.calls[-1].method, origin.calls[-1].path) == ("PUT", "lake/page.html")
 
 
 def test_sigterm_reaches_the_command_and_the_report_still_comes(folder):

@@ -99,4 +99,5 @@ def test_refusals(keyhole, table, tmp_path):
     for flag, value in ("--files", 99), ("--count", 0), ("--groups", 999), ("--changes", 10**6):
         refusal = keyhole("sample", "--table", tmp_path / "t", flag, value, status=2)
         assert f"{flag} must be from" in refusal.stderr
-    assert not (tmp_path / "t").exists()
+    assert "folder" in keyhole("sample", "--table", "s3://lake/t", status=2, cwd=tmp_path).stderr
+    assert list(tmp_path.iterdir()) == []

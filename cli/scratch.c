@@ -1,4 +1,4 @@
-#include "cli/project/scratch.h"
+#include "cli/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,20 +17,21 @@ static bool scratch_failed(const char *action, struct err *err) {
                    scratch_folder(), strerror(errno));
 }
 
-/* For file systems without O_TMPFILE. */
-static int open_and_unlink(void) {
+int open_unnamed_file(const char *folder) {
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    /* Some file systems have no O_TMPFILE. */
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/keyhole-XXXXXX", scratch_folder());
-    int fd = mkostemp(path, O_CLOEXEC);
+    snprintf(path, sizeof path, "%s/keyhole-XXXXXX", folder);
+    fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         unlink(path);
     return fd;
 }
 
 FILE *scratch_open(struct err *err) {
-    int fd = open(scratch_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0)
-        fd = open_and_unlink();
+    int fd = open_unnamed_file(scratch_folder());
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
     if (!file) {
         scratch_failed("create", err);
