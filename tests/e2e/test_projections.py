@@ -1,104 +1,33 @@
 """Projections change what an answer costs, and never what it says."""
 
-import json
 import os
 import random
 import re
-import resource
-import signal
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support import faults, tables
+from support import tables
 from support.client import url
-from support.hfile import ZSTD, HFile
 from support.history import FILE_IDS, INDEXES, PARTITIONS, History, file_id_of, metadata_schema
 from support.hudi_files import group_of, optional, rollback_block
-from support.process import binary, environment, keyhole, wait_until
-
-TABLE = "lake/t"
-BY_FILE = "partition,file_id"
-
-
-@dataclass
-class Site:
-    """An origin, and a store of projections for its table."""
-
-    origin: object
-    store: object
-    table: str = TABLE
-
-    def command(self, *flags):
-        places = "--origin", self.origin.location, "--projections", self.store
-        return ["project", f"s3://{self.table}", *map(str, places + flags)]
-
-    def project(self, *flags, status=0, env=None):
-        return keyhole(*self.command(*flags), status=status, env=self.origin.env | (env or {}))
-
-    def build(self, index="record_index", by=None, *flags):
-        return self.project("--index", index, *(("--by", by) if by else ()), *flags).stderr
-
-    def start_build(self, *flags, **options):
-        command = [binary(), *self.command("--index", "record_index", *flags)]
-        env = environment(self.origin.env)
-        return subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True, **options)
-
-    def listed(self):
-        lines = map(json.loads, self.project("--list").stdout.splitlines())
-        return {line["name"]: line for line in lines}
-
-    def files(self, pattern="*"):
-        return sorted(path for path in Path(self.store).rglob(pattern) if path.is_file())
-
-    def ask(self, proxy, index="record_index", **query):
-        return proxy.get(url(self.table, hudi="records", index=index, **(query or {"prefix": ""})))
+from support.process import keyhole, wait_until
+from support.projections import BY_FILE, TABLE, check, folder_site, outcome, usual_history
 
 
 @pytest.fixture
 def site(folder, tmp_path):
-    (tmp_path / "projections").mkdir()
-    return Site(folder, tmp_path / "projections")
+    return folder_site(folder, tmp_path)
 
 
 @pytest.fixture
 def history(site):
-    history = History(site.origin, TABLE, random.Random(1))
-    history.compact("record_index", range(3))
-    history.commit(history.keys[::2])
-    return history
+    return usual_history(site)
 
 
 @pytest.fixture
 def proxy(serve, site):
     return serve(site.origin, "--projections", site.store)
-
-
-def outcome(response):
-    headers = response.ok().headers
-    return headers.get("x-keyhole-projection-reason") or headers["x-keyhole-projection"]
-
-
-def without_nulls(value):
-    if not isinstance(value, dict):
-        return value
-    return {name: without_nulls(part) for name, part in value.items() if part is not None}
-
-
-def check(site, proxy, history, index="record_index", keep=lambda value: True, **query):
-    """Asserts that the answer is the history's, in key order, and returns the outcome."""
-    response = site.ask(proxy, index, **query).ok()
-    response.cost.checked()
-    keys = query.get("key")
-    expected = [
-        {"key": key, "value": value | {"key": key}}
-        for key, value in sorted(history.records(index).items())
-        if keep(value) and (keys is None or key in keys)
-    ]
-    assert list(map(without_nulls, response.lines())) == expected
-    return outcome(response)
 
 
 def key_in(history, group):
@@ -367,191 +296,3 @@ def test_only_a_filter_on_leading_fields_uses_an_order(site, proxy, history):
     ):
         assert check(site, proxy, history, where=where, keep=located(test)) == expected
     assert check(site, proxy, history) == "none"
-
-
-def test_superseded_files_stay_for_a_while_and_drop_removes_all(site, proxy, history):
-    site.build(by=BY_FILE)
-    others = site.files()
-    site.build()
-    site.build("record_index", None, "--force")
-    assert len(site.files()) == len(others) + 7
-    site.build("record_index", None, "--retain", 0)
-    assert len(site.files()) == len(others) + 4
-    site.project("--index", "record_index", "--drop")
-    assert site.files() == others
-    assert check(site, proxy, history) == "none"
-    assert list(site.listed()) == [f"record_index@{BY_FILE}"]
-    assert "no projection" in site.project("--index", "record_index", "--drop", status=1).stderr
-
-
-def test_refusals_write_nothing(site, history):
-    before = sorted(site.origin.location.rglob("*"))
-    for flags, words in (
-        ((), "name an index"),
-        (("--index", "nope"), "record_index"),
-        (("--index", "record_index", "--by", "nope"), "file_id"),
-        (("--index", "record_index", "--by", "file_id,file_id"), "twice"),
-        (("--index", "files", "--projections", f"s3://{TABLE}/.hoodie/p"), "inside the table"),
-        (("--index", "files", "--projections", site.origin.location / TABLE / "p"), "inside"),
-    ):
-        assert words in site.project(*flags, status=2).stderr
-    assert (sorted(site.origin.location.rglob("*")), site.files()) == (before, [])
-
-
-def test_a_full_disk_changes_nothing(site, proxy, history):
-    site.build()
-    published = site.files()
-    history.commit(history.keys)
-    largest = max(path.stat().st_size for path in site.files("*.hfile"))
-    for limit in 100, largest - 300:
-        build = site.start_build(
-            preexec_fn=lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-        )
-        assert "cannot write" in build.communicate()[1]
-        assert (build.returncode, site.files()) == (1, published)
-        assert check(site, proxy, history) == "stale"
-
-
-def test_drafts_of_a_killed_build_are_cleared(site, history):
-    site.build()
-    published = site.files()
-    for path in published:
-        path.with_name(f"{path.name}.{2**22 + 1}.tmp").touch()  # Above every process id.
-    site.build()
-    assert site.files() == published
-
-
-# With the store at an S3 origin, a build can be stopped at each of its calls.
-
-
-@pytest.fixture
-def remote(counted_minio):
-    counted_minio.store.create_bucket("store")
-    return Site(counted_minio, "s3://store/some/prefix")
-
-
-def stored_keys(remote):
-    listing = remote.origin.store.client.get("/store?list-type=2").ok().xml
-    return [key.text for key in listing.iter("Key")]
-
-
-def is_write(call):
-    return call.method in ("PUT", "DELETE")
-
-
-@pytest.mark.parametrize("writes", range(7))
-def test_a_killed_build_changes_nothing_and_the_next_clears_up(writes, remote, serve):
-    history = History(remote.origin, TABLE, random.Random(1), keys=12)
-    proxy = serve(remote.origin, "--projections", remote.store)
-    remote.build()
-    history.commit(history.keys)
-
-    def kill(exchange):
-        build.send_signal(signal.SIGKILL)
-        exchange.close()
-
-    remote.origin.inject(kill, when=is_write, at=writes)
-    build = remote.start_build("--retain", 0)
-    build.communicate()
-    assert build.returncode == -signal.SIGKILL
-    assert check(remote, proxy, history) == ("stale" if writes < 4 else "used")
-    remote.build("record_index", None, "--retain", 0)
-    assert check(remote, proxy, history) == "used"
-    assert len(stored_keys(remote)) == 4
-
-
-def test_a_build_spares_the_files_of_one_that_is_running(remote, serve):
-    history = History(remote.origin, TABLE, random.Random(1), keys=12)
-    proxy = serve(remote.origin, "--projections", remote.store)
-    gate = faults.Gate(lambda exchange: exchange.send(exchange.reply()))
-    remote.origin.inject(gate, when=is_write, at=2)
-    slow = remote.start_build("--retain", 0)
-    wait_until(lambda: gate.held, "the third file")
-    history.commit(history.keys)
-    remote.build("record_index", None, "--retain", 0)
-    assert check(remote, proxy, history) == "used"
-    gate.open()
-    assert slow.wait() == 0, slow.stderr.read()
-    slow.stderr.close()
-    assert check(remote, proxy, history) == "stale"
-    assert len(stored_keys(remote)) == 4
-
-
-# Costs, and failures in the middle of an answer, need a larger table.
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    root = tmp_path_factory.mktemp("large")
-    shape = "--count", 30000, "--groups", 2, "--logs", 3, "--partitions", 20, "--no-stats"
-    keyhole("sample", "--table", root / TABLE, *shape)
-    return root / TABLE
-
-
-def sample_rows(table):
-    return [line.split(",") for line in (table / "sample-keys.csv").read_text().split()[1:]]
-
-
-def test_one_key_costs_one_small_read(large, remote, serve):
-    remote.origin.put_tree(TABLE, large)
-    remote.build()
-    proxy = serve(remote.origin, "--projections", remote.store, "--timeline-ttl", "1h")
-    rows = [row for row in sample_rows(large) if group_of(row[0], 2) == 0][::100]
-    remote.origin.reset()
-    for number, (key, _, file_id) in enumerate(rows):
-        response = proxy.get(url(TABLE, hudi="locate", key=key))
-        assert [line["file_id"] for line in response.lines()] == [file_id]
-        assert outcome(response) == "used"
-        if number == 0:
-            assert sum(call.target.startswith("/store") for call in remote.origin.calls) <= 4
-        else:
-            assert response.cost.checked().calls <= 1
-            assert response.cost.transferred <= 8192
-    assert not any("/metadata/record_index/" in call.path for call in remote.origin.calls)
-
-    remote.origin.inject(faults.error(403, "AccessDenied"), when=lambda c: "/data/" in c.path)
-    response = proxy.get(url(TABLE, hudi="locate", key=sample_rows(large)[55][0]))
-    assert (len(response.lines()), outcome(response)) == (1, "unreadable")
-
-
-def test_an_order_sorted_on_disk_reads_little(large, site, serve):
-    site.origin.put_tree(TABLE, large)
-    site.build("record_index", BY_FILE, "--sort-memory", "64k")
-    file = HFile(site.files("*.hfile")[0].read_bytes())
-    assert (file.codec, file.levels, file.keys) == (ZSTD, 1, sorted(file.keys))
-    _, partition, file_id = sample_rows(large)[0]
-    where = f"partition = '{partition}' and file_id = '{file_id}'"
-    found = site.ask(serve(site.origin, "--projections", site.store), where=where)
-    scanned = site.ask(serve(site.origin), where=where)
-    assert (found.body, outcome(found)) == (scanned.body, "used")
-    assert found.lines()
-    assert found.cost.selected < scanned.cost.selected / 20
-
-
-def test_a_broad_filter_goes_in_key_order(large, site, serve):
-    site.origin.put_tree(TABLE, large)
-    site.build(by=BY_FILE)
-    proxy = serve(
-        site.origin, "--projections", site.store, "--memory-limit", "16m", "--cache-size", 0
-    )
-    where = "partition >= 'day' and key like '%00'"
-    expected = site.ask(serve(site.origin), where=where).ok().body
-    assert expected
-    for outcome_then in "none", "used":
-        response = site.ask(proxy, where=where)
-        assert (response.body, outcome(response)) == (expected, outcome_then)
-        site.build()
-
-
-def test_damage_in_mid_answer_loses_no_record(large, remote, serve):
-    remote.origin.put_tree(TABLE, large)
-    remote.build()
-    whole = remote.ask(serve(remote.origin)).ok().body
-    proxy = serve(remote.origin, "--projections", remote.store)
-    remote.origin.inject(
-        faults.flip_bit,
-        when=lambda call: "/data/" in call.path and call.range.startswith("bytes=0-"),
-    )
-    response = remote.ask(proxy)
-    assert (response.body, outcome(response)) == (whole, "used")  # The headers were out.
-    assert outcome(remote.ask(proxy, key="k")) == "damaged"
