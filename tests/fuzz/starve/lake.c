@@ -2,42 +2,60 @@
 
 #include <fcntl.h>
 #include <ftw.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/command.h"
+#include "cli/local_file.h"
 #include "proxy/server.h"
 #include "seek/hfile/writer.h"
+#include "seek/projection/layout.h"
+#include "tests/fuzz/starve/echo.h"
 #include "tests/unit/support/sample_table.h"
 
 static void put_file(const struct lake *lake, const char *key, struct bytes content) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s/%s", lake->folder, lake->bucket, key);
-    for (char *slash = path + strlen(lake->folder); (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
+    if (access(path, F_OK) == 0)
+        return;
+    make_parent_folders(path);
     int fd = open(path, O_WRONLY | O_CREAT, 0600);
     assert_int_equal(write(fd, content.ptr, content.len), content.len);
     close(fd);
 }
 
-static void put_table(const struct lake *lake) {
-    struct table_fixture *t = sample_table(9);
-    struct text log = {0};
-    append_delete_block(&log, "20", "k3");
-    fixture_put_log(t, "record_index", "record-index-0000-0", "20", &log);
-
+/* A file that is there already keeps its ETag. */
+static void put_new_files(const struct lake *lake, struct table_fixture *t) {
     struct err err = {0};
     struct listing all = {.bucket = MEMORY_BUCKET, .prefix = "", .recursive = true};
     assert_ok(store_list(&t->memory->store, &all, 1, &t->arena, &err), &err);
     for (size_t i = 0; i < all.count; i++)
         put_file(lake, all.entries[i].name,
                  memory_store_get(t->memory, MEMORY_BUCKET, all.entries[i].name));
+}
+
+static const char *table_path(const struct lake *lake, struct arena *arena) {
+    return arena_printf(arena, "%s/%s/" LAKE_TABLE, lake->folder, lake->bucket);
+}
+
+static void project(const struct lake *lake, struct arena *arena) {
+    extern const struct command project_command;
+    const char *argv[] = {"project",       table_path(lake, arena), "--index=record_index",
+                          "--projections", lake->projections,       "--by=partition"};
+    assert_int_equal(project_command.run(COUNT_OF(argv), (char **)argv), EXIT_DONE);
+    assert_int_equal(project_command.run(COUNT_OF(argv) - 1, (char **)argv), EXIT_DONE);
+}
+
+static void put_table(const struct lake *lake) {
+    struct table_fixture *t = sample_table(9);
+    put_new_files(lake, t);
+    project(lake, &t->arena);
+    struct text log = {0};
+    append_delete_block(&log, "20", "k3");
+    fixture_put_log(t, "record_index", "record-index-0000-0", "20", &log);
+    put_new_files(lake, t);
     fixture_free(t);
 }
 
@@ -77,17 +95,22 @@ static _Noreturn void serve(const char *folder, int lifeline) {
     config.threads = 1;
     struct err err = {0};
     struct server *server = server_start(&config, NULL, &err);
+    unsigned echo_port = echo_start();
     char ignored;
-    _exit(!server || dprintf(lifeline, "%s", server_url(server)) < 0 ||
+    _exit(!server || !echo_port || dprintf(lifeline, "%s", server_url(server)) < 0 ||
+          dprintf(lifeline, "http://127.0.0.1:%u", echo_port) < 0 ||
           read(lifeline, &ignored, 1) != 0);
 }
 
 void lake_open(struct lake *lake) {
     *lake = (struct lake){.bucket = "b000000"};
     const char *temporary = getenv("TMPDIR");
-    snprintf(lake->folder, sizeof lake->folder, "%s/keyhole-XXXXXX",
-             temporary ? temporary : "/tmp");
+    char *without_links = realpath(temporary ? temporary : "/tmp", NULL);
+    assert_non_null(without_links);
+    snprintf(lake->folder, sizeof lake->folder, "%s/keyhole-XXXXXX", without_links);
+    free(without_links);
     assert_non_null(mkdtemp(lake->folder));
+    snprintf(lake->projections, sizeof lake->projections, "%s/.projections", lake->folder);
     put_table(lake);
     put_hfile(lake);
     put_plain(lake);
@@ -100,6 +123,7 @@ void lake_open(struct lake *lake) {
         serve(lake->folder, ends[1]);
     lake->lifeline = ends[0];
     assert_true(read(lake->lifeline, lake->url, sizeof lake->url - 1) > 0);
+    assert_true(read(lake->lifeline, lake->echo_url, sizeof lake->echo_url - 1) > 0);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
@@ -113,10 +137,19 @@ void lake_close(struct lake *lake) {
     nftw(lake->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+/* It is named after the table's path. */
+static const char *projections_folder(const struct lake *lake, struct arena *arena) {
+    struct projection_store place = {.prefix = lake->projections, .table = table_path(lake, arena)};
+    struct bytes manifests = bytes_str(manifests_folder(&place, arena));
+    return arena_string(arena, bytes_head(manifests, manifests.len - strlen("manifests/")));
+}
+
 void lake_rename(struct lake *lake) {
-    char old[PATH_MAX], new[PATH_MAX];
-    snprintf(old, sizeof old, "%s/%s", lake->folder, lake->bucket);
+    struct arena arena = {0};
+    const char *bucket = arena_printf(&arena, "%s/%s", lake->folder, lake->bucket);
+    const char *projections = projections_folder(lake, &arena);
     snprintf(lake->bucket, sizeof lake->bucket, "b%06u", ++lake->renames);
-    snprintf(new, sizeof new, "%s/%s", lake->folder, lake->bucket);
-    assert_int_equal(rename(old, new), 0);
+    assert_int_equal(rename(bucket, arena_printf(&arena, "%s/%s", lake->folder, lake->bucket)), 0);
+    assert_int_equal(rename(projections, projections_folder(lake, &arena)), 0);
+    arena_free(&arena);
 }

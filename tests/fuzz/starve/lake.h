@@ -2,6 +2,7 @@
  * allocations never fail. Open it before there are other threads. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #define LAKE_PLAIN "data.bin"                     /* Is never cached. */
@@ -12,6 +13,9 @@ struct lake {
     char folder[256];
     char bucket[8];
     char url[64];
+    char echo_url[64];          /* Of the same process: see echo.h. */
+    char projections[PATH_MAX]; /* Of the record index, in key order and by partition, a log behind.
+                                 */
     unsigned renames;
     pid_t server;
     int lifeline; /* The server stops when this is closed. */
@@ -20,5 +24,6 @@ struct lake {
 void lake_open(struct lake *lake);
 void lake_close(struct lake *lake);
 
-/* Gives the bucket a new name of the same length, under which nothing is cached yet. */
+/* Gives the bucket a new name of the same length, under which nothing is cached yet. Its
+ * table keeps its projections. */
 void lake_rename(struct lake *lake);

@@ -23,7 +23,8 @@ struct scenario {
     const char *holds; /* Part of the right body. */
     const char *header;
     const char *body;
-    bool is_warm; /* Whatever can be cached is. */
+    const char *method; /* Of a write. */
+    bool is_warm;       /* Whatever can be cached is. */
 };
 
 #define RECORD(key) "{\"key\":\"" key "\",\"value\":{\"n\":42}}\n"
@@ -71,6 +72,27 @@ static const struct scenario table_queries[] = {
     {0},
 };
 
+static const struct scenario projected_queries[] = {
+    {LAKE_TABLE "?hudi=records&index=record_index&key=k2&key=k3", 200,
+     .holds = "projection: stale"},
+    {LAKE_TABLE "?hudi=records&index=record_index&where=partition%3D%27city%3Da%27", 200,
+     "\"fileId\":\"g\"", .is_warm = true},
+    {0},
+};
+
+static char streamed_body[300 * KIB + 1];
+
+static const struct scenario writes[] = {
+    {"new?partNumber=1&uploadId=u", 200, .holds = "\n3 bytes", .header = "Content-Encoding: br",
+     .body = "abc", .method = "PUT"},
+    {"new", 200, .holds = "\n307200 bytes", .body = streamed_body, .method = "PUT"},
+    {"new", 200, .holds = "source: a/b%20c", .header = "x-amz-copy-source: /a/b%20c", .body = "",
+     .method = "PUT"},
+    {"?delete=", 200, .holds = "\n46 bytes",
+     .body = "<Delete><Object><Key>k</Key></Object></Delete>", .method = "POST"},
+    {0},
+};
+
 static struct lake lake;
 
 struct caller {
@@ -93,6 +115,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *text) {
     static const char *const varying[] = {"date:",
                                           "x-amz-request-id:",
                                           "x-keyhole-calls:",
+                                          "x-keyhole-blocks:",
                                           "x-keyhole-bytes-",
                                           "content-length:",
                                           "content-encoding:",
@@ -125,6 +148,7 @@ static struct received ask(const struct caller *caller, const struct scenario *r
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
     curl_easy_setopt(curl, CURLOPT_POST, (long)(request->body != NULL));
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply.text);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.text);
     reply.result = curl_easy_perform(curl);
@@ -151,7 +175,9 @@ static bool is_refusal(const struct received *reply, const struct received *righ
 static struct received ask_patiently(const struct caller *caller, const struct scenario *request) {
     for (unsigned tries = 1;; tries++) {
         struct received reply = ask(caller, request);
-        if (tries == 10 || (reply.result != CURLE_PARTIAL_FILE && reply.status != 504))
+        bool is_cut =
+            request->method ? reply.result != CURLE_OK : reply.result == CURLE_PARTIAL_FILE;
+        if (tries == 10 || (!is_cut && reply.status != 504))
             return reply;
         text_free(&reply.text);
     }
@@ -226,17 +252,19 @@ static unsigned count_open_files(void) {
 }
 
 /* With signatures checked and a ledger kept, since those allocate too. */
-static void starve(const char *origin, const struct scenario *requests) {
+static void starve(const char *origin, const char *projections, const struct scenario *requests) {
     int clients = memfd_create("clients", 0);
-    dprintf(clients, "[c]\naws_access_key_id=id\naws_secret_access_key=secret\nallow=*\n");
+    dprintf(clients, "[c]\naws_access_key_id=id\naws_secret_access_key=secret\nallow=*\nwrite=*\n");
     char clients_path[64];
     snprintf(clients_path, sizeof clients_path, "/proc/self/fd/%d", clients);
     struct server_config config = server_config_default();
     config.fetch.origin.location = origin;
     /* A socket that cannot be watched stalls its call until then. */
-    config.fetch.origin.timeout = origin == lake.url ? 200 * MILLISECOND : 3600 * SECOND;
+    config.fetch.origin.timeout = origin == lake.folder ? 3600 * SECOND : 200 * MILLISECOND;
     config.fetch.tail_size = 4 * KIB;
     config.fetch.cache_ttl = UINT64_MAX / 4;
+    config.fetch.projections = projections;
+    config.pass_writes = origin == lake.echo_url;
     config.listen = "127.0.0.1:0";
     config.clients = clients_path;
     config.ledger = "/dev/null";
@@ -255,11 +283,19 @@ static void starve(const char *origin, const struct scenario *requests) {
 }
 
 static void from_a_folder(void **requests) {
-    starve(lake.folder, *requests);
+    starve(lake.folder, NULL, *requests);
 }
 
 static void from_s3(void **requests) {
-    starve(lake.url, *requests);
+    starve(lake.url, NULL, *requests);
+}
+
+static void from_projections(void **requests) {
+    starve(lake.folder, lake.projections, *requests);
+}
+
+static void to_s3(void **requests) {
+    starve(lake.echo_url, NULL, *requests);
 }
 
 static int open_lake(void **state) {
@@ -273,6 +309,7 @@ static int open_lake(void **state) {
         setenv(environment[i][0], environment[i][1], true);
     unsetenv("AWS_PROFILE");
     signal(SIGPIPE, SIG_IGN);
+    memset(streamed_body, 'x', sizeof streamed_body - 1);
     lake_open(&lake);
     return 0;
 }
@@ -292,6 +329,8 @@ int main(int argc, char **argv) {
         STARVE(plain_requests, from_a_folder),
         STARVE(lookups, from_a_folder),
         STARVE(table_queries, from_a_folder),
+        STARVE(projected_queries, from_projections),
+        STARVE(writes, to_s3),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
