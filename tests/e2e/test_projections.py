@@ -254,6 +254,7 @@ def flip_bit(path):
     data = bytearray(path.read_bytes())
     data[100] ^= 1
     path.write_bytes(data)
+    os.utime(path, (0, 0))  # Another ETag, even within one tick of the file system's clock.
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`keyhole table`, and the DuckDB example of the manual."""
 
+import contextlib
 import csv
 import io
 import json
@@ -32,10 +33,14 @@ def lines(result):
 def on_a_terminal(*args):
     ours, theirs = pty.openpty()
     command = [binary(), *map(str, args)]
-    subprocess.run(command, stdout=theirs, stderr=subprocess.DEVNULL, env=environment(), timeout=60)
-    os.close(theirs)
-    with open(ours, "rb", buffering=0) as terminal:
-        return terminal.read(65536).decode().splitlines()
+    with subprocess.Popen(command, stdout=theirs, stderr=subprocess.DEVNULL, env=environment()):
+        os.close(theirs)
+        shown = b""
+        # A terminal passes output on in pieces, and tells of its end with EIO.
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while piece := terminal.read(65536):
+                shown += piece
+    return shown.decode().splitlines()
 
 
 def test_lists_a_folder_as_json_lines_with_its_cost(keyhole, trips):
