@@ -1,22 +1,10 @@
 #include "base/params.h"
 
+#include "base/arena_array.h"
 #include "base/encode.h"
 
 static bool append(struct params *params, struct arena *arena, struct param param) {
-    if (!param.name.ptr || !param.value.ptr)
-        return false;
-    if (params->count == params->capacity) {
-        size_t capacity = params->capacity ? 2 * params->capacity : 4;
-        struct param *items = arena_alloc(arena, capacity, sizeof *items);
-        if (!items)
-            return false;
-        if (params->count)
-            memcpy(items, params->items, params->count * sizeof *items);
-        params->items = items;
-        params->capacity = capacity;
-    }
-    params->items[params->count++] = param;
-    return true;
+    return param.name.ptr && param.value.ptr && arena_push(arena, params, param);
 }
 
 bool params_add(struct params *params, struct arena *arena, struct bytes name, struct bytes value) {

@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/escape.h"
@@ -118,5 +119,15 @@ struct human human_count(uint64_t count) {
             *out++ = ',';
         *out++ = *at;
     }
+    return result;
+}
+
+struct human exact_size(uint64_t size) {
+    static const char *const names[] = {"", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; size > 0 && size % 1024 == 0 && unit + 1 < COUNT_OF(names); unit++)
+        size /= 1024;
+    struct human result;
+    snprintf(result.text, sizeof result.text, "%" PRIu64 "%s", size, names[unit]);
     return result;
 }

@@ -23,3 +23,6 @@ struct human {
 };
 struct human human_size(uint64_t size);
 struct human human_count(uint64_t count);
+
+/* For flags that we suggest, since parse_size() reads it back without loss: `64KiB`, `4772`. */
+struct human exact_size(uint64_t size);

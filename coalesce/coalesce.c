@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "base/exact_size.h"
 #include "coalesce/planners.h"
 
 static const char *const mode_names[] = {

@@ -1,7 +1,7 @@
 /* The prose of a report. */
 #include <math.h>
 
-#include "base/exact_size.h"
+#include "base/units.h"
 #include "meter/figures.h"
 #include "meter/report/content.h"
 

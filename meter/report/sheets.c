@@ -1,5 +1,5 @@
 /* The tables of a report. */
-#include "base/exact_size.h"
+#include "base/units.h"
 #include "meter/figures.h"
 #include "meter/report/content.h"
 

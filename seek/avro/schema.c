@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/shared_arena.h"
+#include "base/units.h"
 
 /* Jansson's tree is many times its text, and no budget pays for it. */
 #define MAX_SCHEMA_SIZE (16 * MIB)
@@ -216,7 +217,8 @@ static const struct avro_type *compile(struct compiler *c, const json_t *json, s
 
 static bool compile_text(struct avro_schema *schema, struct bytes text, struct err *err) {
     if (text.len > MAX_SCHEMA_SIZE)
-        return err_set(err, ERR_LIMIT, "the Avro schema is larger than 16 MiB");
+        return err_set(err, ERR_LIMIT, "the Avro schema is over the limit of %s",
+                       human_size(MAX_SCHEMA_SIZE).text);
     /* Integers are read as reals so that a huge default, which we ignore, is no error. */
     json_error_t problem;
     json_t *json = json_loadb(text.len ? (const char *)text.ptr : "", text.len,

@@ -53,11 +53,6 @@ struct avro_schema {
  * ERR_LIMIT. */
 struct avro_schema *avro_schema_parse(struct bytes json, struct budget *budget, struct err *err);
 
-static inline struct avro_schema *avro_schema_retain(struct avro_schema *schema) {
-    shared_retain(&schema->shared);
-    return schema;
-}
-
 static inline void avro_schema_release(struct avro_schema *schema) {
     shared_release(schema ? &schema->shared : NULL);
 }

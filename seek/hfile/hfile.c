@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/escape.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "seek/avro/schema.h"
 #include "seek/hfile/file.h"
@@ -72,8 +73,7 @@ static bool is_about_the_file(const struct err *err) {
 bool hfile_blame(struct hfile_window window, struct err *err) {
     if (!is_about_the_file(err))
         return false;
-    const char *slash = strrchr(window.object->key, '/');
-    struct quoted name = quoted(bytes_str(slash ? slash + 1 : window.object->key));
+    struct quoted name = quoted(path_file_name(bytes_str(window.object->key)));
     if (window.offset > 0)
         err_add_context(err, "the HFile at byte %" PRIu64 " of %s", window.offset, name.text);
     else

@@ -1,6 +1,6 @@
 /* What operators write: a clients file, a prices file, or one flag's value. */
 #include "base/clock.h"
-#include "base/exact_size.h"
+#include "base/units.h"
 #include "meter/prices.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/unit/support/auth_fixture.h"
