@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/util.h"
+#include "base/text.h"
 
 #define MAGIC_TRAILER "TRABLK\"$"
 #define MAGIC_DATA "DATABLK*"
@@ -54,7 +54,7 @@ enum trailer_field {
     TRAILER_ENCRYPTION_KEY,
 };
 
-enum { MAX_INDEX_LEVELS = 8 };
+enum { MAX_INDEX_LEVELS = 8, MAX_ROW_SIZE = INT16_MAX };
 #define MAX_BLOCK_SIZE (256 * MIB)
 /* Room for a largest block that did not compress, with its header and checksums. */
 #define MAX_STORED_BLOCK_SIZE (MAX_BLOCK_SIZE + MAX_BLOCK_SIZE / 4)
@@ -64,6 +64,12 @@ static inline bool key_row(struct bytes key, struct bytes *row) {
     struct cursor c = cursor_over(key);
     *row = cursor_take(&c, cursor_be16(&c));
     return !c.overrun;
+}
+
+static inline void key_write(struct text *out, struct bytes row, struct bytes suffix) {
+    text_be16(out, (uint16_t)row.len);
+    text_put(out, row);
+    text_put(out, suffix);
 }
 
 static inline size_t common_prefix_length(struct bytes a, struct bytes b) {

@@ -37,3 +37,9 @@ void protobuf_put_bytes(struct text *message, unsigned number, struct bytes valu
     text_varint(message, value.len);
     text_put(message, value);
 }
+
+void protobuf_put_delimited(struct text *out, const struct text *message) {
+    text_varint(out, message->len);
+    text_put(out, text_bytes(message));
+    out->failed |= message->failed;
+}

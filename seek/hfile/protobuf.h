@@ -15,3 +15,6 @@ bool protobuf_next(struct cursor *message, struct field *field);
 
 void protobuf_put_number(struct text *message, unsigned number, uint64_t value);
 void protobuf_put_bytes(struct text *message, unsigned number, struct bytes value);
+
+/* Appends a finished message after its length, and passes on its failure. */
+void protobuf_put_delimited(struct text *out, const struct text *message);

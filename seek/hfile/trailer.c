@@ -6,6 +6,10 @@
 #include "seek/hfile/format.h"
 #include "seek/hfile/protobuf.h"
 
+/* The name that HBase stores for its default order of cells, and that every version loads. */
+#define COMPARATOR "org.apache.hadoop.hbase.KeyValue$KVComparator"
+#define VERSION_3_3 (3U << 24 | 3U)
+
 enum { TRAILER_SIZE_V1 = 60, COMPARATOR_SIZE = 128, FIELD_COUNT = TRAILER_ENCRYPTION_KEY + 1 };
 
 /* Either layout of the trailer, by protobuf field number. An absent field's `number` is 0. */
@@ -120,4 +124,29 @@ bool trailer_parse(struct bytes tail, uint64_t file_size, struct trailer *traile
     trailer->is_native = fields.at[TRAILER_PLAIN_SIZE].number == 0;
     trailer->claims_byte_order = is_byte_order(fields.at[TRAILER_COMPARATOR].bytes);
     return check_layout(trailer, err);
+}
+
+void trailer_write(const struct trailer *trailer, const struct trailer_extras *extras,
+                   struct text *out) {
+    struct text message = {0};
+    protobuf_put_number(&message, TRAILER_FILE_INFO_OFFSET, trailer->file_info_offset);
+    protobuf_put_number(&message, TRAILER_LOAD_ON_OPEN_OFFSET, trailer->load_on_open_offset);
+    protobuf_put_number(&message, TRAILER_INDEX_SIZE, extras->index_size);
+    protobuf_put_number(&message, TRAILER_PLAIN_SIZE, extras->blocks_size + TRAILER_SIZE);
+    protobuf_put_number(&message, TRAILER_ROOT_COUNT, trailer->root_count);
+    protobuf_put_number(&message, TRAILER_META_COUNT, trailer->meta_count);
+    protobuf_put_number(&message, TRAILER_CELL_COUNT, trailer->cell_count);
+    protobuf_put_number(&message, TRAILER_INDEX_LEVELS, trailer->index_levels);
+    protobuf_put_number(&message, TRAILER_FIRST_DATA_OFFSET, trailer->cell_count ? 0 : UINT64_MAX);
+    protobuf_put_number(&message, TRAILER_LAST_DATA_OFFSET, extras->last_data_offset);
+    protobuf_put_bytes(&message, TRAILER_COMPARATOR, BYTES(COMPARATOR));
+    protobuf_put_number(&message, TRAILER_CODEC, trailer->wrapping.codec);
+
+    size_t version_at = out->len + TRAILER_SIZE - sizeof(uint32_t);
+    text_puts(out, MAGIC_TRAILER);
+    protobuf_put_delimited(out, &message);
+    text_free(&message);
+    while (!out->failed && out->len < version_at)
+        text_putc(out, 0);
+    text_be32(out, VERSION_3_3);
 }

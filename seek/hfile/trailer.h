@@ -17,3 +17,13 @@ struct trailer {
 
 /* `tail` is the end of a file of `file_size` bytes: all of it, or at least TRAILER_SIZE. */
 bool trailer_parse(struct bytes tail, uint64_t file_size, struct trailer *trailer, struct err *err);
+
+/* What a trailer also states, though no lookup needs it. */
+struct trailer_extras {
+    uint64_t index_size, blocks_size; /* Before compression. */
+    uint64_t last_data_offset;        /* UINT64_MAX if there is no data block. */
+};
+
+/* Appends the codec, offsets and counts of `trailer`, as HBase writes version 3.3. */
+void trailer_write(const struct trailer *trailer, const struct trailer_extras *extras,
+                   struct text *out);

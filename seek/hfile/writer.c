@@ -3,15 +3,10 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "seek/hfile/bloom.h"
-#include "seek/hfile/envelope.h"
+#include "seek/hfile/file_info.h"
 #include "seek/hfile/format.h"
 #include "seek/hfile/index_builder.h"
-#include "seek/hfile/protobuf.h"
-#include "seek/selector.h"
-
-/* The name that HBase stores for its default order of cells, and that every version loads. */
-#define COMPARATOR "org.apache.hadoop.hbase.KeyValue$KVComparator"
-#define VERSION_3_3 (3U << 24 | 3U)
+#include "seek/hfile/trailer.h"
 
 /* A separator sorts before every cell of its row, so its type is the highest. */
 #define SEPARATOR_SUFFIX "\x00\x7f\xff\xff\xff\xff\xff\xff\xff\xff"
@@ -163,27 +158,21 @@ static bool write_data_block(struct hfile_writer *writer, struct err *err) {
     return !leaf_is_full || write_leaf(writer, err);
 }
 
-static void put_key(struct text *out, struct bytes row, struct bytes suffix) {
-    text_be16(out, (uint16_t)row.len);
-    text_put(out, row);
-    text_put(out, suffix);
-}
-
 /* Indexes the block that starts with `row` by as much of it as tells it from the row before. */
 static void choose_index_key(struct hfile_writer *writer, struct bytes row) {
     struct bytes last = text_bytes(&writer->last_row), separator = row;
     if (writer->cell_count > 0 && !writer->options.whole_index_keys)
         separator = bytes_head(row, common_prefix_length(last, row) + 1);
     writer->index_key.len = 0;
-    put_key(&writer->index_key, separator,
-            separator.len < row.len ? BYTES(SEPARATOR_SUFFIX) : BYTES(KEY_SUFFIX));
+    key_write(&writer->index_key, separator,
+              separator.len < row.len ? BYTES(SEPARATOR_SUFFIX) : BYTES(KEY_SUFFIX));
 }
 
 bool hfile_writer_add(struct hfile_writer *writer, struct bytes key, struct bytes value,
                       struct err *err) {
-    if (key.len > MAX_KEY_SIZE)
+    if (key.len > MAX_ROW_SIZE)
         return err_set(err, ERR_LIMIT, "the key %s is over the limit of %s bytes", quoted(key).text,
-                       human_count(MAX_KEY_SIZE).text);
+                       human_count(MAX_ROW_SIZE).text);
     int order = bytes_compare(text_bytes(&writer->last_row), key);
     if (order > 0)
         return err_set(err, ERR_INVALID, "the key %s is out of order: sort keys as bytes",
@@ -201,7 +190,7 @@ bool hfile_writer_add(struct hfile_writer *writer, struct bytes key, struct byte
 
     text_be32(&writer->plain, (uint32_t)key_size);
     text_be32(&writer->plain, (uint32_t)value.len);
-    put_key(&writer->plain, key, BYTES(KEY_SUFFIX));
+    key_write(&writer->plain, key, BYTES(KEY_SUFFIX));
     text_put(&writer->plain, value);
     text_vlong(&writer->plain, 0); /* mvcc */
 
@@ -237,8 +226,8 @@ static bool add_level(struct hfile_writer *writer, struct err *err) {
     size_t count = index_builder_count(level);
     bool ok = true;
     for (size_t first = 0, end; ok && first < count; first = end) {
-        end =
-            min_u64(first + 2, count); /* With fewer, a level would be no smaller than the last. */
+        /* With fewer than two to a block, a level would be no smaller than the last. */
+        end = min_u64(first + 2, count);
         while (end < count &&
                index_builder_size(level, first, end) < writer->options.index_block_size)
             end++;
@@ -258,7 +247,7 @@ static bool wants_another_level(const struct hfile_writer *writer, unsigned leve
 }
 
 /* Writes what is left of the data index, and leaves its root in `plain`. */
-static bool finish_index(struct hfile_writer *writer, unsigned *levels, size_t *root_count,
+static bool finish_index(struct hfile_writer *writer, unsigned *levels, uint64_t *root_count,
                          struct err *err) {
     bool has_leaves = index_builder_count(&writer->leaves) > 0;
     *levels = has_leaves ? 2 : 1;
@@ -279,99 +268,37 @@ static bool finish_index(struct hfile_writer *writer, unsigned *levels, size_t *
     return ok;
 }
 
-static void put_info(struct text *message, struct bytes name, struct bytes value) {
-    struct text entry = {.budget = message->budget};
-    protobuf_put_bytes(&entry, 1, name);
-    protobuf_put_bytes(&entry, 2, value);
-    protobuf_put_bytes(message, 1, text_bytes(&entry));
-    message->failed |= entry.failed;
-    text_free(&entry);
-}
-
-static void put_info_number(struct text *message, struct bytes name, uint64_t value, size_t size) {
-    uint8_t big_endian[sizeof value];
-    for (size_t i = 0; i < size; i++)
-        big_endian[i] = (uint8_t)(value >> (8 * (size - 1 - i)));
-    put_info(message, name, bytes_of(big_endian, size));
-}
-
-static void put_file_info(struct hfile_writer *writer, struct text *message) {
-    uint64_t cells = max_u64(writer->cell_count, 1);
-    put_info_number(message, BYTES(INFO_KEY_VALUE_VERSION), 1, sizeof(uint32_t));
-    put_info_number(message, BYTES("MAX_MEMSTORE_TS_KEY"), 0, sizeof(uint64_t));
-    put_info_number(message, BYTES("hfile.AVG_KEY_LEN"), writer->key_bytes / cells,
-                    sizeof(uint32_t));
-    put_info_number(message, BYTES("hfile.AVG_VALUE_LEN"), writer->value_bytes / cells,
-                    sizeof(uint32_t));
-    put_info_number(message, BYTES("hfile.CREATE_TIME_TS"), 0, sizeof(uint64_t));
-    if (writer->cell_count > 0) {
-        writer->index_key.len = 0;
-        put_key(&writer->index_key, text_bytes(&writer->last_row), BYTES(KEY_SUFFIX));
-        put_info(message, BYTES(INFO_LAST_KEY), text_bytes(&writer->index_key));
-        message->failed |= writer->index_key.failed;
-    }
-    const struct hfile_options *options = &writer->options;
-    if (options->bloom_filter) {
-        put_info(message, BYTES(INFO_BLOOM_TYPE), BYTES(BLOOM_BUILDER_TYPE));
-        put_info(message, BYTES("minRecordKey"), text_bytes(&writer->first_row));
-        put_info(message, BYTES("maxRecordKey"), text_bytes(&writer->last_row));
-    }
-    if (options->schema.len > 0)
-        put_info(message, BYTES(INFO_SCHEMA), options->schema);
-    for (size_t i = 0; i < options->info_count; i++)
-        put_info(message, options->info[i].name, options->info[i].value);
-}
-
-/* Appends a magic, the length of `message` and the message, which it frees. */
-static void put_message(struct text *out, const char *magic, struct text *message) {
-    text_puts(out, magic);
-    text_varint(out, message->len);
-    text_put(out, text_bytes(message));
-    out->failed |= message->failed;
-    text_free(message);
-}
-
-static bool write_trailer(struct hfile_writer *writer, uint64_t root_offset, size_t root_count,
-                          unsigned levels, struct err *err) {
-    struct text message = {0};
-    protobuf_put_number(&message, TRAILER_FILE_INFO_OFFSET, writer->previous[FILE_INFO]);
-    protobuf_put_number(&message, TRAILER_LOAD_ON_OPEN_OFFSET, root_offset);
-    protobuf_put_number(&message, TRAILER_INDEX_SIZE, writer->index_size);
-    protobuf_put_number(&message, TRAILER_PLAIN_SIZE, writer->plain_size + TRAILER_SIZE);
-    protobuf_put_number(&message, TRAILER_ROOT_COUNT, root_count);
-    protobuf_put_number(&message, TRAILER_META_COUNT, writer->options.bloom_filter);
-    protobuf_put_number(&message, TRAILER_CELL_COUNT, writer->cell_count);
-    protobuf_put_number(&message, TRAILER_INDEX_LEVELS, levels);
-    protobuf_put_number(&message, TRAILER_FIRST_DATA_OFFSET, writer->cell_count ? 0 : UINT64_MAX);
-    protobuf_put_number(&message, TRAILER_LAST_DATA_OFFSET, writer->previous[DATA]);
-    protobuf_put_bytes(&message, TRAILER_COMPARATOR, BYTES(COMPARATOR));
-    protobuf_put_number(&message, TRAILER_CODEC, writer->options.codec);
-
-    struct text *trailer = &writer->stored;
-    put_message(trailer, MAGIC_TRAILER, &message);
-    while (!trailer->failed && trailer->len < TRAILER_SIZE - sizeof(uint32_t))
-        text_putc(trailer, 0);
-    text_be32(trailer, VERSION_3_3);
-    return emit(writer, trailer, err);
+static bool write_file_info(struct hfile_writer *writer, struct err *err) {
+    struct info_facts facts = {
+        .cell_count = writer->cell_count,
+        .key_bytes = writer->key_bytes,
+        .value_bytes = writer->value_bytes,
+        .first_row = text_bytes(&writer->first_row),
+        .last_row = text_bytes(&writer->last_row),
+        .bloom_type = writer->options.bloom_filter ? BLOOM_BUILDER_TYPE : NULL,
+        .schema = writer->options.schema,
+    };
+    info_write(&facts, &writer->plain);
+    return write_block(writer, FILE_INFO, err);
 }
 
 /* Writes the index and all that follows it. */
 static bool write_ending(struct hfile_writer *writer, const struct index_builder *meta,
                          struct err *err) {
-    unsigned levels;
-    size_t root_count;
-    if (!finish_index(writer, &levels, &root_count, err) || !write_block(writer, ROOT, err))
+    struct trailer trailer = {.wrapping.codec = writer->options.codec,
+                              .meta_count = index_builder_count(meta),
+                              .cell_count = writer->cell_count};
+    if (!finish_index(writer, &trailer.index_levels, &trailer.root_count, err) ||
+        !write_block(writer, ROOT, err))
         return false;
-    uint64_t root_offset = writer->previous[ROOT];
+    trailer.load_on_open_offset = writer->previous[ROOT];
     index_builder_write_root(meta, &writer->plain);
-    if (!write_block(writer, ROOT, err))
+    if (!write_block(writer, ROOT, err) || !write_file_info(writer, err))
         return false;
-
-    struct text info = {.budget = writer->options.budget};
-    put_file_info(writer, &info);
-    put_message(&writer->plain, MAGIC_PROTOBUF, &info);
-    return write_block(writer, FILE_INFO, err) &&
-           write_trailer(writer, root_offset, root_count, levels, err);
+    trailer.file_info_offset = writer->previous[FILE_INFO];
+    struct trailer_extras extras = {writer->index_size, writer->plain_size, writer->previous[DATA]};
+    trailer_write(&trailer, &extras, &writer->stored);
+    return emit(writer, &writer->stored, err);
 }
 
 bool hfile_writer_finish(struct hfile_writer *writer, struct err *err) {

@@ -12,12 +12,6 @@ struct sink {
 
 struct sink sink_to_text(struct text *text); /* Appends. */
 
-/* One entry of a file's info block. */
-struct info_entry {
-    struct bytes name;
-    struct bytes value;
-};
-
 struct hfile_options {
     enum codec codec;
     uint64_t block_size;       /* A data block ends once it holds this much, before compression. */
@@ -27,9 +21,7 @@ struct hfile_options {
     bool whole_index_keys;     /* Index blocks by their first keys, not by shortened separators. */
     bool split_duplicates;     /* Let equal keys span blocks, which Hudi's readers do not expect. */
     struct bytes schema;       /* Avro, as JSON. Empty for none. */
-    const struct info_entry *info; /* Further entries, under names of the caller's own. */
-    size_t info_count;
-    struct budget *budget; /* May be NULL. */
+    struct budget *budget;     /* May be NULL. */
 };
 
 /* Hudi's defaults: GZ, 1 MiB data blocks, 128 KiB index blocks. No bloom filter or schema. */
