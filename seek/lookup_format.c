@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "base/multipart.h"
-#include "seek/hfile/file.h"
+#include "seek/hfile/format.h"
 #include "seek/record_json.h"
 
 /* Fixed, so that an answer is the same every time. It is long enough never to occur by chance. */
@@ -77,7 +77,7 @@ static bool write_to_step(void *context, struct bytes bytes, struct err *err) {
 static bool begin_hfile(struct lookup *lookup, struct err *err) {
     const struct hfile *source = seek_file(lookup->seek, 0);
     struct hfile_options options = hfile_options_default();
-    options.codec = source->trailer.wrapping.codec == CODEC_NONE ? CODEC_NONE : CODEC_GZ;
+    options.codec = hfile_codec(source) == CODEC_NONE ? CODEC_NONE : CODEC_GZ;
     options.index_levels = 1;
     options.budget = lookup->store->budget;
     hfile_info(source, INFO_SCHEMA, &options.schema);

@@ -1,6 +1,7 @@
 /* From keys to data blocks. An index entry stands for the keys from its own up to and including
  * the next entry's: a run of equal keys may start in the block before its separator. So selection
  * can take a block too many, but never one too few. */
+#include "seek/hfile/java_order.h"
 #include "seek/hfile/scan.h"
 
 /* Work, in bytes of inflating, that is about equal to choosing one block. */

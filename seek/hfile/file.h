@@ -26,9 +26,6 @@ static inline struct want want_within(struct hfile_window window, struct range r
                          .why = why};
 }
 
-/* Puts the file's name before an error that is set, and a remedy after damage. Returns false. */
-bool hfile_blame(struct hfile_window window, struct err *err);
-
-/* The same for the block at `range` of the window; `kind` is a word such as "data". */
+/* hfile_blame() for the block at `range` of the window; `kind` is a word such as "data". */
 bool hfile_blame_block(struct hfile_window window, const char *kind, struct range range,
                        struct err *err);

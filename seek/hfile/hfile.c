@@ -19,6 +19,10 @@ uint64_t hfile_record_count(const struct hfile *file) {
     return file->trailer.cell_count;
 }
 
+enum codec hfile_codec(const struct hfile *file) {
+    return file->trailer.wrapping.codec;
+}
+
 bool hfile_info(const struct hfile *file, const char *name, struct bytes *value) {
     struct info_walk walk = info_walk_start(rows_payload(&file->info));
     for (struct bytes found; info_walk_next(&walk, &found, value);)

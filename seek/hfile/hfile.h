@@ -35,3 +35,7 @@ bool hfile_schema(struct store *store, struct hfile *file, const struct avro_sch
                   struct err *err);
 
 uint64_t hfile_record_count(const struct hfile *file);
+enum codec hfile_codec(const struct hfile *file);
+
+/* Puts the file's name before an error that is set, and a remedy after damage. Returns false. */
+bool hfile_blame(struct hfile_window window, struct err *err);

@@ -3,6 +3,7 @@
 #include "seek/avro/schema.h"
 #include "seek/hfile/block.h"
 #include "seek/hfile/file_info.h"
+#include "seek/hfile/java_order.h"
 
 static void finish_file(struct shared *shared) {
     struct hfile *file = CONTAINER_OF(shared, struct hfile, shared);

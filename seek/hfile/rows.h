@@ -50,10 +50,3 @@ static inline struct bytes row_at(const struct rows *rows, size_t index) {
 
 /* The first index from `low` on whose row is not less than `row`, or `count`. */
 size_t rows_search(const struct rows *rows, size_t low, struct bytes row);
-
-/* Orders UTF-8 as Java orders strings, by UTF-16 unit, which is how older Hudi sorts keys.
- * It differs from byte order in putting U+E000..U+FFFF after the characters beyond them. */
-int compare_as_java(struct bytes a, struct bytes b);
-
-/* Whether the two orders can disagree about this key. */
-bool may_sort_differently_in_java(struct bytes key);
