@@ -18,9 +18,14 @@ static bool is_space(uint8_t c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
-struct bytes bytes_trim(struct bytes b) {
+struct bytes bytes_trim_start(struct bytes b) {
     while (b.len && is_space(b.ptr[0]))
         b = bytes_skip(b, 1);
+    return b;
+}
+
+struct bytes bytes_trim(struct bytes b) {
+    b = bytes_trim_start(b);
     while (b.len && is_space(b.ptr[b.len - 1]))
         b.len--;
     return b;

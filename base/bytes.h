@@ -65,8 +65,9 @@ bool bytes_is_nocase(struct bytes b, const char *string);
 /* Drops `prefix` from `*b` if it is there, and says whether it was. */
 bool bytes_strip(struct bytes *b, struct bytes prefix);
 
-/* Drops ASCII white space from both ends. */
+/* Drops ASCII white space from both ends, or from the first. */
 struct bytes bytes_trim(struct bytes b);
+struct bytes bytes_trim_start(struct bytes b);
 
 /* Returns what precedes the first `separator` and leaves what follows it in `*rest`.
  * Without a separator it returns everything and empties `*rest`. */

@@ -69,7 +69,7 @@ static enum token_kind classify(struct bytes text, size_t *size) {
 }
 
 struct token token_at(struct bytes source, size_t offset) {
-    struct bytes rest = bytes_trim(bytes_skip(source, offset));
+    struct bytes rest = bytes_trim_start(bytes_skip(source, offset));
     if (rest.len == 0)
         return (struct token){.kind = TOKEN_END, .offset = source.len};
     size_t size;
