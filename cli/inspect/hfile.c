@@ -84,7 +84,7 @@ static bool verify(struct store *store, struct hfile_window window, struct seek 
     struct progress progress;
     progress_start(&progress, "records", hfile_record_count(seek_file(seek, 0)));
     enum step step =
-        verification_start(&verification, store, window, seek, err) ? STEP_MORE : STEP_FAILED;
+        verification_start(&verification, store, window, err) ? STEP_MORE : STEP_FAILED;
     while (step == STEP_MORE && (step = verification_step(&verification, err)) == STEP_MORE)
         progress_add(&progress, 1);
     progress_end(&progress);

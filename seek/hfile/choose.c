@@ -88,7 +88,7 @@ static bool choose_from(struct seek *seek, struct scan *scan, const struct rows 
         if (!arena_push(&seek->arena, chosen, choice))
             return arena_ok(&seek->arena, err);
     }
-    scan->skips_blocks |= chosen->count - before < index->count;
+    scan->checks_order |= chosen->count - before < index->count;
     return true;
 }
 
@@ -147,7 +147,8 @@ static bool choose_below(struct seek *seek, struct scan *scan, struct choice *pa
         return arena_ok(&seek->arena, err);
     shared_retain(&parent->decoded->shared);
     const struct rows *index = &parent->decoded->rows;
-    return (scan->takes_all || check_order(scan, parent, index, err)) &&
+    bool order_matters = !scan->takes_all || scan->checks_order;
+    return (!order_matters || check_order(scan, parent, index, err)) &&
            choose_from(seek, scan, index, parent->high, err);
 }
 

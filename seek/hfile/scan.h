@@ -27,7 +27,7 @@ struct scan {
 
     struct choices chosen;
     bool takes_all;    /* Every block is chosen, without a look at the index's keys. */
-    bool skips_blocks; /* Some are left out, so the answer is only as good as the file's order. */
+    bool checks_order; /* Needed once a block is left out: the answer then rests on the order. */
 
     /* Positions in `chosen`: blocks before `used` are done with, those before `loaded` have been
      * fetched, and the cache has been asked for those before `recalled`. */

@@ -47,8 +47,9 @@ struct seek *seek_new(struct store *store, const struct seek_target *targets, si
     *seek = (struct seek){
         .store = store, .order = order, .arena.budget = store->budget, .count = count};
     for (size_t i = 0; i < count; i++)
-        seek->scans[i] =
-            (struct scan){.window = targets[i].window, .selector = targets[i].selector};
+        seek->scans[i] = (struct scan){.window = targets[i].window,
+                                       .selector = targets[i].selector,
+                                       .checks_order = order == IN_CHECKED_ORDER};
     if (open_files(seek, err) && choose_blocks(seek, err) && settle_selection(seek, err))
         return seek;
     seek_free(seek);
@@ -122,8 +123,8 @@ static bool put_in_key_order(struct seek *seek, const struct block *previous, st
 static bool enter_block(struct seek *seek, struct scan *scan, struct err *err) {
     struct choice *choice = &scan->chosen.items[scan->used];
     bool ok = decode_choice(seek, scan, choice, err) &&
-              (!scan->skips_blocks || check_order(scan, choice, &choice->decoded->rows, err)) &&
-              (seek->order == IN_FILE_ORDER || put_in_key_order(seek, scan->block, choice, err));
+              (!scan->checks_order || check_order(scan, choice, &choice->decoded->rows, err)) &&
+              (seek->order != IN_KEY_ORDER || put_in_key_order(seek, scan->block, choice, err));
     if (!ok)
         return hfile_blame_block(scan->window, "data", choice->range, err);
     block_release(scan->block);

@@ -13,10 +13,11 @@ struct seek_target {
     const struct selector *selector; /* Sealed. Borrowed until the seek is freed. */
 };
 
-/* The two differ only in a file that its writer did not sort by bytes. */
+/* These differ only in a file that its writer did not sort by bytes. */
 enum seek_order {
     IN_FILE_ORDER,
-    IN_KEY_ORDER, /* Ascending, for a merge. Refuses a file where that cannot be had. */
+    IN_KEY_ORDER,     /* Ascending, for a merge. Refuses a file where that cannot be had. */
+    IN_CHECKED_ORDER, /* File order. Refuses any block that a search for its keys would refuse. */
 };
 
 struct record {

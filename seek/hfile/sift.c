@@ -81,7 +81,7 @@ static void drop_ruled_out(struct scan *scan, const struct bloom *bloom) {
     for (size_t i = 0; i < chosen->count; i++)
         if (may_hold_a_key(bloom, scan->selector, &chosen->items[i], &walk))
             chosen->items[kept++] = chosen->items[i];
-    scan->skips_blocks |= kept < chosen->count;
+    scan->checks_order |= kept < chosen->count;
     chosen->count = kept;
 }
 

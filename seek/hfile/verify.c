@@ -3,8 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "seek/hfile/bloom.h"
-#include "seek/hfile/scan.h"
+#include "seek/hfile/block.h"
 #include "seek/record_json.h"
 
 static bool read_bloom(struct verification *verification, struct store *store,
@@ -18,10 +17,12 @@ static bool read_bloom(struct verification *verification, struct store *store,
 }
 
 bool verification_start(struct verification *verification, struct store *store,
-                        struct hfile_window window, struct seek *seek, struct err *err) {
+                        struct hfile_window window, struct err *err) {
+    struct seek_target target = {window, selector_everything()};
+    struct seek *seek = seek_new(store, &target, 1, IN_CHECKED_ORDER, err);
     *verification = (struct verification){.seek = seek, .window = window};
-    /* A scan that left blocks out is held to the index's word for each block that it reads. */
-    seek->scans[0].skips_blocks = true;
+    if (!seek)
+        return false;
     struct hfile *file = seek_file(seek, 0);
     if (!hfile_schema(store, file, &verification->schema, err))
         return hfile_blame(window, err);
@@ -59,4 +60,5 @@ enum step verification_step(struct verification *verification, struct err *err) 
 void verification_free(struct verification *verification) {
     shared_release(verification->bloom ? &verification->bloom->shared : NULL);
     text_free(&verification->json);
+    seek_free(verification->seek);
 }

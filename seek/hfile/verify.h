@@ -13,10 +13,9 @@ struct verification {
     uint64_t count; /* Records so far. */
 };
 
-/* Borrows `seek`, which selects everything in this one window and has given no record yet.
- * Call verification_free() after a failure too. */
+/* Call verification_free() after a failure too. */
 bool verification_start(struct verification *verification, struct store *store,
-                        struct hfile_window window, struct seek *seek, struct err *err);
+                        struct hfile_window window, struct err *err);
 
 /* Checks one more record. STEP_END means that the file is sound. */
 enum step verification_step(struct verification *verification, struct err *err);

@@ -3,6 +3,7 @@
 #include <isa-l/crc.h>
 
 #include "seek/hfile/protobuf.h"
+#include "seek/hfile/verify.h"
 #include "tests/unit/support/hfile_fixture.h"
 
 #define SUFFIX BYTES("\x00\x7f\xff\xff\xff\xff\xff\xff\xff\x04")
@@ -309,6 +310,42 @@ static void no_damaged_byte_gives_a_wrong_answer_or_a_crash(void **state) {
     records_free(&records);
 }
 
+static bool verifies(struct memory_store *memory, struct err *err) {
+    struct verification verification;
+    struct hfile_window window = whole_object(memory_store_object(memory, FILE_KEY));
+    enum step step =
+        verification_start(&verification, &memory->store, window, err) ? STEP_MORE : STEP_FAILED;
+    while (step == STEP_MORE)
+        step = verification_step(&verification, err);
+    verification_free(&verification);
+    return step == STEP_END;
+}
+
+static void verifying_finds_a_root_key_that_hides_a_record(void **state) {
+    struct memory_store *memory = *state;
+    memory->caching = false;
+    static const char *const keys[] = {"key-a", "key-c", "key-e", "key-g"};
+    struct records records = records_of(keys, COUNT_OF(keys)), found = {0};
+    struct hfile_options options = {
+        .codec = CODEC_NONE, .block_size = 1, .index_block_size = 60, .index_levels = 2};
+    put_records(memory, &records, &options);
+    drop_checksums(memory);
+    struct err err = {0};
+    assert_ok(verifies(memory, &err), &err);
+
+    /* The root comes after the leaves, and its second entry is the second leaf's first key. */
+    struct bytes file = memory_store_get(memory, MEMORY_BUCKET, FILE_KEY);
+    size_t at = bytes_find_last(file, BYTES("key-e"));
+    assert_in_range(at, bytes_find(file, BYTES("IDXROOT2")), file.len);
+    memcpy((uint8_t *)file.ptr + at, "key-f", 5);
+    assert_ok(seek_terms(memory, &KEY("key-e"), 1, IN_FILE_ORDER, &found, &err), &err);
+    assert_int_equal(found.count, 0);
+    assert_false(verifies(memory, &err));
+    assert_err(&err, ERR_UNSUPPORTED, "index block");
+    records_free(&found);
+    records_free(&records);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(reads_each_writers_variant),
@@ -317,6 +354,7 @@ int main(void) {
         STORE_TEST(a_block_out_of_order_stops_a_search),
         STORE_TEST(refusals_name_their_cause),
         STORE_TEST(no_damaged_byte_gives_a_wrong_answer_or_a_crash),
+        STORE_TEST(verifying_finds_a_root_key_that_hides_a_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
