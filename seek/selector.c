@@ -37,7 +37,17 @@ static int compare_ranges(const void *a, const void *b) {
     return bytes_compare(((const struct key_range *)a)->from, ((const struct key_range *)b)->from);
 }
 
+static bool keys_ascend(const struct selector *selector) {
+    for (size_t i = 1; i < selector->keys.count; i++)
+        if (bytes_compare(selector->keys.items[i - 1], selector->keys.items[i]) >= 0)
+            return false;
+    return true;
+}
+
 static void seal_keys(struct selector *selector) {
+    /* Hudi's readers sort their keys, and qsort() is hardly faster for it. */
+    if (keys_ascend(selector))
+        return;
     array_sort(&selector->keys, compare_keys);
     struct bytes *keys = selector->keys.items;
     size_t kept = 0;
@@ -136,6 +146,15 @@ bool selector_matches(const struct selector *selector, struct bytes key) {
     struct selector_walk walk = {0};
     struct bytes next;
     return selector_step(selector, &walk, key, &next) == SELECTED_HERE;
+}
+
+bool selector_spans(const struct selector *selector, struct bytes low, struct bytes high) {
+    struct selector_walk walk = {0};
+    struct bytes next;
+    return selector_step(selector, &walk, low, &next) == SELECTED_HERE && !walk.on_key &&
+           !range_is_passed(selector, walk.range, high) &&
+           (walk.key == selector->keys.count ||
+            bytes_compare(selector->keys.items[walk.key], high) > 0);
 }
 
 size_t selector_find_key(const struct selector *selector, struct bytes key) {

@@ -49,6 +49,9 @@ static inline bool selector_is_empty(const struct selector *selector) {
 
 bool selector_matches(const struct selector *selector, struct bytes key);
 
+/* Whether one range holds every key from `low` to `high`, and no exact key lies among them. */
+bool selector_spans(const struct selector *selector, struct bytes low, struct bytes high);
+
 /* The position of `key` in `keys`, or NOT_A_KEY. */
 #define NOT_A_KEY SIZE_MAX
 size_t selector_find_key(const struct selector *selector, struct bytes key);

@@ -53,6 +53,8 @@ static bool parse_cells(const struct hfile *file, struct block *block, struct er
         if (rows->count == rows->capacity &&
             !rows_reserve(rows, &block->shared, estimate_cells(rows, c.rest), false, err))
             return false;
+        /* Each cell's place depends on the one before, so the CPU cannot look ahead by itself. */
+        __builtin_prefetch(bytes_skip(c.rest, KIB).ptr);
         uint32_t key_size = cursor_be32(&c), value_size = cursor_be32(&c);
         struct bytes key = cursor_take(&c, key_size), row;
         cursor_take(&c, value_size);

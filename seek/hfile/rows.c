@@ -39,15 +39,15 @@ void rows_free(struct rows *rows) {
     free(rows->children);
 }
 
-static inline bool ascends(const struct rows *rows, int (*compare)(struct bytes, struct bytes)) {
+static bool ascends_as_java(const struct rows *rows) {
     for (size_t i = 1; i < rows->count; i++)
-        if (compare(row_at(rows, i - 1), row_at(rows, i)) > 0)
+        if (compare_as_java(row_at(rows, i - 1), row_at(rows, i)) > 0)
             return false;
     return true;
 }
 
 /* Padding with zeros keeps the order, though not every difference. */
-static uint32_t head_of(struct bytes row, size_t common) {
+static inline uint32_t head_of(struct bytes row, size_t common) {
     struct cursor c = cursor_over(bytes_skip(row, common));
     if (c.rest.len >= sizeof(uint32_t))
         return cursor_be32(&c);
@@ -57,14 +57,23 @@ static uint32_t head_of(struct bytes row, size_t common) {
     return head;
 }
 
+/* One pass, since a block may be larger than the CPU's cache. False if the rows do not ascend. */
+static bool fill_heads(struct rows *rows) {
+    struct bytes previous = row_at(rows, 0);
+    rows->common = common_prefix_length(previous, row_at(rows, rows->count - 1));
+    for (size_t i = 0; i < rows->count; i++) {
+        struct bytes row = row_at(rows, i);
+        if (bytes_compare(previous, row) > 0)
+            return false;
+        rows->items[i].head = head_of(row, rows->common);
+        previous = row;
+    }
+    return true;
+}
+
 void rows_seal(struct rows *rows) {
-    rows->sorted = ascends(rows, bytes_compare);
-    rows->sorted_as_java = !rows->sorted && ascends(rows, compare_as_java);
-    if (!rows->sorted || rows->count == 0)
-        return;
-    rows->common = common_prefix_length(row_at(rows, 0), row_at(rows, rows->count - 1));
-    for (size_t i = 0; i < rows->count; i++)
-        rows->items[i].head = head_of(row_at(rows, i), rows->common);
+    rows->sorted = rows->count == 0 || fill_heads(rows);
+    rows->sorted_as_java = !rows->sorted && ascends_as_java(rows);
 }
 
 static int compare_entries(const void *a, const void *b, void *payload) {

@@ -38,6 +38,7 @@ struct scan {
 
     struct block *block; /* The block that records come from, */
     size_t cell;         /* and the next cell to look at. */
+    size_t selected_end; /* Cells before this are known to be selected, and by no exact key. */
     struct selector_walk walk;
     struct slice stored; /* What seek_next_block() gave last. */
 };

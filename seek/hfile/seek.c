@@ -120,16 +120,32 @@ static bool put_in_key_order(struct seek *seek, const struct block *previous, st
     return true;
 }
 
+static void leave_block(struct scan *scan) {
+    block_release(scan->block);
+    scan->block = NULL;
+    scan->selected_end = 0;
+}
+
+static bool is_all_selected(const struct selector *selector, const struct rows *rows) {
+    return selector->ranges.count > 0 && rows->sorted &&
+           selector_spans(selector, row_at(rows, 0), row_at(rows, rows->count - 1));
+}
+
 static bool enter_block(struct seek *seek, struct scan *scan, struct err *err) {
     struct choice *choice = &scan->chosen.items[scan->used];
+    /* The next block can then have the same memory, which is still in the CPU's cache. */
+    if (seek->order != IN_KEY_ORDER)
+        leave_block(scan);
     bool ok = decode_choice(seek, scan, choice, err) &&
               (!scan->checks_order || check_order(scan, choice, &choice->decoded->rows, err)) &&
               (seek->order != IN_KEY_ORDER || put_in_key_order(seek, scan->block, choice, err));
     if (!ok)
         return hfile_blame_block(scan->window, "data", choice->range, err);
-    block_release(scan->block);
+    leave_block(scan);
     scan->block = choice->decoded;
     scan->cell = 0;
+    scan->selected_end =
+        is_all_selected(scan->selector, &scan->block->rows) ? scan->block->rows.count : 0;
     scan->walk = (struct selector_walk){0};
     scan->used++;
     /* A block in disorder has each of its cells looked up in the selector. */
@@ -159,19 +175,24 @@ static bool find_cell(struct scan *scan) {
     return false;
 }
 
-enum step seek_next(struct seek *seek, size_t target, struct record *record, struct err *err) {
-    struct scan *scan = &seek->scans[target];
+static enum step find_record(struct seek *seek, struct scan *scan, struct err *err) {
     while (!scan->block || !find_cell(scan)) {
         enum step step = await_block(seek, scan, true, err);
-        if (step == STEP_END) {
-            block_release(scan->block);
-            scan->block = NULL;
-        }
+        if (step == STEP_END)
+            leave_block(scan);
         if (step != STEP_MORE)
             return step;
         if (!enter_block(seek, scan, err))
             return STEP_FAILED;
     }
+    return STEP_MORE;
+}
+
+enum step seek_next(struct seek *seek, size_t target, struct record *record, struct err *err) {
+    struct scan *scan = &seek->scans[target];
+    enum step step = scan->cell < scan->selected_end ? STEP_MORE : find_record(seek, scan, err);
+    if (step != STEP_MORE)
+        return step;
     *record = (struct record){
         .key = row_at(&scan->block->rows, scan->cell),
         .value = block_value(scan->block, scan->cell),

@@ -105,6 +105,20 @@ static void every_spelling_selects_the_same(void **state) {
     expect(ask(*state, "key=a+b", NO_BODY), "", "%2B");
 }
 
+/* Each key in turn, so that some open a block, some close one and some lie inside. */
+static void a_key_inside_a_prefix_counts_as_found(void **state) {
+    struct records records = even_records(12);
+    struct hfile_options options = {.codec = CODEC_NONE, .block_size = 500, .index_levels = 1};
+    put_records(*state, &records, &options);
+    for (size_t i = 0; i < records.count; i++) {
+        struct reply reply = ask(*state, "prefix=key&format=raw", records.items[i].key);
+        assert_int_equal(reply.body.len, 12 * (8 + strlen("key-000000") + 100));
+        reply.body.len = 0;
+        expect(reply, "", "keys-found: 1\n");
+    }
+    records_free(&records);
+}
+
 static void bad_questions_cost_no_read(void **state) {
     struct memory_store *memory = *state;
     expect_error(ask(memory, "keys=a", NO_BODY), ERR_INVALID, "needs a selector");
@@ -142,6 +156,7 @@ int main(void) {
         STORE_TEST(one_key_is_decoded_from_one_block),
         STORE_TEST(only_a_warm_key_runs_on_an_event_loop),
         STORE_TEST(every_spelling_selects_the_same),
+        STORE_TEST(a_key_inside_a_prefix_counts_as_found),
         STORE_TEST(bad_questions_cost_no_read),
         STORE_TEST(the_limits_on_keys_are_exact),
     };
