@@ -8,7 +8,7 @@
 extern const struct command inspect_command;
 
 static const struct flag flags[] = {
-    {"verify", NULL, flag_switch, 0, "read and decode every block and record"},
+    {"verify", NULL, flag_switch, 0, "Read and decode every block and record."},
     {0},
 };
 
@@ -53,7 +53,6 @@ static int run(int argc, char **argv) {
     if (command_parse(&inspect_command, argc, argv, groups, &operands, &status))
         status = open_and_inspect(&operands, &config, verifies);
     array_free(&operands);
-    array_free(&config.cache_patterns);
     return status;
 }
 

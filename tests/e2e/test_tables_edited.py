@@ -6,6 +6,7 @@ import pytest
 
 from support import hudi_tables as edit
 from support import tables
+from support.hudi_files import HFILE_BLOCK, INSTANT_HEADER, log_block, rollback_block
 from support.hudi_tables import ask, completed, expected_slices, slices
 
 LATER = "20270101000000000"
@@ -221,7 +222,7 @@ def test_a_rollback_block_cancels_its_instant(proxy, folder, table_has_it):
     before = ask(proxy, table, "records", index="files", prefix="").ok().body
     time, file = last_commit(table)
     with edit.index_files(table, "files", ".files-*")[-1].open("ab") as log:
-        log.write(edit.rollback_block(LATER, time))
+        log.write(rollback_block(time, LATER))
     if not table_has_it:
         for stats in edit.body(file)["partitionToWriteStats"].values():
             for stat in stats:
@@ -249,7 +250,9 @@ def test_a_torn_log_of_a_commit_sends_the_listing_to_storage(proxy, folder, name
 def test_a_torn_block_of_a_failed_write_is_passed_over(proxy, folder):
     table = edit.copy("mor_v6_all_types", folder)
     log = edit.index_files(table, "files", ".files-*")[-1]
-    log.write_bytes(edit.log_block(4, {0: LATER}, bytes(5000))[:3000] + log.read_bytes())
+    log.write_bytes(
+        log_block(HFILE_BLOCK, {INSTANT_HEADER: LATER}, bytes(5000))[:3000] + log.read_bytes()
+    )
     assert check_slices(proxy, table, "metadata") == expected_slices(table)
 
 

@@ -103,7 +103,7 @@ def hfile(schema, records, per_block=16):
     return data + indexes + _block(b"FILEINF2", b"PBUF" + _delimited(entries)) + trailer
 
 
-def _log_block(kind, headers, content):
+def log_block(kind, headers, content):
     body = struct.pack(">iii", 1, kind, len(headers))
     for number, text in headers.items():
         body += struct.pack(">ii", number, len(text)) + text.encode()
@@ -118,17 +118,17 @@ def log_file(instant, schema, changes):
     log = b""
     if written:
         headers = {INSTANT_HEADER: instant, SCHEMA_HEADER: json.dumps(schema)}
-        log += _log_block(HFILE_BLOCK, headers, hfile(schema, written))
+        log += log_block(HFILE_BLOCK, headers, hfile(schema, written))
     if deleted or not written:
         payload = datum(DELETES, deleted)
         content = struct.pack(">ii", 3, len(payload)) + payload
-        log += _log_block(DELETE_BLOCK, {INSTANT_HEADER: instant}, content)
+        log += log_block(DELETE_BLOCK, {INSTANT_HEADER: instant}, content)
     return log
 
 
-def rollback_block(target):
-    headers = {INSTANT_HEADER: "9" * 17, TARGET_HEADER: target, COMMAND_HEADER: "0"}
-    return _log_block(COMMAND_BLOCK, headers, b"")
+def rollback_block(target, instant="9" * 17):
+    headers = {INSTANT_HEADER: instant, TARGET_HEADER: target, COMMAND_HEADER: "0"}
+    return log_block(COMMAND_BLOCK, headers, b"")
 
 
 def log_blocks(log):

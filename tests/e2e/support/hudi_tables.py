@@ -1,7 +1,6 @@
 """Asking table queries, and changing copies of real tables as writers and failures would."""
 
 import json
-import struct
 from pathlib import PurePosixPath
 
 import fastavro
@@ -87,17 +86,6 @@ def index_files(table, index, pattern):
     found = (table.folder / ".hoodie/metadata" / index).glob(pattern)
     by_time = sorted(found, key=lambda file: file.name.partition(".log")[0].rpartition("_")[2])
     return [file for file in by_time if file.suffix != ".crc"]
-
-
-def log_block(kind, header, content=b""):
-    entries = b"".join(struct.pack(">II", k, len(v)) + v.encode() for k, v in header.items())
-    rest = struct.pack(">III", 1, kind, len(header)) + entries
-    rest += struct.pack(">Q", len(content)) + content + struct.pack(">I", 0)
-    return b"#HUDI#" + struct.pack(">Q", len(rest) + 8) + rest + struct.pack(">Q", len(rest) + 14)
-
-
-def rollback_block(time, target):
-    return log_block(0, {0: time, 1: target, 3: "0"})
 
 
 def base_hfiles(table):
