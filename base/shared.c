@@ -1,7 +1,8 @@
 #include "base/shared.h"
 
 #include <assert.h>
-#include <stdlib.h>
+
+#include "base/pages.h"
 
 void *shared_new(size_t size, size_t zeroed, struct budget *budget, void (*finish)(struct shared *),
                  struct err *err) {
@@ -10,14 +11,15 @@ void *shared_new(size_t size, size_t zeroed, struct budget *budget, void (*finis
         (void)err_over_budget(err);
         return NULL;
     }
-    struct shared *shared = malloc(size);
+    struct shared *shared = bulk_alloc(size);
     if (!shared) {
         budget_give(budget, size);
         (void)err_no_memory(err);
         return NULL;
     }
     memset(shared, 0, zeroed);
-    *shared = (struct shared){.references = 1, .cost = size, .budget = budget, .finish = finish};
+    *shared = (struct shared){
+        .references = 1, .size = size, .cost = size, .budget = budget, .finish = finish};
     return shared;
 }
 
@@ -34,7 +36,7 @@ void shared_release(struct shared *shared) {
     if (shared->finish)
         shared->finish(shared);
     budget_give(shared->budget, shared->cost);
-    free(shared);
+    bulk_free(shared, shared->size);
 }
 
 struct buf *buf_new(size_t len, struct budget *budget, struct err *err) {

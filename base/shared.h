@@ -8,7 +8,8 @@
 /* The first member of every shared value. */
 struct shared {
     atomic_uint references;
-    size_t cost;
+    size_t size; /* Of this allocation. */
+    size_t cost; /* With what it points to. */
     struct budget *budget;
     void (*finish)(struct shared *); /* Releases what the value points to. May be NULL. */
 };

@@ -28,6 +28,9 @@ if(KEYHOLE_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KEYHOLE_SANITIZE})
 endif()
+if(KEYHOLE_SANITIZE MATCHES "address")
+  add_compile_definitions(KEYHOLE_GUARDS_HEAP)
+endif()
 
 # The hot path crosses many small files. Test builds do without, since each test would link slowly.
 if(NOT BUILD_TESTING AND NOT KEYHOLE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")

@@ -2,13 +2,14 @@
 
 #include <assert.h>
 
+#include "base/pages.h"
 #include "seek/hfile/java_order.h"
 
 bool rows_inflate(struct rows *rows, struct shared *owner, enum codec codec,
                   const struct envelope *envelope, struct err *err) {
     if (!shared_charge(owner, envelope->plain_size, err))
         return false;
-    rows->payload = malloc(max_u64(envelope->plain_size, 1));
+    rows->payload = bulk_alloc(envelope->plain_size);
     if (!rows->payload)
         return err_no_memory(err);
     rows->payload_size = envelope->plain_size;
@@ -34,7 +35,7 @@ bool rows_reserve(struct rows *rows, struct shared *owner, size_t count, bool ch
 }
 
 void rows_free(struct rows *rows) {
-    free(rows->payload);
+    bulk_free(rows->payload, rows->payload_size);
     free(rows->items);
     free(rows->children);
 }

@@ -1,8 +1,10 @@
-/* Maps, ranges and arenas, against simple models. */
+/* Maps, ranges, arenas and pages, against simple models. */
 #include <stdalign.h>
+#include <sys/mman.h>
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/pages.h"
 #include "tests/unit/support/range_model.h"
 
 static void a_map_behaves_as_an_array_does(void **state) {
@@ -81,11 +83,50 @@ static void an_arena_aligns_and_gives_its_budget_back(void **state) {
     assert_null(arena_alloc(&arena, SIZE_MAX / 2 + 1, 2));
 }
 
+static void pages_in_use_never_overlap(void **state) {
+    (void)state;
+    enum { SLOTS = 24 };
+    struct {
+        uint8_t *ptr;
+        size_t size;
+    } held[SLOTS] = {0};
+    struct dice dice = {1};
+    for (unsigned step = 0; step < 400 + SLOTS; step++) {
+        uint8_t slot = (uint8_t)(step < 400 ? dice_roll(&dice, SLOTS) : step - 400);
+        if (held[slot].ptr) {
+            assert_int_equal(held[slot].ptr[0], slot);
+            assert_memory_equal(held[slot].ptr, held[slot].ptr + 1, held[slot].size - 1);
+            pages_give(held[slot].ptr, held[slot].size);
+        }
+        held[slot].size = 1 + dice_roll(&dice, 300 * KIB);
+        held[slot].ptr = step < 400 ? pages_take(held[slot].size) : NULL;
+        if (step < 400)
+            memset(held[slot].ptr, slot, held[slot].size);
+    }
+}
+
+static void freed_pages_are_reused_or_else_unmapped(void **state) {
+    (void)state;
+    void *blocks[40];
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        blocks[i] = pages_take(MIB);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        pages_give(blocks[i], MIB);
+    size_t still_mapped = 0;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        still_mapped += msync(blocks[i], MIB, MS_ASYNC) == 0;
+    assert_int_equal(still_mapped, 16);
+    assert_ptr_equal(pages_take(MIB - 100), blocks[COUNT_OF(blocks) - 1]);
+    assert_null(pages_take(SIZE_MAX));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_behaves_as_an_array_does),
         cmocka_unit_test(ranges_behave_as_sets_of_bits_do),
         cmocka_unit_test(an_arena_aligns_and_gives_its_budget_back),
+        cmocka_unit_test(pages_in_use_never_overlap),
+        cmocka_unit_test(freed_pages_are_reused_or_else_unmapped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,87 @@
+#include "base/pages.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "base/list.h"
+
+#define MOST_SPARE (16 * MIB)
+#define MOST_POPULATED (2 * MIB) /* More at once would hold up an event loop. */
+
+/* Written at the start of a mapping that is not in use. */
+struct spare {
+    struct link link;
+    size_t length;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct link mappings; /* Oldest first. */
+    size_t length;
+} spares = {PTHREAD_MUTEX_INITIALIZER, {&spares.mappings, &spares.mappings}, 0};
+
+static struct spare *spare_of(struct link *link) {
+    return CONTAINER_OF(link, struct spare, link);
+}
+
+/* Eight lengths in each doubling, so that buffers of about one size can share mappings. */
+static size_t length_for(size_t size) {
+    size_t step = 4 * KIB;
+    while (step * 16 < size)
+        step *= 2;
+    return (max_u64(size, 1) + step - 1) & -step;
+}
+
+/* Call with the lock held. */
+static struct spare *unlist(struct spare *spare) {
+    link_remove(&spare->link);
+    spares.length -= spare->length;
+    return spare;
+}
+
+/* The newest is the likeliest to be in the CPU's cache. */
+static void *take_spare(size_t length) {
+    pthread_mutex_lock(&spares.lock);
+    struct link *link = spares.mappings.previous;
+    while (link != &spares.mappings && spare_of(link)->length != length)
+        link = link->previous;
+    void *memory = link == &spares.mappings ? NULL : unlist(spare_of(link));
+    pthread_mutex_unlock(&spares.lock);
+    return memory;
+}
+
+static void *map_fresh(size_t length, size_t size) {
+    void *memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    /* Cheaper than a fault for each page, which is what happens if the kernel is too old. */
+    madvise(memory, min_u64(size, MOST_POPULATED), MADV_POPULATE_WRITE);
+    return memory;
+}
+
+void *pages_take(size_t size) {
+    if (size > SIZE_MAX / 4)
+        return NULL;
+    size_t length = length_for(size);
+    void *memory = take_spare(length);
+    return memory ? memory : map_fresh(length, size);
+}
+
+void pages_give(void *memory, size_t size) {
+    struct spare *given = memory;
+    *given = (struct spare){.length = length_for(size)};
+    struct link surplus;
+    list_init(&surplus);
+
+    pthread_mutex_lock(&spares.lock);
+    list_append(&spares.mappings, &given->link);
+    spares.length += given->length;
+    if (given->length > MOST_SPARE)
+        list_append(&surplus, &unlist(given)->link);
+    while (spares.length > MOST_SPARE)
+        list_append(&surplus, &unlist(spare_of(spares.mappings.next))->link);
+    pthread_mutex_unlock(&spares.lock);
+
+    for (struct link *link; (link = list_pop(&surplus));)
+        munmap(link, spare_of(link)->length);
+}
