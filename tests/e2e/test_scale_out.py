@@ -54,7 +54,7 @@ class Fleet(Client):
         super().__init__(free_port(), READER)
         self._serve, self._origin, self._folder = serve, origin, folder
         self.ledgers = []
-        self.replicas = [self.start_replica(0) for _ in range(3)]
+        self.replicas = [self.start_replica(free_port()) for _ in range(3)]
         settings = {f"REPLICA_{n}": f"127.0.0.1:{r.port}" for n, r in enumerate(self.replicas)}
         settings |= {"BALANCER_LISTEN": f"127.0.0.1:{self.port}", "CHECK_INTERVAL": "100ms"}
         (folder / "haproxy.cfg").write_text(config)

@@ -104,7 +104,7 @@ def test_pipelined_requests_are_answered_in_order(serve, origin):
 def test_shutdown_finishes_running_requests_and_the_ledger(serve, origin, stop_signal):
     origin.put(INDEX, FILE.data)
     origin.put(DATA, b"plain")
-    proxy, gate = serve(origin, ledger=True), faults.Gate()
+    proxy, gate = serve(origin, "--listen", f"127.0.0.1:{free_port()}", ledger=True), faults.Gate()
     origin.inject(gate, times=2)
     with ThreadPoolExecutor() as pool, proxy.connect():
         lookup, plain = pool.submit(proxy.get, LOOKUP), pool.submit(proxy.get, url(DATA))

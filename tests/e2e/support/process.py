@@ -1,5 +1,6 @@
 """Running keyhole and other programs apart from the caller's own AWS and keyhole settings."""
 
+import atexit
 import os
 import re
 import socket
@@ -81,9 +82,15 @@ def wait_until(condition, what="the condition", timeout=15):
 
 
 def free_port():
-    """A port for a program that cannot pick its own."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that refuses connections until a program listens on it with SO_REUSEADDR.
+
+    It stays bound until Python exits, so the kernel gives it to no other listener or connection.
+    """
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def is_listening(port):
