@@ -100,7 +100,9 @@ def test_hanging_up_at_any_point_leaves_nothing_behind(serve, origin):
     origin.settle()
     wait_until(lambda: descriptors(proxy.pid) - len(origin.connections) <= baseline, "closing")
     assert_answers(proxy)
-    assert proxy.ledger_total()[0] == len(origin.calls)
+    calls, _ = proxy.ledger_total()
+    origin.drain()
+    assert calls == len(origin.calls)
 
 
 def test_malformed_requests_are_refused(serve, origin):

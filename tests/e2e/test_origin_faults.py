@@ -108,6 +108,7 @@ def assert_survives(proxy, origin, scenario, fault):
     sweep(proxy, origin, scenario, faults.TRANSIENT[fault], times=math.inf)
     origin.settle()
     calls, transferred = proxy.ledger_total()
+    origin.drain()
     assert calls == len(origin.calls)
     assert transferred <= origin.served[1]
 
@@ -184,5 +185,7 @@ def test_a_forwarded_write(serve, counted_minio, minio, fault):
 
     concurrently(attempt, range(3))
     counted_minio.settle()
+    calls, _ = proxy.ledger_total()
+    counted_minio.drain()
     assert sum(call.faulted for call in counted_minio.calls) == 3
-    assert proxy.ledger_total()[0] == len(counted_minio.calls)
+    assert calls == len(counted_minio.calls)

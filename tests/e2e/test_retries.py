@@ -75,7 +75,9 @@ def test_a_hedge_overtakes_a_stalled_call(serve, origin):
     origin.inject(faults.stall, at=2)
     assert proxy.get(LOOKUP).ok().records() == FILE.find(KEYS)
     origin.settle()
-    assert proxy.ledger_total()[0] == len(origin.calls)
+    calls, _ = proxy.ledger_total()
+    origin.drain()
+    assert calls == len(origin.calls)
 
 
 @pytest.mark.parametrize("honours_if_match", [True, False])

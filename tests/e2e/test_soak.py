@@ -130,5 +130,6 @@ def test_no_answer_is_wrong_nothing_grows_and_the_ledger_adds_up(serve, origin):
     assert late_memory < 1.25 * early_memory + 16 * MIB
     assert late_descriptors <= early_descriptors + 2 * CLIENTS
     calls, transferred = soak.proxy.ledger_total()
+    origin.drain()
     assert calls == len(origin.calls)
     assert 0.5 * origin.served[1] < transferred <= origin.served[1]

@@ -164,7 +164,7 @@ def test_a_changed_or_unfinished_body_never_becomes_an_object(start, origin, siz
             without_end = body[: body.rindex(b"\r\n0") + 2]
             plain.request("PUT", "/lake/t/a", headers, without_end).refused(400, "IncompleteBody")
     ledger = proxy.ledger()
-    wait_until(lambda: not origin.connections, "the origin to see the uploads end")
+    origin.drain()
     assert origin.calls == []
     assert any(record["calls"] for record in ledger) == (size > MIB)
 

@@ -147,9 +147,12 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
+    def process_request(self, request, address):
+        self.origin.connections.add(request)  # In the order of arrival, which drain() relies on.
+        super().process_request(request, address)
+
     def finish_request(self, request, address):
         with contextlib.suppress(OSError):
-            self.origin.connections.add(request)
             try:
                 super().finish_request(request, address)
             finally:
@@ -203,7 +206,18 @@ class Origin(Store):
         return sum(not call.done for call in self.calls)
 
     def settle(self):
+        """Waits for the calls that it has read. More may be on their way: see `drain`."""
         wait_until(lambda: not self.busy, "the origin's calls to end")
+
+    def drain(self):
+        """Once its callers have exited, waits until `calls` holds all that they sent. Not for TLS.
+
+        A call that was cancelled, overtaken or timed out may still be unread, or not yet accepted.
+        """
+        with socket.create_connection(("127.0.0.1", self.port), timeout=30) as last:
+            last.shutdown(socket.SHUT_WR)
+            last.recv(1)  # It is closed after every earlier connection has been accepted.
+        wait_until(lambda: not self.connections, "the origin's connections to end")
 
     def reset(self):
         """Forgets the calls and the faults so far."""
