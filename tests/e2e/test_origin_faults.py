@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import pytest
 
 from support import faults
-from support.client import concurrently, url
+from support.client import Requests, concurrently, url
 from support.samples import KIB, MIB, noise, text_file
 from support.stores import multipart_upload
 
 FILE = text_file(40)
-FLAGS = ("--origin-timeout", "500ms", "--threads", 2)
+STALLS = ("stall", "stall-midway")  # Only these need a timeout, which a healthy call may hit too.
 METADATA = ".hoodie/metadata/record_index/x.hfile"
 LONG = 18 * MIB  # More than one read may span.
 each_fault = pytest.mark.parametrize("fault", faults.TRANSIENT)
@@ -64,6 +64,10 @@ SCENARIOS = {
 }
 
 
+def ledger_total(*proxies):
+    return map(sum, zip(*(proxy.ledger_total() for proxy in set(proxies)), strict=True))
+
+
 def is_clear_failure(response):
     if not response.complete:
         return response.status in (200, 206)
@@ -71,13 +75,14 @@ def is_clear_failure(response):
     return bool(response.code) and (response.status in (502, 503, 504) or is_expired)
 
 
-def sweep(proxy, origin, scenario, fault, times):
+def sweep(proxy, origin, scenario, fault, times, patient):
     """Runs the scenario once for each of its calls, with `times` faults from that call on.
 
+    The run without faults, which counts the calls, goes through the proxy `patient`.
     Returns the answers that failed, having checked that none is wrong.
     """
 
-    def attempt(place):
+    def attempt(place, proxy=proxy):
         failures = []
         for n, response in enumerate(scenario.run(proxy, origin, place)):
             if response.status < 300 and response.complete:
@@ -90,7 +95,7 @@ def sweep(proxy, origin, scenario, fault, times):
         return failures
 
     healthy = f"healthy-{times}"
-    assert attempt(healthy) == []
+    assert attempt(healthy, patient) == []
     places = [
         f"at-{n}-times-{times}" for n in range(sum(healthy in c.target for c in origin.calls))
     ]
@@ -101,13 +106,22 @@ def sweep(proxy, origin, scenario, fault, times):
     return failures
 
 
-def assert_survives(proxy, origin, scenario, fault):
+def assert_survives(serve, origin, scenario, fault):
     """One fault is overcome, unless it is final; a lasting one at least ends the request."""
-    failures = sweep(proxy, origin, scenario, faults.TRANSIENT[fault], times=1)
+
+    def start(*flags):
+        return serve(origin, "--threads", 2, *flags, ledger=True)
+
+    if fault in STALLS:
+        # Where all must succeed, the retries outlast a pause of some seconds in the mock itself.
+        patient, hasty = (start("--origin-timeout", "500ms", "--retries", n) for n in (6, 2))
+    else:
+        patient = hasty = start("--retries", 2)
+    failures = sweep(patient, origin, scenario, faults.TRANSIENT[fault], 1, patient)
     assert fault == "expired-token" or failures == []
-    sweep(proxy, origin, scenario, faults.TRANSIENT[fault], times=math.inf)
+    sweep(hasty, origin, scenario, faults.TRANSIENT[fault], math.inf, patient)
     origin.settle()
-    calls, transferred = proxy.ledger_total()
+    calls, transferred = ledger_total(patient, hasty)
     origin.drain()
     assert calls == len(origin.calls)
     assert transferred <= origin.served[1]
@@ -119,8 +133,7 @@ def assert_survives(proxy, origin, scenario, fault):
     [pytest.param(n, marks=[pytest.mark.concurrent] * n.startswith("shared")) for n in SCENARIOS],
 )
 def test_reads(serve, origin, name, fault):
-    proxy = serve(origin, *FLAGS, "--retries", 2, ledger=True)
-    assert_survives(proxy, origin, SCENARIOS[name], fault)
+    assert_survives(serve, origin, SCENARIOS[name], fault)
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +157,7 @@ def table_query(real_table):
 
 @each_fault
 def test_a_table_query(serve, origin, table_query, fault):
-    assert_survives(serve(origin, *FLAGS, "--retries", 2, ledger=True), origin, table_query, fault)
+    assert_survives(serve, origin, table_query, fault)
 
 
 @pytest.mark.parametrize("honours_if_match", [True, False])
@@ -163,19 +176,33 @@ def test_a_long_read_never_mixes_versions(serve, origin, honours_if_match):
         assert response.complete == (len(response.body) == len(old) - KIB)
 
 
+class InTurn(Requests):
+    """Sends each request through the next of `clients`."""
+
+    def __init__(self, clients):
+        self._clients = iter(clients)
+
+    def request(self, *args, **options):
+        return next(self._clients).request(*args, **options)
+
+
 @pytest.mark.parametrize(
     "fault", [f for f in faults.TRANSIENT if not f.endswith(("range", "length"))]
 )
 def test_a_forwarded_write(serve, counted_minio, minio, fault):
     minio.create_bucket("lake")
-    flags = ("--origin-timeout", "3s", "--writes", "pass")  # MinIO needs time to store a part.
-    proxy, body = serve(counted_minio, *flags, ledger=True), noise(MIB)
+    body, flags = noise(MIB), ("--writes", "pass")
+    patient = hasty = serve(counted_minio, *flags, ledger=True)
+    if fault in STALLS:
+        hasty = serve(counted_minio, *flags, "--origin-timeout", "3s", ledger=True)
 
     def attempt(position):
         target = f"/lake/at-{position}"
         fault_at = faults.TRANSIENT[fault], position
         counted_minio.inject(*fault_at, when=lambda call: call.target.startswith(target))
-        for response in multipart_upload(proxy, target, [body]):
+        # MinIO may take long over a step, and those before the fault have to succeed.
+        client = InTurn(hasty if step == position else patient for step in range(3))
+        for response in multipart_upload(client, target, [body]):
             if response.status != 200 or not response.complete:
                 assert response.code or not response.complete, response
                 stored = minio.client.get(target)
@@ -185,7 +212,7 @@ def test_a_forwarded_write(serve, counted_minio, minio, fault):
 
     concurrently(attempt, range(3))
     counted_minio.settle()
-    calls, _ = proxy.ledger_total()
+    calls, _ = ledger_total(patient, hasty)
     counted_minio.drain()
     assert sum(call.faulted for call in counted_minio.calls) == 3
     assert calls == len(counted_minio.calls)

@@ -50,13 +50,13 @@ def read_everything(client):
 class Fleet(Client):
     """Replicas and their balancer, and a client of that. `ledgers` are those of every run."""
 
-    def __init__(self, serve, origin, folder, config):
+    def __init__(self, serve, origin, folder, config, check_interval):
         super().__init__(free_port(), READER)
         self._serve, self._origin, self._folder = serve, origin, folder
         self.ledgers = []
         self.replicas = [self.start_replica(free_port()) for _ in range(3)]
         settings = {f"REPLICA_{n}": f"127.0.0.1:{r.port}" for n, r in enumerate(self.replicas)}
-        settings |= {"BALANCER_LISTEN": f"127.0.0.1:{self.port}", "CHECK_INTERVAL": "100ms"}
+        settings |= {"BALANCER_LISTEN": f"127.0.0.1:{self.port}", "CHECK_INTERVAL": check_interval}
         (folder / "haproxy.cfg").write_text(config)
         command = [program("haproxy"), "-db", "-n", "100", "-f", folder / "haproxy.cfg"]
         self._balancer = subprocess.Popen(command, env=environment(settings))
@@ -83,9 +83,10 @@ def start_fleet(serve, origin, tmp_path):
     for path in PATHS:
         origin.put(path, FILE.data)
     with contextlib.ExitStack() as fleets:
-
-        def start(config=CONFIG):
-            fleet = fleets.enter_context(contextlib.closing(Fleet(serve, origin, tmp_path, config)))
+        # The interval also limits a check's time to connect, and a late check moves objects.
+        def start(config=CONFIG, check_interval="5s"):
+            fleet = Fleet(serve, origin, tmp_path, config, check_interval)
+            fleets.callback(fleet.close)
             wait_until(lambda: is_listening(fleet.port), "HAProxy to listen")
             return fleet
 
@@ -151,7 +152,7 @@ def keep_reading(fleet, seed, answered, done):
 def test_a_rolling_restart_fails_no_request_and_loses_no_record(
     start_fleet, origin, monkeypatch, tmp_path, record_property
 ):
-    fleet, answered, done = start_fleet(), [], threading.Event()
+    fleet, answered, done = start_fleet(check_interval="100ms"), [], threading.Event()
     origin.latency = 0.005
     with ThreadPoolExecutor(6) as pool:
         readers = [pool.submit(keep_reading, fleet, seed, answered, done) for seed in range(6)]

@@ -1,6 +1,6 @@
 """Requests that run at the same time share origin calls, and each call is charged once."""
 
-import threading
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,14 +13,11 @@ from support.samples import DATA, INDEX, KIB, MIB, noise, text_file
 
 def together(proxy, requests):
     """Connects first, so that the (target, headers) pairs are all sent within a moment."""
-    barrier = threading.Barrier(len(requests))
-
-    def send(request):
-        with proxy.connect() as connection:
-            barrier.wait()
-            return connection.get(*request)
-
-    return concurrently(send, requests)
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(proxy.connect()) for _ in requests]
+        for connection, request in zip(connections, requests, strict=True):
+            connection.send("GET", *request)
+        return [connection.receive() for connection in connections]
 
 
 # ThreadSanitizer takes minutes over the 5 GiB that the larger file makes.
@@ -46,7 +43,7 @@ def test_many_readers_of_one_metadata_file_cost_two_calls(serve, origin, size):
 def test_neighbouring_ranges_within_the_window_cost_one_call(serve, origin, path):
     body = noise(MIB)
     origin.put(path, body)
-    proxy = serve(origin, "--threads", 4, "--coalesce-window", "1s")
+    proxy = serve(origin, "--threads", 4, "--coalesce-window", "3s")
     starts = range(0, 32 * 8 * KIB, 8 * KIB)
     requests = [(url(path), {"Range": f"bytes={at}-{at + 4 * KIB - 1}"}) for at in starts]
     responses = together(proxy, requests)

@@ -324,7 +324,8 @@ def test_a_presigned_put_and_a_body_of_unknown_length(start, minio):
 
 
 def test_a_write_is_sent_once_and_answered_by_the_origin(start, origin):
-    proxy = start(origin, "--origin-timeout", "1s", "--threads", 1)
+    patient = start(origin, "--threads", 1)
+    hasty = start(origin, "--threads", 1, "--origin-timeout", "1s")
     failed_copy = Reply(200, body=b"<Error><Code>InternalError</Code></Error>")
     for fault, status, code in (
         (faults.internal_error, 500, "InternalError"),
@@ -335,25 +336,27 @@ def test_a_write_is_sent_once_and_answered_by_the_origin(start, origin):
         (faults.reset, 502, "BadGateway"),
         (faults.stall, 504, "GatewayTimeout"),
     ):
+        proxy = hasty if fault is faults.stall else patient
         for method, body in (("PUT", b"abc"), ("DELETE", None)):
             proxy.get("/lake/shared/a").ok()  # libcurl would send again on a reused connection.
             origin.reset()
             origin.inject(fault)
             reply = proxy.request(method, "/lake/t/a", body=body)
             assert (reply.status, reply.code) == (status, code)
+            wait_until(lambda: origin.calls, "the origin to read the write")
             assert reply.cost.checked().spent == origin.served
             assert len(origin.calls) == 1
 
 
 def test_neither_a_slow_client_nor_a_long_copy_is_an_origin_timeout(start, origin):
-    proxy = start(origin, "--origin-timeout", "1s")
+    proxy = start(origin, "--origin-timeout", "3s")
     request = proxy.encode("PUT", "/lake/t/a", body=content(MIB))
-    origin.inject(lambda exchange: exchange.send(Reply(200, body=b" " * 15), chunk=1, pause=0.1))
+    origin.inject(lambda exchange: exchange.send(Reply(200, body=b" " * 35), chunk=1, pause=0.1))
     with proxy.connect() as connection:
         connection.socket.sendall(request[:-1000])
-        time.sleep(1.3)
+        time.sleep(3.3)
         connection.socket.sendall(request[-1000:])
-        assert connection.receive().ok().body == b" " * 15
+        assert connection.receive().ok().body == b" " * 35
     assert origin.calls[0].body == content(MIB)
 
 
