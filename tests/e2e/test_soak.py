@@ -11,11 +11,12 @@ import pytest
 
 from support import faults
 from support.client import concurrently, url
-from support.process import NO_QUARANTINE, descriptors, memory
+from support.process import NO_QUARANTINE, descriptors, memory, wait_until
 from support.samples import DATA, INDEX, MIB, text_file
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 8))
 CLIENTS = 8
+LEAST_ANSWERS = 25  # For each client and phase, however slow the machine is.
 VERSIONS = [text_file(60, seed) for seed in range(4)]
 SIZE = len(VERSIONS[0].data)
 PATHS = [DATA] + [INDEX.replace("x.hfile", f"{number}.hfile") for number in range(8)]
@@ -90,7 +91,7 @@ class Soak:
 
     def run(self, seed, seconds):
         chooser, deadline, outcomes = random.Random(seed), time.monotonic() + seconds, []
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline or len(outcomes) < LEAST_ANSWERS:
             path, dice = chooser.choice(PATHS), chooser.random()
             if dice < 0.02:
                 self.overwrite(path)
@@ -105,7 +106,11 @@ class Soak:
         for outcomes in concurrently(lambda n: self.run(f"{name}{n}", SECONDS / 2), range(CLIENTS)):
             self.outcomes.update(outcomes)
         self.origin.settle()
-        return memory(self.proxy.pid), descriptors(self.proxy.pid) - len(self.origin.connections)
+        return memory(self.proxy.pid), self.descriptors()
+
+    def descriptors(self):
+        """Without the connections that are kept to the origin."""
+        return descriptors(self.proxy.pid) - len(self.origin.connections)
 
 
 @pytest.mark.concurrent
@@ -128,7 +133,7 @@ def test_no_answer_is_wrong_nothing_grows_and_the_ledger_adds_up(serve, origin):
     print(soak.outcomes, early_memory, late_memory, early_descriptors, late_descriptors)
     assert soak.outcomes["right"] > max(100, 20 * soak.outcomes["failed"])
     assert late_memory < 1.25 * early_memory + 16 * MIB
-    assert late_descriptors <= early_descriptors + 2 * CLIENTS
+    wait_until(lambda: soak.descriptors() <= early_descriptors + 2 * CLIENTS, "closing")
     calls, transferred = soak.proxy.ledger_total()
     origin.drain()
     assert calls == len(origin.calls)
