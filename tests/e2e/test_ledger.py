@@ -82,11 +82,11 @@ def test_sums_equal_the_origins_under_evictions_retries_and_hang_ups(serve, orig
     for path in paths:
         origin.put(path, file.data)
     origin.put(DATA, noise(100_000))
+    # First, to outrank the other faults: a hang-up must find no byte on the wire.
+    origin.inject(faults.stall, times=999, when=lambda call: "stalls" in call.path)
     luck = random.Random(1)
     for fault in faults.internal_error, faults.slow_down, faults.cut, faults.hang_up:
         origin.inject(fault, times=8, when=lambda _: luck.random() < 0.03)
-    # These never send a byte, so that no hang-up finds any on the wire.
-    origin.inject(faults.stall, times=999, when=lambda call: "stalls" in call.path)
     proxy = serve(origin, "--cache-size", "1MiB", "--retries", 8, *admin.flags, ledger=True)
 
     def hang_up(name):

@@ -227,7 +227,8 @@ class Origin(Store):
     def inject(self, fault, at=0, times=1, when=lambda call: True):
         """Lets `fault` answer `times` calls (math.inf: all), from number `at` of those to come.
 
-        Only calls that satisfy `when` count. See faults.py for what a fault is.
+        Only calls that satisfy `when` count. Where several faults apply, the first injected
+        answers. See faults.py for what a fault is.
         """
         with self._lock:
             self._rules.append(_Rule(fault, when, at, times))
