@@ -8,7 +8,7 @@ import time
 import pytest
 
 from support.client import url
-from support.process import descriptors, wait_until
+from support.process import descriptors, is_asleep, wait_until
 from support.s3 import Pattern
 from support.samples import DATA, GIB, INDEX, KIB, noise, text_file, write_hfile
 
@@ -72,11 +72,16 @@ def test_a_client_that_never_reads_is_dropped_with_its_transfer(serve, origin, t
 
 def test_clients_that_never_read_hold_no_thread(serve, origin):
     proxy = serve(origin, "--threads", 1, "--memory-limit", "4GiB", "--client-timeout", "5m")
+
+    def is_at_rest():
+        return all(c.done for c in origin.calls if c.path == LONG) and is_asleep(proxy.pid)
+
     with contextlib.ExitStack() as stack:
         for target in 8 * [url(DATA), SCAN, SCAN, SCAN]:
             connection = stack.enter_context(proxy.connect())
             connection.send("GET", target)
             assert connection.socket.recv(12) == b"HTTP/1.1 200"
+            wait_until(is_at_rest, "the answer to pause")  # One that is under way needs a thread.
         assert len(os.listdir(f"/proc/{proxy.pid}/task")) < 16
         assert_answers(proxy)
 

@@ -104,5 +104,11 @@ def memory(pid, field="VmRSS"):
     return int(re.search(rf"^{field}:\s+(\d+) kB", status, re.MULTILINE)[1]) * 1024
 
 
+def is_asleep(pid):
+    """Whether none of its threads is running or waiting for a core."""
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return all("State:\tS" in (thread / "status").read_text() for thread in threads)
+
+
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
