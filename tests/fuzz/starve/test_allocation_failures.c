@@ -180,6 +180,7 @@ static struct received ask_patiently(const struct caller *caller, const struct s
         if (tries == 10 || (!is_cut && reply.status != 504))
             return reply;
         text_free(&reply.text);
+        usleep(tries * 100000); /* Or one pause of the origin could use up every try. */
     }
 }
 
