@@ -62,8 +62,8 @@ def cached_range(bench):
     compare_caches(bench, ranges(LARGE), at_most=1.0)
 
 
-def relays(bench, origin):
-    return {"keyhole": one_loop(bench, origin), "nginx": bench.enter(Nginx.relay(origin))}
+def relays(bench, origin, buffer="256k"):
+    return {"keyhole": one_loop(bench, origin), "nginx": bench.enter(Nginx.relay(origin, buffer))}
 
 
 @case
@@ -97,7 +97,9 @@ def streamed(bench):
         return lambda: 1000 * cpu_of(server, lambda: download(server))[0]
 
     pin(origin.pid, 0)
-    results = bench.alternate({name: measure_of(s) for name, s in relays(bench, origin).items()})
+    # A larger buffer saves nginx a quarter of its CPU, and is still less than keyhole holds.
+    servers = relays(bench, origin, buffer="1m")
+    results = bench.alternate({name: measure_of(server) for name, server in servers.items()})
     bench.ratio("against nginx", results["keyhole"], results["nginx"], "ms", at_most=1.3)
 
 

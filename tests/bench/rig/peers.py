@@ -99,10 +99,10 @@ class Nginx(Peer):
         )
 
     @classmethod
-    def relay(cls, origin):
+    def relay(cls, origin, buffer="256k"):
         return cls(
-            "proxy_pass http://origin; proxy_buffering off; proxy_buffer_size 256k;"
-            "proxy_buffers 4 256k;",
+            f"proxy_pass http://origin; proxy_buffering off; proxy_buffer_size {buffer};"
+            f"proxy_buffers 4 {buffer};",
             NGINX_UPSTREAM.format(port=origin.port),
         )
 
