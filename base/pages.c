@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 
-#define MOST_SPARE (16 * MIB)
+#define MOST_SPARE (8 * MIB)
 #define MOST_POPULATED (2 * MIB) /* More at once would hold up an event loop. */
 
 /* Written at the start of a mapping that is not in use. */

@@ -6,6 +6,8 @@
 #include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
 
+#define USUAL_HEAD (4 * KIB) /* Of a reply. A short body arrives in one step with it. */
+
 static struct read *read_of(struct transfer *transfer) {
     return CONTAINER_OF(transfer, struct read, transfer);
 }
@@ -151,7 +153,9 @@ void read_assign(struct read *read, const struct requester *payer, const struct 
 
     struct origin_request *request = &transfer->request;
     request->method = "GET";
-    request->longest_reply = range_size(read->asked.range);
+    request->step =
+        min_u64(range_size(read->asked.range), transfer_step(read->budget) - USUAL_HEAD) +
+        USUAL_HEAD;
     request->bucket = arena_string(arena, bytes_str(bucket));
     request->key = arena_string(arena, bytes_str(handle->object.key));
     header_add(&request->query, arena, "versionId", payer->version_id);

@@ -280,6 +280,13 @@ static enum call_kind kind_of(const struct origin_request *request) {
     return *request->key || params_find(&request->query, "location") ? CALL_GET : CALL_LIST;
 }
 
+uint64_t transfer_step(const struct budget *budget) {
+    uint64_t used = budget_used(budget) + 2 * MIB;
+    return used <= budget->limit / 32  ? 2 * USUAL_STEP
+           : used <= budget->limit / 4 ? USUAL_STEP
+                                       : USUAL_STEP / 4;
+}
+
 void transfer_start(struct transfer *transfer) {
     transfer->kind = kind_of(&transfer->request);
     transfer->watchdog.fire = check_deadline;

@@ -96,7 +96,7 @@ static unsigned begin_multipart(struct request *request, const struct version *v
     if (content_type)
         parts_frame(parts, strchr(content_type, '=') + 1,
                     part_type ? part_type : "application/octet-stream");
-    response_begin_stream(request, parts_body_length(parts));
+    response_begin_stream(request, parts_body_length(parts), USUAL_STEP);
     request->is_broken |= !content_type || parts->framing.failed;
     response_header(request, "Content-Type", content_type ? content_type : "");
     add_object_headers(request, version, true);
@@ -113,6 +113,6 @@ unsigned object_begin_response(struct request *request, const struct version *ve
     if (run.len == range_size(part) && parts_window_holds_all(parts))
         response_begin(request, run);
     else
-        response_begin_stream(request, range_size(part));
+        response_begin_stream(request, range_size(part), USUAL_STEP);
     return describe_single(request, version, asked, part);
 }

@@ -98,7 +98,7 @@ static void respond(struct query *query) {
     else if (producer->is_last_part)
         response_begin(request, text_bytes(&producer->part));
     else
-        response_begin_stream(request, LENGTH_UNKNOWN);
+        response_begin_stream(request, LENGTH_UNKNOWN, USUAL_STEP);
     response_header(request, "Content-Type", producer->answer->content_type);
     if (producer_source(producer))
         response_header(request, "x-keyhole-etag", producer_source(producer)->etag);

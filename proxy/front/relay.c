@@ -7,12 +7,12 @@
 #include "proxy/http/byte_range.h"
 #include "proxy/http/headers.h"
 
-enum {
-    /* A body up to this size arrives whole before the headers go, so that they are final and a
-     * failure can be retried. Of a longer one, more than this pauses the origin. */
-    HELD_BODY = 256 * 1024,
-    MOST_BUFFERED = HELD_BODY + CALL_BUFFER, /* One more read may follow the pause. */
-};
+/* A body up to this size arrives whole before the headers go, so that they are final and a failure
+ * can be retried. */
+#define HELD_BODY (256 * KIB)
+
+/* Of a body that streams, more than this unsent pauses the origin. One more step may follow. */
+#define BACKLOG (64 * KIB)
 
 struct relay {
     struct request *request;
@@ -77,13 +77,19 @@ static bool reserve(struct relay *relay, uint64_t total, struct err *err) {
     return true;
 }
 
+static bool is_long(const struct relay *relay) {
+    return relay->length != LENGTH_UNKNOWN && relay->length > HELD_BODY;
+}
+
 /* All that it will ever need is taken now, while a lack can still be waited out. */
 static bool reserve_memory(struct relay *relay, struct err *err) {
     if (relay->request->is_head || relay->status == 304)
         return true;
-    if (relay->length > HELD_BODY && !reserve(relay, CALL_BUFFER + STREAM_BLOCK, err))
+    uint64_t step = relay->transfer.request.step;
+    if (relay->length > HELD_BODY && !reserve(relay, 2 * step, err))
         return false;
-    text_room(&relay->buffer, min_u64(relay->length, MOST_BUFFERED));
+    uint64_t most_buffered = is_long(relay) ? BACKLOG + step : HELD_BODY + step;
+    text_room(&relay->buffer, min_u64(relay->length, most_buffered));
     return text_ok(&relay->buffer, err);
 }
 
@@ -105,7 +111,7 @@ static void begin_stream(struct relay *relay) {
     if (relay->is_content)
         request->bill->use.selected = relay->buffer.len + planned;
     relay->transfer.is_committed = true;
-    response_begin_stream(request, relay->length);
+    response_begin_stream(request, relay->length, relay->transfer.request.step);
     response_relay_headers(request, &relay->headers);
     response_send_early(request, relay->status, relay->is_content ? planned : 0);
 }
@@ -119,6 +125,15 @@ static void make_room(struct relay *relay, size_t size) {
     }
 }
 
+/* Never within the last step: the client could then be done before the call is, and cancelling
+ * that would cost the origin's connection. */
+static bool should_pause(const struct relay *relay, size_t just_received) {
+    const struct transfer *transfer = &relay->transfer;
+    uint64_t rest = relay->length - (transfer->received - just_received);
+    return transfer->is_committed && relay->buffer.len - relay->sent > BACKLOG &&
+           rest > transfer->request.step;
+}
+
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
     struct relay *relay = relay_of(transfer);
     struct request *request = relay->request;
@@ -130,13 +145,11 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
     if (is_filtered(request))
         return true;
 
-    bool is_long = relay->length != LENGTH_UNKNOWN && relay->length > HELD_BODY;
-    bool is_full = relay->buffer.len - relay->sent > HELD_BODY;
     if (transfer->is_committed)
         request_wake(request);
-    else if (is_long || is_full)
+    else if (is_long(relay) || relay->buffer.len > HELD_BODY)
         begin_stream(relay);
-    if (is_full)
+    if (should_pause(relay, part.len))
         transfer_pause(transfer, true);
     return true;
 }
@@ -217,8 +230,9 @@ static void start(struct request *request) {
         .bill = request->bill,
         .request = request_passed_on(request),
     };
+    uint64_t step = relay->transfer.request.step = transfer_step(relay->buffer.budget);
     if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)) &&
-        reserve(relay, min_u64(CALL_BUFFER, relay->buffer.budget->limit / 16), &err))
+        reserve(relay, min_u64(step, relay->buffer.budget->limit / 16), &err))
         transfer_start(&relay->transfer);
     else
         fail(relay, &err);
@@ -231,7 +245,7 @@ static size_t read_body(struct request *request, uint8_t *out, size_t room) {
         return READ_END;
     memcpy(out, relay->buffer.ptr + relay->sent, n);
     relay->sent += n;
-    if (relay->buffer.len - relay->sent <= HELD_BODY / 2)
+    if (relay->buffer.len - relay->sent <= BACKLOG)
         transfer_pause(&relay->transfer, false);
     return n;
 }

@@ -40,9 +40,9 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     return (ssize_t)n;
 }
 
-void response_begin_stream(struct request *request, uint64_t length) {
+void response_begin_stream(struct request *request, uint64_t length, uint64_t step) {
     _Static_assert(LENGTH_UNKNOWN == MHD_SIZE_UNKNOWN, "lengths are passed on as they are");
-    size_t block = max_u64(min_u64(length, STREAM_BLOCK), 1);
+    size_t block = max_u64(min_u64(length, step), 1);
     begin(request, MHD_create_response_from_callback(length, block, read_stream, request, NULL));
 }
 

@@ -4,14 +4,12 @@
 
 #include "proxy/front/request.h"
 
-/* What libmicrohttpd holds of each streamed body. */
-enum { STREAM_BLOCK = 256 * 1024 };
-
 /* Borrows `body` until the handler's end. */
 void response_begin(struct request *request, struct bytes body);
 
-/* The body comes from the handler's `read`. With LENGTH_UNKNOWN it is chunked. */
-void response_begin_stream(struct request *request, uint64_t length);
+/* The body comes from the handler's `read`, through a buffer of at most `step` bytes. With
+ * LENGTH_UNKNOWN it is chunked. */
+void response_begin_stream(struct request *request, uint64_t length, uint64_t step);
 
 /* For HEAD and 304: the length of a body that is not sent. LENGTH_UNKNOWN states none, and closes
  * the connection. */

@@ -55,7 +55,7 @@ static void read_part(struct task *task) {
     bool is_answered = answer->reply.status || folder_answer(&call->origin->root, &call->request,
                                                              &call->arena, answer, &call->failure);
     if (is_answered && range_size(answer->unread))
-        folder_answer_read(answer, &answer->document, &call->failure);
+        folder_answer_read(answer, step_of(&call->request), &answer->document, &call->failure);
     loop_post(call->loop, &call->deliver);
 }
 
@@ -117,6 +117,7 @@ static bool copy_request(struct folder_call *call, const struct origin_request *
     call->request.method = arena_string(&call->arena, bytes_str(request->method));
     call->request.bucket = arena_string(&call->arena, bytes_str(request->bucket));
     call->request.key = arena_string(&call->arena, bytes_str(request->key));
+    call->request.step = request->step;
     params_add_all(&call->request.query, &call->arena, &request->query);
     params_add_all(&call->request.headers, &call->arena, &request->headers);
     return !call->arena.failed;

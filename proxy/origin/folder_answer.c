@@ -174,8 +174,9 @@ bool folder_answer(const struct folder_root *root, const struct origin_request *
     return arena_ok(arena, err) && text_ok(&answer->document, err);
 }
 
-bool folder_answer_read(struct folder_answer *answer, struct text *out, struct err *err) {
-    size_t size = min_u64(range_size(answer->unread), CALL_BUFFER);
+bool folder_answer_read(struct folder_answer *answer, uint64_t most, struct text *out,
+                        struct err *err) {
+    size_t size = min_u64(range_size(answer->unread), most);
     uint8_t *room = text_room(out, size);
     if (!room)
         return text_ok(out, err);

@@ -16,5 +16,6 @@ struct folder_answer {
 bool folder_answer(const struct folder_root *root, const struct origin_request *request,
                    struct arena *arena, struct folder_answer *answer, struct err *err);
 
-/* Appends the next part of the file. Fails if the file is being changed in place. */
-bool folder_answer_read(struct folder_answer *answer, struct text *out, struct err *err);
+/* Appends up to `most` more bytes of the file. Fails if the file is being changed in place. */
+bool folder_answer_read(struct folder_answer *answer, uint64_t most, struct text *out,
+                        struct err *err);

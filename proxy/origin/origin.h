@@ -10,8 +10,8 @@
 
 #define LENGTH_UNKNOWN UINT64_MAX
 
-/* What a call receives into, and so the most that one `body` event brings. */
-#define CALL_BUFFER (256 * KIB)
+/* What a call receives at a time, unless it asks for another amount. */
+#define USUAL_STEP (256 * KIB)
 
 /* For a folder origin, the bucket that is the folder itself. Clients cannot name it. */
 #define ROOT_BUCKET "."
@@ -31,10 +31,14 @@ struct origin_request {
     const char *bucket; /* "" for ListBuckets. */
     const char *key;    /* "" for a request to the bucket. */
     struct params query;
-    struct params headers;  /* Names in lower case. */
-    struct upload *upload;  /* NULL without a body. */
-    uint64_t longest_reply; /* 0 if unknown. A short one needs less than CALL_BUFFER. */
+    struct params headers; /* Names in lower case. */
+    struct upload *upload; /* NULL without a body. */
+    uint64_t step;         /* The most that is received at a time. 0 for USUAL_STEP. */
 };
+
+static inline uint64_t step_of(const struct origin_request *request) {
+    return request->step ? request->step : USUAL_STEP;
+}
 
 /* Valid until the call's `done` returns. */
 struct reply {

@@ -4,7 +4,7 @@
 #include "proxy/origin/s3_headers.h"
 #include "proxy/origin/s3_refusal.h"
 
-enum { MAX_HEAD = 64 * 1024, USUAL_HEAD = 4 * 1024 };
+enum { MAX_HEAD = 64 * 1024 };
 
 struct s3_call {
     struct call base;
@@ -245,9 +245,7 @@ static bool start(struct s3_call *call, const struct origin_request *request, st
                                           CURLOPT_WRITEDATA, CURLOPT_READDATA};
     for (size_t i = 0; i < COUNT_OF(contexts); i++)
         curl_easy_setopt(call->easy, contexts[i], call);
-    uint64_t buffer = request->longest_reply ? request->longest_reply : CALL_BUFFER;
-    curl_easy_setopt(call->easy, CURLOPT_BUFFERSIZE,
-                     (long)(min_u64(buffer, CALL_BUFFER - USUAL_HEAD) + USUAL_HEAD));
+    curl_easy_setopt(call->easy, CURLOPT_BUFFERSIZE, (long)step_of(request));
     curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->error);
     curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, headers);
     return (set_method(call->easy, request, call->is_write) && set_url(call, request) &&

@@ -50,6 +50,15 @@ def test_a_gibibyte_streams_to_a_slow_client_in_two_mebibytes(serve, origin):
     assert proxy.ledger()[-1]["bytes_transferred"] == GIB
 
 
+def test_streams_reuse_one_connection_to_the_origin(serve, origin):
+    proxy, used = serve(origin, "--threads", 1), set()
+    for size in range(MIB // 3, 4 * MIB, MIB // 3):
+        origin.put(DATA, Pattern(size))
+        assert proxy.get(url(DATA)).ok().body == bytes(Pattern(size))
+        used |= origin.connections
+    assert len(used) == 1
+
+
 @pytest.mark.concurrent
 @pytest.mark.parametrize("path", [INDEX, DATA], ids=["cached", "uncached"])
 @pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-"}], ids=["whole", "to-the-end"])

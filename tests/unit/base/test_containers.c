@@ -115,7 +115,7 @@ static void freed_pages_are_reused_or_else_unmapped(void **state) {
     size_t still_mapped = 0;
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         still_mapped += msync(blocks[i], MIB, MS_ASYNC) == 0;
-    assert_int_equal(still_mapped, 16);
+    assert_int_equal(still_mapped, 8);
     assert_ptr_equal(pages_take(MIB - 100), blocks[COUNT_OF(blocks) - 1]);
     assert_null(pages_take(SIZE_MAX));
 }
