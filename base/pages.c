@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/list.h"
 
 #define MOST_SPARE (8 * MIB)
-#define MOST_POPULATED (2 * MIB) /* More at once would hold up an event loop. */
 
 /* Written at the start of a mapping that is not in use. */
 struct spare {
@@ -50,12 +50,17 @@ static void *take_spare(size_t length) {
     return memory;
 }
 
+void pages_prepare(void *memory, size_t size) {
+    size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+    /* A kernel before 5.14 refuses, and the pages then come by faults. */
+    madvise((char *)memory - into_page, into_page + min_u64(size, PAGES_AT_ONCE), MADV_POPULATE_WRITE);
+}
+
 static void *map_fresh(size_t length, size_t size) {
     void *memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    /* Cheaper than a fault for each page, which is what happens if the kernel is too old. */
-    madvise(memory, min_u64(size, MOST_POPULATED), MADV_POPULATE_WRITE);
+    pages_prepare(memory, size);
     return memory;
 }
 

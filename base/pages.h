@@ -12,6 +12,13 @@
 void *pages_take(size_t size);
 void pages_give(void *memory, size_t size); /* The size that was asked for. */
 
+/* More in one call would hold up an event loop. */
+#define PAGES_AT_ONCE (2 * MIB)
+
+/* Gets the pages of memory that is about to be filled, up to PAGES_AT_ONCE, for less than a fault
+ * for each would cost. pages_take() has done so for the start of what it returns. */
+void pages_prepare(void *memory, size_t size);
+
 /* AddressSanitizer guards only the heap. */
 #ifdef KEYHOLE_GUARDS_HEAP
 #define LARGEST_ON_HEAP SIZE_MAX

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
 
@@ -92,13 +93,19 @@ static bool on_head(struct transfer *transfer, const struct reply *reply, struct
     return read->found && make_room(read, wanted, err);
 }
 
+static void fill(struct buf *buffer, size_t at, struct bytes part) {
+    if (at / PAGES_AT_ONCE != (at + part.len) / PAGES_AT_ONCE)
+        pages_prepare(buffer->data + at, buffer->len - at);
+    memcpy(buffer->data + at, part.ptr, part.len);
+}
+
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
     struct read *read = read_of(transfer);
     struct range arrived = {read->position, read->position + part.len};
     struct range useful = range_overlap(arrived, read->got.range);
     if (range_size(useful))
-        memcpy(read->buffer->data + (useful.start - read->got.range.start),
-               part.ptr + (useful.start - arrived.start), range_size(useful));
+        fill(read->buffer, useful.start - read->got.range.start,
+             bytes_of(part.ptr + (useful.start - arrived.start), range_size(useful)));
     read->position = arrived.end;
     (void)err;
     return read->position <= read->got.range.end;
