@@ -92,9 +92,17 @@ void text_percent_encode_path(struct text *out, struct bytes path) {
     percent_encode(out, path, true);
 }
 
+/* How much of the start stands for itself, which is usually all. */
+static size_t plain_length(struct bytes encoded, bool plus_is_space) {
+    struct bytes plain = bytes_split(&encoded, '%');
+    return plus_is_space ? bytes_split(&plain, '+').len : plain.len;
+}
+
 size_t percent_decode(uint8_t *out, struct bytes encoded, bool plus_is_space) {
-    size_t len = 0;
-    for (size_t i = 0; i < encoded.len; i++) {
+    size_t len = plain_length(encoded, plus_is_space);
+    if (len > 0)
+        memmove(out, encoded.ptr, len);
+    for (size_t i = len; i < encoded.len; i++) {
         uint8_t c = encoded.ptr[i];
         if (c == '%' && i + 2 < encoded.len) {
             int high = hex_digit_value(encoded.ptr[i + 1]);

@@ -58,11 +58,12 @@ static void read_gauges(struct admin *admin, struct gauges *gauges) {
 }
 
 static void tune_process(unsigned threads) {
-    /* Stream and block buffers should come from the heap and stay there, not be mapped and faulted
+    /* Stream buffers should come from the heap and stay there, not be mapped and faulted
      * in for each request. Few arenas keep idle workers from each hoarding freed memory. */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
     mallopt(M_ARENA_MAX, (int)threads + 1);
+    mallopt(M_MXFAST, 0); /* Each request's one larger allocation would sweep the fast bins. */
 
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
