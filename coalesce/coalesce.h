@@ -15,8 +15,9 @@ enum coalesce_mode {
 
 /* How fast one connection to an origin is. Start it zeroed. */
 struct link_speed {
-    double latency;          /* Seconds to the first byte. */
-    double bytes_per_second; /* After that. Either is 0 until it has been measured. */
+    double latency;          /* Seconds to the first byte, for a call that waits for no other. */
+    double bytes_per_second; /* After that. Each is 0 until it has been measured. */
+    double usual_wait;       /* To the first byte on average, with any queueing. */
     unsigned reads;          /* The evidence so far, for link_speed_observe(). */
     double recent_bytes, recent_seconds;
 };

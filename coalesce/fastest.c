@@ -8,9 +8,9 @@
 
 #include "coalesce/planners.h"
 
-/* What the connections share and therefore cannot overlap: the work of making a call at both
- * ends, and a 10 Gbit/s network interface. */
-static const struct tariff SHARED = {.per_call = 100e-6, .per_byte = 0.8e-9};
+/* What the connections share and therefore cannot overlap: the CPU that a call takes here, and a 10
+ * Gbit/s network interface. */
+static const struct tariff SHARED = {.per_call = 50e-6, .per_byte = 0.8e-9};
 
 enum {
     MOST_SLOTS = 1024, /* More reads in flight than this are timed as if they queued. */

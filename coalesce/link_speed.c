@@ -8,7 +8,8 @@ static const double TYPICAL_LATENCY = 0.030;
 static const double TYPICAL_BYTES_PER_SECOND = 50.0 * MIB;
 
 enum {
-    LATENCY_MEMORY = 8,          /* Reads. */
+    WAIT_MEMORY = 8,             /* Reads. */
+    LATENCY_MEMORY = 128,        /* Reads, when it rises. */
     BANDWIDTH_MEMORY = 16 * MIB, /* Bytes. */
     /* A shorter body arrives in one burst, which says nothing about bandwidth. */
     SHORTEST_TIMED_BODY = 32 * KIB,
@@ -19,18 +20,27 @@ enum {
 struct link_speed link_speed_or_typical(struct link_speed speed) {
     if (!(speed.latency > 0))
         speed.latency = TYPICAL_LATENCY;
+    if (!(speed.usual_wait > 0))
+        speed.usual_wait = TYPICAL_LATENCY;
     if (!(speed.bytes_per_second > 0))
         speed.bytes_per_second = TYPICAL_BYTES_PER_SECOND;
     return speed;
 }
 
 /* A mean at first, then a moving one. A straggler counts as only a few times the usual wait. */
-static void observe_latency(struct link_speed *speed, double seconds) {
+static void observe_wait(struct link_speed *speed, double seconds) {
     if (speed->reads > 0)
-        seconds = fmin(seconds, 3 * speed->latency);
-    if (speed->reads < LATENCY_MEMORY)
+        seconds = fmin(seconds, 3 * speed->usual_wait);
+    if (speed->reads < WAIT_MEMORY)
         speed->reads++;
-    speed->latency += (seconds - speed->latency) / speed->reads;
+    speed->usual_wait += (seconds - speed->usual_wait) / speed->reads;
+}
+
+/* Calls that go together wait for each other. The planner adds that by itself, so this follows the
+ * shorter waits: it falls at once and rises slowly. */
+static void observe_latency(struct link_speed *speed, double seconds) {
+    double memory = speed->reads == 1 ? 1 : seconds < speed->latency ? 2 : LATENCY_MEMORY;
+    speed->latency += (fmin(seconds, speed->usual_wait) - speed->latency) / memory;
 }
 
 /* Recent bytes over recent time, so that long reads weigh the most. */
@@ -50,6 +60,7 @@ void link_speed_observe(struct link_speed *speed, double first_byte, double last
     const double instant = 1e-6; /* Keeps both figures positive and finite. */
     if (!(first_byte >= 0 && last_byte >= first_byte && isfinite(last_byte)))
         return;
+    observe_wait(speed, fmax(first_byte, instant));
     observe_latency(speed, fmax(first_byte, instant));
     if (bytes >= SHORTEST_TIMED_BODY)
         observe_bandwidth(speed, fmax(last_byte - first_byte, instant), (double)bytes);

@@ -46,8 +46,8 @@ void upstream_observe(struct upstream *upstream, uint64_t first_byte, uint64_t l
 }
 
 uint64_t upstream_hedge_delay(struct upstream *upstream) {
-    double latency = link_speed_or_typical(upstream_speed(upstream)).latency;
-    return (uint64_t)(1.4 * latency * SECOND) + 5 * MILLISECOND;
+    double wait = link_speed_or_typical(upstream_speed(upstream)).usual_wait;
+    return (uint64_t)(1.4 * wait * SECOND) + 5 * MILLISECOND;
 }
 
 bool upstream_take_hedge(struct upstream *upstream, bool has_stalled) {

@@ -245,10 +245,23 @@ static void speed_is_learned_and_follows_change(void **state) {
     assert_true(fabs(speed.bytes_per_second / MIB - 10) < 0.1);
 
     link_speed_observe(&speed, 5, 5, 100);
-    assert_true(speed.latency < 0.003);
+    assert_true(speed.latency < 0.003 && speed.usual_wait < 0.003);
     for (int i = 0; i < 60; i++)
         link_speed_observe(&speed, 0.05, 0.05, 100);
+    assert_true(fabs(speed.usual_wait - 0.05) < 1e-3);
+    for (int i = 0; i < 600; i++)
+        link_speed_observe(&speed, 0.05, 0.05, 100);
     assert_true(fabs(speed.latency - 0.05) < 1e-3);
+}
+
+static void calls_that_queue_behind_each_other_do_not_raise_the_latency(void **state) {
+    (void)state;
+    struct link_speed speed = {0};
+    for (int burst = 0; burst < 20; burst++)
+        for (int ahead = 0; ahead < 32; ahead++)
+            link_speed_observe(&speed, 0.002 + 0.0002 * ahead, 1, 100);
+    assert_true(speed.usual_wait > 0.006);
+    assert_true(speed.latency >= 0.002 && speed.latency < 0.003);
 }
 
 static void gaps_are_read_and_written(void **state) {
@@ -281,6 +294,7 @@ int main(void) {
         cmocka_unit_test(expected_time_counts_waves),
         cmocka_unit_test(auto_is_near_the_best_of_all_plans),
         cmocka_unit_test(speed_is_learned_and_follows_change),
+        cmocka_unit_test(calls_that_queue_behind_each_other_do_not_raise_the_latency),
         cmocka_unit_test(gaps_are_read_and_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
