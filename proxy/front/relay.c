@@ -158,7 +158,7 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
 static bool is_whole(struct transfer *transfer, struct err *err) {
     const struct relay *relay = relay_of(transfer);
     return relay->status != 206 || relay->request->is_head || relay->length == LENGTH_UNKNOWN ||
-           relay->request->bill->use.fetched == relay->length ||
+           transfer->received == relay->length ||
            err_set(err, ERR_ORIGIN, "the origin's reply is not as long as its range");
 }
 

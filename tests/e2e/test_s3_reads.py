@@ -179,3 +179,10 @@ def test_tags_are_not_counted_as_the_objects_bytes(serve, minio):
     assert response.xml.tag == "Tagging"
     assert "x-keyhole-object-size" not in response.headers
     assert (response.cost.selected, response.cost.index) == (0, len(response.body))
+
+
+def test_a_range_is_passed_on_from_an_origin_that_ignores_a_subresource(serve, origin):
+    origin.put(DATA, BODY)
+    response = serve(origin).get(f"/{DATA}?torrent", headers={"Range": "bytes=10-19"})
+    assert (response.status, response.body) == (206, BODY[10:20])
+    assert response.cost.calls == 1
