@@ -33,11 +33,16 @@ static bool aim_at_object(struct output_file *file, const struct fetch_config *c
 /* A link stays, and what it leads to is replaced. */
 static bool aim_at_path(struct output_file *file, struct err *err) {
     struct stat status;
-    if (lstat(file->location, &status) == 0 && S_ISLNK(status.st_mode))
-        file->path = realpath(file->location, NULL);
-    if (!file->path)
-        file->path = strdup(file->location);
-    return file->path ? local_file_check(file->path, err) : err_no_memory(err);
+    bool is_link = lstat(file->location, &status) == 0 && S_ISLNK(status.st_mode);
+    file->path = is_link ? realpath(file->location, NULL) : strdup(file->location);
+    if (file->path)
+        return local_file_check(file->path, err);
+    if (!is_link)
+        return err_no_memory(err);
+    return err_set(err, ERR_SYSTEM,
+                   "cannot write %s: the link leads to no file (%m): name the file itself, or - "
+                   "for standard output",
+                   file->location);
 }
 
 bool output_file_open(struct output_file *file, const char *location,

@@ -35,3 +35,11 @@ def test_a_link_is_written_through(keyhole, tmp_path):
     keyhole("sample", link, "--count", 1)
     assert link.is_symlink()
     assert target.read_bytes() == keyhole("sample", "-", "--count", 1, text=False).stdout
+
+
+def test_a_link_to_nothing_is_not_replaced(keyhole, tmp_path):
+    link = tmp_path / "link"
+    link.symlink_to("absent")
+    result = keyhole("sample", link, "--count", 1, status=1)
+    assert "the link leads to no file" in result.stderr
+    assert link.is_symlink()
