@@ -53,7 +53,8 @@ static void *take_spare(size_t length) {
 void pages_prepare(void *memory, size_t size) {
     size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
     /* A kernel before 5.14 refuses, and the pages then come by faults. */
-    madvise((char *)memory - into_page, into_page + min_u64(size, PAGES_AT_ONCE), MADV_POPULATE_WRITE);
+    madvise((char *)memory - into_page, into_page + min_u64(size, PAGES_AT_ONCE),
+            MADV_POPULATE_WRITE);
 }
 
 static void *map_fresh(size_t length, size_t size) {
