@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import random
 import statistics
 import tempfile
 from pathlib import Path
@@ -45,8 +46,13 @@ class Bench(contextlib.ExitStack):
         return self.enter_context(resource)
 
     def alternate(self, measures):
-        """Takes each named measure once a round, so that a noisy moment touches them all."""
-        rounds = [{name: f() for name, f in measures.items()} for _ in range(self.rounds)]
+        """Takes each named measure once a round, so that a noisy moment touches them all.
+
+        The order is shuffled, since whichever follows an idle spell finds the machine cold.
+        """
+        chooser, names = random.Random(1), list(measures)
+        orders = (chooser.sample(names, len(names)) for _ in range(self.rounds))
+        rounds = [{name: measures[name]() for name in order} for order in orders]
         return {name: [results[name] for results in rounds] for name in measures}
 
     def table(self, header, rows):
