@@ -51,7 +51,9 @@ double coalesce_expected_seconds(const struct ranges *reads, const struct coales
         last_end = end > last_end ? end : last_end;
         shared += SHARED.per_call + size * SHARED.per_byte;
     }
-    return last_end + shared;
+    /* After the first wait, work for some reads mostly overlaps the waits of others. */
+    double waiting = fmax(last_end - speed.latency, 0);
+    return fmin(last_end, speed.latency) + fmax(waiting, shared) + fmin(waiting, shared) / 4;
 }
 
 struct contest {
