@@ -8,8 +8,8 @@
 
 #include "coalesce/planners.h"
 
-/* What the connections share and therefore cannot overlap: the CPU that a call takes here, and a 10
- * Gbit/s network interface. */
+/* What the connections share, and so take turns at: the CPU that a call takes here, and a
+ * network interface of 10 Gbit/s. */
 static const struct tariff SHARED = {.per_call = 50e-6, .per_byte = 0.8e-9};
 
 enum {
