@@ -57,8 +57,10 @@ static void set_paused(struct s3_call *call, int direction, bool paused) {
     }
 }
 
+/* Unless both directions are paused, libcurl reads once more and keeps that in a second buffer. */
 static void pause_call(struct call *base, bool paused) {
-    set_paused(s3_call_of(base), CURLPAUSE_RECV, paused);
+    struct s3_call *call = s3_call_of(base);
+    set_paused(call, call->upload ? CURLPAUSE_RECV : CURLPAUSE_ALL, paused);
 }
 
 static void resume_upload(struct call *base) {
