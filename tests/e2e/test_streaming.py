@@ -14,6 +14,8 @@ from support.samples import DATA, GIB, INDEX, MIB
 SOCKET_BUFFERS = 2 * sum(
     int(Path(f"/proc/sys/net/ipv4/tcp_{side}mem").read_text().split()[-1]) for side in "rw"
 )
+# With the buffers of the proxy, and those of the origin and the client, which are smaller.
+ON_THE_WAY = SOCKET_BUFFERS + 4 * MIB
 
 
 def read_and_check(stream, size, start=0):
@@ -42,7 +44,7 @@ def test_a_gibibyte_streams_to_a_slow_client_in_two_mebibytes(serve, origin):
             assert stream.headers["x-keyhole-streamed"] == "true"
             for quarter in range(0, GIB, GIB // 4):
                 wait_for_standstill(origin)
-                assert origin.calls[-1].sent <= quarter + SOCKET_BUFFERS
+                assert origin.calls[-1].sent <= quarter + ON_THE_WAY
                 growth = max(growth, memory(proxy.pid) - baseline)
                 read_and_check(stream, GIB // 4, quarter)
             assert stream.read() == b""
@@ -70,7 +72,7 @@ def test_a_client_that_hangs_up_stops_the_transfer(serve, origin, path, headers)
             read_and_check(stream, 2 * MIB)
             wait_for_standstill(origin)
     origin.settle()
-    assert origin.served[1] <= 2 * MIB + 16 * MIB + SOCKET_BUFFERS
+    assert origin.served[1] <= 2 * MIB + 16 * MIB + ON_THE_WAY
 
 
 def test_the_rest_of_a_large_metadata_file_comes_in_growing_windows(serve, origin):
