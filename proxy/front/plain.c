@@ -29,6 +29,7 @@ struct plain {
     struct job job;
     struct waiter round;
     struct task landed;
+    bool has_joined; /* The flights know the round, and other threads may change its claims. */
     bool is_waiting;
     bool has_window; /* The job holds the bytes that are to be sent next. */
 };
@@ -193,6 +194,7 @@ static bool run_job(struct plain *plain, struct err *err) {
     if (state == ROUND_NEEDS_ORIGIN) {
         if (!plain->request->is_answered && !request_may_enter(plain->request))
             return err_over_budget(err);
+        plain->has_joined = true;
         plain->is_waiting = flights_join(request_fetch(plain->request)->flights, round);
     }
     return plain->is_waiting || (state != ROUND_FAILED && settle(plain, err));
@@ -307,7 +309,7 @@ static size_t read_body(struct request *request, uint8_t *out, size_t room) {
 
 static void end(struct request *request) {
     struct plain *plain = request->state;
-    if (link_is_listed(&plain->round.claims)) {
+    if (plain->has_joined) {
         flights_leave(request_fetch(request)->flights, &plain->round);
         loop_unpost(request->front->loop, &plain->landed);
     }
