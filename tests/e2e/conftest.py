@@ -13,7 +13,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import needs, process, tables  # noqa: E402
+from support import needs, process, projections, tables  # noqa: E402
 from support.origin import Origin  # noqa: E402
 from support.proxy import Proxy  # noqa: E402
 from support.stores import Folder, Minio  # noqa: E402
@@ -87,3 +87,21 @@ def real_table(tmp_path_factory):
     """
     bucket = tmp_path_factory.mktemp("tables") / "lake"
     return functools.cache(lambda name: tables.unzip(name, bucket / name))
+
+
+@pytest.fixture
+def site(folder, tmp_path):
+    """Folders for a table and its projections."""
+    return projections.folder_site(folder, tmp_path)
+
+
+@pytest.fixture
+def remote(counted_minio):
+    """The same on a counted MinIO."""
+    return projections.s3_site(counted_minio)
+
+
+@pytest.fixture
+def history(site):
+    """A table at `site`, with some commits."""
+    return projections.usual_history(site)

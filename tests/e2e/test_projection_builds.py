@@ -16,25 +16,7 @@ from support.projections import (
     TABLE,
     Site,
     check,
-    folder_site,
-    s3_site,
-    usual_history,
 )
-
-
-@pytest.fixture
-def site(folder, tmp_path):
-    return folder_site(folder, tmp_path)
-
-
-@pytest.fixture
-def remote(counted_minio):
-    return s3_site(counted_minio)
-
-
-@pytest.fixture
-def history(site):
-    return usual_history(site)
 
 
 @pytest.fixture

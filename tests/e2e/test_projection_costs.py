@@ -7,17 +7,7 @@ from support.client import url
 from support.hfile import ZSTD, HFile
 from support.hudi_files import group_of
 from support.process import keyhole
-from support.projections import BY_FILE, TABLE, folder_site, outcome, s3_site
-
-
-@pytest.fixture
-def site(folder, tmp_path):
-    return folder_site(folder, tmp_path)
-
-
-@pytest.fixture
-def remote(counted_minio):
-    return s3_site(counted_minio)
+from support.projections import BY_FILE, TABLE, outcome
 
 
 @pytest.fixture(scope="module")

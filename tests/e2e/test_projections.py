@@ -12,17 +12,7 @@ from support.client import url
 from support.history import FILE_IDS, INDEXES, PARTITIONS, History, file_id_of, metadata_schema
 from support.hudi_files import group_of, optional, rollback_block
 from support.process import keyhole, wait_until
-from support.projections import BY_FILE, TABLE, check, folder_site, outcome, usual_history
-
-
-@pytest.fixture
-def site(folder, tmp_path):
-    return folder_site(folder, tmp_path)
-
-
-@pytest.fixture
-def history(site):
-    return usual_history(site)
+from support.projections import BY_FILE, TABLE, check, outcome
 
 
 @pytest.fixture
