@@ -15,3 +15,9 @@ struct bytes path_file_name(struct bytes path) {
     size_t slash = bytes_find_last(path, BYTES("/"));
     return slash == BYTES_NOT_FOUND ? path : bytes_skip(path, slash + 1);
 }
+
+struct bytes path_without_last_slashes(struct bytes path) {
+    while (bytes_ends_with(path, BYTES("/")))
+        path.len--;
+    return path;
+}

@@ -8,3 +8,5 @@ bool path_is_safe(struct bytes path);
 
 /* What follows the last slash. */
 struct bytes path_file_name(struct bytes path);
+
+struct bytes path_without_last_slashes(struct bytes path);

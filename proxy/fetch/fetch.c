@@ -1,5 +1,7 @@
 #include "proxy/fetch/fetch.h"
 
+#include "base/path.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -16,8 +18,7 @@ bool split_s3_url(const char *url, struct bytes *bucket, struct bytes *key) {
     if (!strip_s3_scheme(key))
         return false;
     *bucket = bytes_split(key, '/');
-    while (bytes_ends_with(*key, BYTES("/")))
-        key->len--;
+    *key = path_without_last_slashes(*key);
     return true;
 }
 

@@ -1,17 +1,12 @@
 #include "proxy/fetch/projections.h"
 
-static struct bytes without_last_slashes(const char *path) {
-    struct bytes rest = bytes_str(path);
-    while (bytes_ends_with(rest, BYTES("/")))
-        rest.len--;
-    return rest;
-}
+#include "base/path.h"
 
 const char *fetch_identity(const struct fetch *fetch, const char *bucket, const char *key,
                            struct arena *arena) {
     const char *folder = fetch->main.origin->folder;
-    struct bytes root = folder ? without_last_slashes(folder) : BYTES("s3:/");
-    struct bytes path = without_last_slashes(key);
+    struct bytes root = folder ? path_without_last_slashes(bytes_str(folder)) : BYTES("s3:/");
+    struct bytes path = path_without_last_slashes(bytes_str(key));
     bool is_root = strcmp(bucket, ROOT_BUCKET) == 0;
     return arena_printf(arena, "%.*s%s%s%s%.*s", BYTES_ARG(root), is_root ? "" : "/",
                         is_root ? "" : bucket, path.len ? "/" : "", BYTES_ARG(path));

@@ -1,6 +1,7 @@
 #include "proxy/front/route.h"
 
 #include "base/escape.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/plain.h"
@@ -120,9 +121,7 @@ static enum operation operation_of(const struct request *request) {
 }
 
 static bool may_read_table(struct request *request, struct err *err) {
-    struct bytes base = bytes_str(request->key);
-    while (bytes_ends_with(base, BYTES("/")))
-        base.len--;
+    struct bytes base = path_without_last_slashes(bytes_str(request->key));
     request->bill->key = request->key = arena_string(request->arena, base);
     const char *prefix =
         arena_printf(request->arena, "%.*s%s", BYTES_ARG(base), base.len ? "/" : "");

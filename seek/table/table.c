@@ -1,5 +1,7 @@
 #include "seek/table/table.h"
 
+#include "base/path.h"
+
 bool table_open(struct table *table, struct store *store, const char *bucket, const char *base_path,
                 const struct table_options *options, struct err *err) {
     *table = (struct table){.store = store,
@@ -7,9 +9,7 @@ bool table_open(struct table *table, struct store *store, const char *bucket, co
                             .url = options->url,
                             .options = options,
                             .arena.budget = store->budget};
-    struct bytes base = bytes_str(base_path);
-    while (bytes_ends_with(base, BYTES("/")))
-        base.len--;
+    struct bytes base = path_without_last_slashes(bytes_str(base_path));
     table->prefix = arena_printf(&table->arena, "%.*s%s", BYTES_ARG(base), base.len ? "/" : "");
     return arena_ok(&table->arena, err) && snapshot_take(table, options->timeline_ttl, err);
 }
