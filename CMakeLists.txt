@@ -21,9 +21,10 @@ endforeach()
 keyhole_layer(base PkgConfig::libxxhash Threads::Threads m)
 keyhole_layer(coalesce keyhole_base)
 keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::zlib PkgConfig::libzstd PkgConfig::snappy
-              PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson PkgConfig::libcrypto)
+              PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson)
+keyhole_layer(lake keyhole_seek PkgConfig::libcrypto)
 keyhole_layer(meter keyhole_coalesce PkgConfig::libisal PkgConfig::libzstd)
-keyhole_layer(proxy keyhole_seek keyhole_meter PkgConfig::libmicrohttpd PkgConfig::libcurl
+keyhole_layer(proxy keyhole_lake keyhole_meter PkgConfig::libmicrohttpd PkgConfig::libcurl
               PkgConfig::expat PkgConfig::inih)
 keyhole_layer(cli keyhole_proxy)
 keyhole_list_commands()

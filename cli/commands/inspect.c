@@ -3,7 +3,7 @@
 #include "cli/inspect/hfile.h"
 #include "cli/inspect/log.h"
 #include "cli/storage.h"
-#include "seek/table/index/log_file.h"
+#include "lake/hudi/index/log_file.h"
 
 extern const struct command inspect_command;
 

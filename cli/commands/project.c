@@ -3,8 +3,8 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/config_flags.h"
-#include "seek/projection/sort_key.h"
-#include "seek/table/index/record_fields.h"
+#include "lake/hudi/index/record_fields.h"
+#include "lake/projection/sort_key.h"
 
 struct options {
     const char *index;

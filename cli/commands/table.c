@@ -6,7 +6,7 @@
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
 #include "cli/storage_projections.h"
-#include "seek/table/query.h"
+#include "lake/hudi/query.h"
 
 extern const struct command table_command;
 

@@ -2,7 +2,7 @@
 
 #include "cli/inspect/facts.h"
 #include "cli/inspect/hfile.h"
-#include "seek/table/index/log_file.h"
+#include "lake/hudi/index/log_file.h"
 
 static const char *const kind_names[] = {
     [BLOCK_HFILE] = "an HFile",

@@ -9,9 +9,9 @@
 #include "cli/project/group.h"
 #include "cli/project/stock.h"
 #include "cli/scratch.h"
-#include "seek/projection/freshness.h"
-#include "seek/table/index/record_fields.h"
-#include "seek/table/index/route.h"
+#include "lake/hudi/index/record_fields.h"
+#include "lake/hudi/index/route.h"
+#include "lake/projection/freshness.h"
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */
 

@@ -3,11 +3,11 @@
 #include "base/escape.h"
 #include "cli/project/sorter.h"
 #include "cli/scratch.h"
+#include "lake/hudi/index/log_file.h"
+#include "lake/hudi/index/merge.h"
+#include "lake/hudi/index/record_fields.h"
+#include "lake/hudi/index/sources.h"
 #include "seek/hfile/writer.h"
-#include "seek/table/index/log_file.h"
-#include "seek/table/index/merge.h"
-#include "seek/table/index/record_fields.h"
-#include "seek/table/index/sources.h"
 
 /* A block of record index entries compresses to about 4 KiB. The index stays at one level, and so
  * comes with the file's tail, up to some ten million of those entries. */

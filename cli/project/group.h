@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "cli/project/project.h"
-#include "seek/projection/manifest.h"
+#include "lake/projection/manifest.h"
 
 /* Writes the file to `out`, and describes it in `*group`, all but its name and ETag. The
  * description lives in the manifest's arena, and the schemas are added to the manifest. */

@@ -9,8 +9,8 @@
 #include "base/escape.h"
 #include "base/log.h"
 #include "cli/project/stock.h"
-#include "seek/projection/freshness.h"
-#include "seek/projection/inventory.h"
+#include "lake/projection/freshness.h"
+#include "lake/projection/inventory.h"
 
 struct status {
     enum mismatch reason; /* The first that any group has. */

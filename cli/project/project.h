@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/storage.h"
-#include "seek/table/table.h"
+#include "lake/hudi/table.h"
 
 struct project {
     struct storage *source;        /* The table. Only read. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/project/project.h"
-#include "seek/projection/manifest.h"
+#include "lake/projection/manifest.h"
 
 /* Start it zeroed. Free it after a failure too. */
 struct stock {

@@ -5,8 +5,8 @@
 
 #include "cli/sample_table/output.h"
 #include "cli/sample_table/records.h"
+#include "lake/hudi/index/keys.h"
 #include "seek/avro/hudi_schema.h"
-#include "seek/table/index/keys.h"
 
 enum { LOG_VERSION = 1, DELETE_VERSION = 3, ORDERING_INT = 2 };
 enum block_type { DELETE_BLOCK = 1, HFILE_BLOCK = 4 };

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "cli/sample_table/records.h"
-#include "seek/table/index/keys.h"
+#include "lake/hudi/index/keys.h"
 
 enum { COLUMN_STATS_GROUPS = 2 }; /* Hudi's default. */
 

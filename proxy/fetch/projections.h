@@ -1,8 +1,8 @@
 /* How table queries find the store that --projections names. */
 #pragma once
 
+#include "lake/projection/layout.h"
 #include "proxy/fetch/fetch.h"
-#include "seek/projection/layout.h"
 
 /* The name of a location that is the same however it was reached: s3://bucket/key or, at a folder
  * origin, an absolute path. It lives in `arena`, and is NULL if that has no memory. */

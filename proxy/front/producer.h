@@ -2,9 +2,9 @@
  * the loop while the session may not block, then any worker. */
 #pragma once
 
+#include "lake/hudi/query.h"
 #include "proxy/fetch/session.h"
 #include "proxy/front/encoder.h"
-#include "seek/table/query.h"
 
 struct producer {
     /* Set by the owner; the rest starts zeroed. */

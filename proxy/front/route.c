@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "lake/hudi/query.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/plain.h"
 #include "proxy/front/query.h"
@@ -11,7 +12,6 @@
 #include "proxy/front/write.h"
 #include "proxy/http/listing.h"
 #include "seek/lookup.h"
-#include "seek/table/query.h"
 
 static const char *copy_header(struct request *request, const char *value) {
     return value ? arena_string(request->arena, bytes_str(value)) : NULL;

@@ -1,5 +1,5 @@
 /* A projection's manifest. The input is all of it but the checksum, which is added here. */
-#include "seek/projection/manifest.h"
+#include "lake/projection/manifest.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define PINNED(name) "{\"name\":\"" name "\",\"etag\":\"\\\"e\\\"\",\"size\":10}"

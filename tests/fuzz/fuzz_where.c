@@ -1,6 +1,6 @@
 /* Filters, and the values in partition paths. The input is a filter, then the text of a value,
  * which is read as each type in turn and given to every column. */
-#include "seek/where/where.h"
+#include "lake/where/where.h"
 #include "tests/fuzz/support/fuzz.h"
 
 void fuzz_seeds(void) {

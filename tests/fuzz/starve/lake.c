@@ -9,9 +9,9 @@
 
 #include "cli/command.h"
 #include "cli/local_file.h"
+#include "lake/projection/layout.h"
 #include "proxy/server.h"
 #include "seek/hfile/writer.h"
-#include "seek/projection/layout.h"
 #include "tests/fuzz/starve/echo.h"
 #include "tests/unit/support/sample_table.h"
 

@@ -1,6 +1,6 @@
 #include "tests/unit/support/sample_table.h"
 
-#include "seek/table/index/keys.h"
+#include "lake/hudi/index/keys.h"
 
 #define PROPERTIES                                                                                 \
     "hoodie.table.recordkey.fields=id\n"                                                           \

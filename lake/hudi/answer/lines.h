@@ -1,0 +1,25 @@
+/* The rows of table answers, as JSON Lines or CSV. */
+#pragma once
+
+#include "base/text.h"
+#include "lake/hudi/file_slice.h"
+
+#define SLICE_COLUMNS "partition,file_id,instant,base_file,base_size,log_files"
+
+struct lines {
+    bool is_csv;
+    const char *url;     /* Of the base path. */
+    struct text scratch; /* Free it at the end. */
+    size_t fields;       /* In the line so far. */
+};
+
+/* These add one field to the line. If memory runs out, `out` is marked as failed. */
+void lines_string(struct lines *lines, struct text *out, const char *name, struct bytes value);
+void lines_key(struct lines *lines, struct text *out, struct bytes key); /* Keeps any bytes. */
+void lines_slice(struct lines *lines, struct text *out,
+                 const struct file_slice *slice); /* Or NULL. */
+
+/* Valid until `lines` is used again. */
+struct bytes lines_url(struct lines *lines, struct bytes partition, struct bytes file_name);
+
+void lines_end(struct lines *lines, struct text *out);

@@ -1,0 +1,106 @@
+#include "lake/hudi/folders.h"
+
+#include "base/path.h"
+
+#define MAX_REMEMBERED (16 * MIB)
+enum { FOLDERS_PER_ROUND = 256, MAX_FOLDER_DEPTH = 64 };
+
+static bool is_partition(const struct listing *folder) {
+    for (size_t i = 0; i < folder->count; i++)
+        if (bytes_starts_with(bytes_str(folder->entries[i].name),
+                              BYTES(".hoodie_partition_metadata")))
+            return true;
+    return false;
+}
+
+static struct listing *list_folders(struct table *table, const struct bytes *paths, size_t count,
+                                    struct arena *arena, struct err *err) {
+    struct listing *listings = arena_alloc(arena, count, sizeof *listings);
+    for (size_t i = 0; listings && i < count; i++)
+        listings[i] = table_folder(table, arena, paths[i]);
+    bool ok = arena_ok(arena, err) && store_list(table->store, listings, count, arena, err);
+    return ok ? listings : NULL;
+}
+
+static bool add_subfolders(struct bytes path, const struct listing *folder, struct arena *arena,
+                           struct names *out, struct err *err) {
+    for (size_t i = 0; i < folder->count; i++) {
+        struct bytes name = bytes_str(folder->entries[i].name);
+        if (!bytes_ends_with(name, BYTES("/")) || bytes_is(name, ".hoodie/") ||
+            bytes_is(name, "/") || !path_is_safe(bytes_head(name, name.len - 1)))
+            continue;
+        const char *child = arena_printf(arena, "%.*s%s%.*s", BYTES_ARG(path), path.len ? "/" : "",
+                                         BYTES_ARG(bytes_head(name, name.len - 1)));
+        if (!names_add(out, arena, bytes_str(child), err))
+            return false;
+    }
+    return arena_ok(arena, err);
+}
+
+static bool remember(struct folders *folders, struct bytes path, struct listing *folder,
+                     struct err *err) {
+    struct bytes key = arena_bytes(&folders->arena, path);
+    return arena_ok(&folders->arena, err) &&
+           (map_put(&folders->seen, key, folder) || err_no_memory(err));
+}
+
+/* Sorts some folders of one level into partitions and the folders of the next. */
+static bool explore(struct folders *folders, const struct bytes *paths, size_t count,
+                    struct arena *arena, struct names *partitions, struct names *deeper,
+                    struct err *err) {
+    struct arena scratch = {.budget = arena->budget};
+    bool keep = folders->arena.size < MAX_REMEMBERED;
+    struct listing *listings =
+        list_folders(folders->table, paths, count, keep ? &folders->arena : &scratch, err);
+    bool ok = listings != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = is_partition(&listings[i])
+                 ? names_add(partitions, arena, paths[i], err) &&
+                       (!keep || remember(folders, paths[i], &listings[i], err))
+                 : add_subfolders(paths[i], &listings[i], arena, deeper, err);
+    arena_free(&scratch);
+    return ok;
+}
+
+bool folders_partitions(struct folders *folders, struct arena *arena, struct names *out,
+                        struct err *err) {
+    struct names level = {0};
+    bool ok = names_add(&level, arena, BYTES(""), err);
+    for (unsigned depth = 0; ok && level.count > 0; depth++) {
+        if (depth > MAX_FOLDER_DEPTH)
+            return err_set(err, ERR_LIMIT, "the table's folders nest more than %d deep",
+                           MAX_FOLDER_DEPTH);
+        struct names deeper = {0};
+        for (size_t i = 0; ok && i < level.count; i += FOLDERS_PER_ROUND)
+            ok = explore(folders, &level.items[i], min_u64(FOLDERS_PER_ROUND, level.count - i),
+                         arena, out, &deeper, err);
+        level = deeper;
+    }
+    return ok;
+}
+
+bool folders_files(struct folders *folders, const struct names *partitions, struct arena *arena,
+                   struct table_files *out, struct err *err) {
+    struct arena scratch = {.budget = arena->budget};
+    struct names unseen = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < partitions->count; i++)
+        if (!map_get(&folders->seen, partitions->items[i]))
+            ok = names_add(&unseen, &scratch, partitions->items[i], err);
+    const struct listing *next =
+        ok ? list_folders(folders->table, unseen.items, unseen.count, &scratch, err) : NULL;
+    ok = next != NULL;
+    for (size_t i = 0; ok && i < partitions->count; i++) {
+        const struct listing *folder = map_get(&folders->seen, partitions->items[i]);
+        if (!folder)
+            folder = next++;
+        ok = !is_partition(folder) || table_files_add_listed(&out[i], folder, arena, err);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+void folders_free(struct folders *folders) {
+    map_free(&folders->seen);
+    arena_free(&folders->arena);
+}

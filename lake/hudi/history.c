@@ -1,0 +1,195 @@
+#include "lake/hudi/history.h"
+
+#include "base/escape.h"
+
+enum { DATE_DIGITS = 8, SECOND_DIGITS = 14, TIME_DIGITS = 17 };
+
+/* Copies the digits of a time that is written without separators, or with all of them. Returns how
+ * many there are, or 0 for any other text. */
+static size_t take_digits(struct bytes text, char digits[static TIME_DIGITS]) {
+    static const char layout[] = "0000-00-00 00:00:00.000";
+    bool is_bare = is_instant_time(text);
+    if (text.len > (is_bare ? TIME_DIGITS : strlen(layout)))
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        char c = (char)(text.ptr[i] == 'T' ? ' ' : text.ptr[i]);
+        if (is_bare || (layout[i] == '0' && c >= '0' && c <= '9'))
+            digits[count++] = c;
+        else if (c != layout[i])
+            return 0;
+    }
+    return count;
+}
+
+static bool two_digits_within(const char *digits, int least, int most) {
+    int value = 10 * (digits[0] - '0') + (digits[1] - '0');
+    return value >= least && value <= most;
+}
+
+/* Other lengths, and digits that are no date, are more likely to be Unix times or typing errors.
+ * Hudi's own zeros for "before everything" pass, and so do nines for "after everything". */
+static bool is_plausible(const char *digits, size_t count) {
+    if (count > 0 && (strspn(digits, "0") == count || strspn(digits, "9") == count ||
+                      is_bootstrap_time(bytes_str(digits))))
+        return true;
+    return (count == DATE_DIGITS || count >= SECOND_DIGITS) &&
+           two_digits_within(digits + 4, 1, 12) && two_digits_within(digits + 6, 1, 31);
+}
+
+bool history_time(const struct params *params, const char *name, struct arena *arena,
+                  struct bytes *time, struct err *err) {
+    const struct param *param = params_find(params, name);
+    *time = BYTES("");
+    if (!param)
+        return true;
+    char digits[TIME_DIGITS + 1] = {0};
+    size_t count = take_digits(bytes_trim(param->value), digits);
+    if (!is_plausible(digits, count))
+        return err_set(
+            err, ERR_INVALID,
+            "%s=%s is no instant: write 20250131235959000 or 2025-01-31 23:59:59, in the "
+            "time zone of the table's writer",
+            name, quoted(param->value).text);
+    /* As in Hudi, a time to the second takes in the whole second, and a date means its start. */
+    memset(digits + count, count == SECOND_DIGITS ? '9' : '0', TIME_DIGITS - count);
+    *time = arena_bytes(arena, bytes_str(digits));
+    return arena_ok(arena, err);
+}
+
+bool history_goes_on_after(const struct snapshot *snapshot, struct bytes time) {
+    const struct instant *latest = timeline_latest_commit(&snapshot->data);
+    return latest && bytes_compare(latest->time, time) > 0;
+}
+
+static bool refuse_archived(const struct history *history, struct err *err) {
+    return err_set(err, ERR_INVALID,
+                   "as-of=%.*s is before the active timeline, so its files may have been cleaned: "
+                   "use %.*s or later",
+                   BYTES_ARG(history->as_of),
+                   BYTES_ARG(history->table->snapshot->data.oldest_write));
+}
+
+static bool is_before_timeline(const struct history *history) {
+    const struct timeline *timeline = &history->table->snapshot->data;
+    return history->as_of.len && bytes_compare(history->as_of, timeline->oldest_write) < 0 &&
+           !instant_is_commit(timeline_find(timeline, history->as_of));
+}
+
+/* A file of that time was written by a commit up to then, or deleted by a clean after it. */
+static bool find_witnesses(struct history *history, struct err *err) {
+    const struct timeline *timeline = &history->table->snapshot->data;
+    for (size_t i = 0; history->as_of.len && i < timeline->count; i++) {
+        const struct instant *instant = &timeline->items[i];
+        bool is_later = bytes_compare(instant->time, history->as_of) > 0;
+        bool is_clean = instant_is_completed(instant) && instant->action == ACTION_CLEAN;
+        if (is_clean && is_before_timeline(history))
+            return refuse_archived(history, err);
+        if ((is_later ? is_clean : instant_is_commit(instant)) &&
+            !commits_add(&history->witnesses, history->table, instant, err))
+            return false;
+    }
+    return true;
+}
+
+/* The name of a version 6 log does not tell when it was written. */
+static bool find_appends(struct history *history, struct err *err) {
+    const struct snapshot *snapshot = history->table->snapshot;
+    if (history->since.len == 0 || snapshot->config.version > 6)
+        return true;
+    for (size_t i = 0; i < snapshot->data.count; i++) {
+        const struct instant *instant = &snapshot->data.items[i];
+        if (instant_is_completed(instant) && instant->action == ACTION_DELTA_COMMIT &&
+            bytes_compare(instant->time, history->since) > 0 &&
+            (history->as_of.len == 0 || bytes_compare(instant->time, history->as_of) <= 0) &&
+            !commits_add(&history->appends, history->table, instant, err))
+            return false;
+    }
+    return true;
+}
+
+bool history_open(struct history *history, struct table *table, const struct params *params,
+                  struct err *err) {
+    *history = (struct history){.table = table};
+    if (!history_time(params, "as-of", &table->arena, &history->as_of, err) ||
+        !history_time(params, "since", &table->arena, &history->since, err))
+        return false;
+    if (!history_goes_on_after(table->snapshot, history->as_of))
+        history->as_of = BYTES("");
+    const struct instant *since = timeline_find(&table->snapshot->data, history->since);
+    history->since_completed = instant_is_completed(since) ? since->completion : history->since;
+    return find_witnesses(history, err) && find_appends(history, err) &&
+           commits_expect(&history->appends, table, err) &&
+           commits_read(&history->witnesses, table, err) &&
+           commits_read(&history->appends, table, err);
+}
+
+void history_close(struct history *history) {
+    commits_release(&history->witnesses);
+    commits_release(&history->appends);
+}
+
+static const struct changes *testimony(const struct completed *witness) {
+    return witness->instant->action == ACTION_CLEAN ? &witness->commit->deleted
+                                                    : &witness->commit->written;
+}
+
+bool history_add_partitions(const struct history *history, struct arena *arena,
+                            struct names *partitions, struct err *err) {
+    for (size_t i = 0; i < history->witnesses.count; i++)
+        if (!changes_add_partitions(testimony(&history->witnesses.items[i]), arena, partitions,
+                                    err))
+            return false;
+    if (history->witnesses.count > 0)
+        names_sort(partitions);
+    return true;
+}
+
+bool history_add_files(const struct history *history, const struct names *partitions,
+                       struct arena *arena, struct table_files *files, struct err *err) {
+    for (size_t i = 0; i < history->witnesses.count; i++)
+        for (size_t p = 0; p < partitions->count; p++)
+            if (!changes_add_files(testimony(&history->witnesses.items[i]), partitions->items[p],
+                                   true, arena, &files[p], err))
+                return false;
+    return true;
+}
+
+static bool is_new(const struct history *history, struct bytes partition,
+                   const struct table_file *file) {
+    const struct snapshot *snapshot = history->table->snapshot;
+    if (file->is_log && snapshot->config.version == 6) {
+        bool found = bytes_compare(history->since, snapshot->data.oldest_write) < 0;
+        for (size_t i = 0; !found && i < history->appends.count; i++)
+            found =
+                changes_contain(&history->appends.items[i].commit->written, partition, file->name);
+        return found;
+    }
+    /* A commit that began earlier and completed later is news as well. */
+    struct bytes completed = timeline_completion(&snapshot->data, file->time);
+    return bytes_compare(file->time, history->since) > 0 ||
+           bytes_compare(completed, history->since_completed) > 0;
+}
+
+bool history_filter(const struct history *history, struct file_slices *slices, struct err *err) {
+    if (slices->count > 0 && is_before_timeline(history))
+        return refuse_archived(history, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < slices->count; i++) {
+        const struct file_slice *slice = &slices->items[i];
+        bool has_changed = history->since.len == 0;
+        for (size_t f = 0; f < slice_file_count(slice); f++) {
+            const struct table_file *file = slice_file(slice, f);
+            if (file->is_gone)
+                return err_set(err, ERR_INVALID,
+                               "as-of=%.*s needs the file %s, which has been cleaned: use a later "
+                               "instant",
+                               BYTES_ARG(history->as_of), quoted(file->name).text);
+            has_changed = has_changed || is_new(history, slice->partition, file);
+        }
+        if (has_changed)
+            slices->items[kept++] = *slice;
+    }
+    slices->count = kept;
+    return true;
+}

@@ -1,0 +1,106 @@
+#include "lake/hudi/index/files_index.h"
+
+#include "base/escape.h"
+#include "lake/hudi/index/merge.h"
+#include "lake/hudi/paths.h"
+
+#define ALL_PARTITIONS BYTES("__all_partitions__")
+
+struct collector {
+    struct arena *arena;
+    const struct names *asked;
+    struct table_files *files;
+    struct names *partitions;
+    bool found;
+};
+
+/* Every commit adds to this index, so every compaction leaves it a base file. */
+static bool check_base(const struct snapshot *snapshot, const struct table_index *index,
+                       struct err *err) {
+    if (index->groups.count == 0)
+        return err_set(err, ERR_CORRUPT, "the files index has no committed files");
+    for (size_t i = 0; !index->groups.items[0].base && i < snapshot->metadata.count; i++) {
+        const struct instant *instant = &snapshot->metadata.items[i];
+        if (instant_is_completed(instant) && instant->action == ACTION_COMMIT)
+            return err_set(err, ERR_CORRUPT, "the files index has lost its base file");
+    }
+    return true;
+}
+
+static bool visit_records(struct table *table, struct selector *keys, record_visitor *visit,
+                          struct collector *collector, struct err *err) {
+    const struct table_index *index = snapshot_index(table->snapshot, BYTES(FILES_INDEX));
+    struct index_query query;
+    selector_seal(keys);
+    if (!check_base(table->snapshot, index, err) ||
+        !route_selector(index, keys, NULL, &keys->arena, &query, err))
+        return false;
+    query.must_be_complete = true;
+    return merge_each(table, &query, visit, collector, err);
+}
+
+static bool refuse_path(struct bytes path, struct err *err) {
+    return err_set(err, ERR_CORRUPT, "the files index names a path outside the table: %s",
+                   quoted(path).text);
+}
+
+static bool collect_partitions(void *context, struct bytes key, const struct avro_value *record,
+                               struct err *err) {
+    (void)key;
+    struct collector *collector = context;
+    const struct avro_value *map = avro_field(record, "filesystemMetadata");
+    collector->found = true;
+    for (size_t i = 0; i < avro_count(map, AVRO_MAP); i++) {
+        struct bytes partition = partition_from_key(avro_map_key(map, i));
+        if (!path_is_safe(partition))
+            return refuse_path(partition, err);
+        if (!names_add_copy(collector->partitions, collector->arena, partition, err))
+            return false;
+    }
+    return true;
+}
+
+bool files_index_partitions(struct table *table, struct arena *arena, struct names *out,
+                            bool *found, struct err *err) {
+    struct collector collector = {.arena = arena, .partitions = out};
+    struct selector keys = selector_empty(arena->budget);
+    bool ok = selector_add_key(&keys, ALL_PARTITIONS, err) &&
+              visit_records(table, &keys, collect_partitions, &collector, err);
+    *found = collector.found;
+    selector_free(&keys);
+    return ok;
+}
+
+static bool collect_files(void *context, struct bytes key, const struct avro_value *record,
+                          struct err *err) {
+    struct collector *collector = context;
+    struct arena *arena = collector->arena;
+    const struct avro_value *map = avro_field(record, "filesystemMetadata");
+    struct table_files *files =
+        &collector->files[names_search(collector->asked, partition_from_key(key))];
+    files->capacity = avro_count(map, AVRO_MAP);
+    files->items = arena_alloc(arena, files->capacity, sizeof *files->items);
+    files->count = 0;
+    for (size_t i = 0; files->items && i < files->capacity; i++) {
+        struct bytes name = arena_bytes(arena, avro_map_key(map, i));
+        int64_t size = avro_integer(avro_field(avro_map_value(map, i), "size"));
+        if (table_file_parse(name, size > 0 ? size : 0, &files->items[files->count]))
+            files->count++;
+        else if (!path_is_safe(name))
+            return refuse_path(name, err);
+    }
+    return arena_ok(arena, err);
+}
+
+bool files_index_files(struct table *table, const struct names *partitions, struct arena *arena,
+                       struct table_files *out, struct err *err) {
+    struct collector collector = {.arena = arena, .asked = partitions, .files = out};
+    struct selector keys = selector_empty(arena->budget);
+    bool ok = true;
+    for (size_t i = 0; ok && i < partitions->count; i++)
+        if (!bytes_equal(partitions->items[i], ALL_PARTITIONS))
+            ok = selector_add_key(&keys, partition_to_key(partitions->items[i]), err);
+    ok = ok && visit_records(table, &keys, collect_files, &collector, err);
+    selector_free(&keys);
+    return ok;
+}

@@ -1,0 +1,16 @@
+/* What the metadata table lacks, as far as only the bodies of instants can tell. What the listings
+ * tell is in the snapshot. Results live in the table's arena. */
+#pragma once
+
+#include "lake/hudi/table.h"
+
+/* Appends the rollbacks and restores that undid a commit which the metadata table still has, oldest
+ * first. Hudi gives it no word of undoing a write that never reached it, and that is no lag. */
+bool lag_find_undoings(struct table *table, struct names *out, struct err *err);
+
+/* Appends the commits that wrote files and have no log in the files index, oldest first. */
+bool lag_find_unlogged(struct table *table, struct names *out, struct err *err);
+
+/* Appends the files that the metadata table's commits wrote, that its current slices need and that
+ * storage lacks, as paths from the base path. This reads the body of each of those commits. */
+bool lag_find_lost_files(struct table *table, struct names *out, struct err *err);

@@ -1,0 +1,267 @@
+#include "lake/hudi/prune/pruner.h"
+
+#include "lake/hudi/prune/path_values.h"
+#include "lake/hudi/prune/stats_lookup.h"
+
+enum { WORK_PER_TRIAL = 64 };
+
+bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct params *params,
+                 bool is_of_past, struct err *err) {
+    struct table *table = catalog->table;
+    *pruner = (struct pruner){.table = table, .catalog = catalog, .is_of_past = is_of_past};
+    const struct param *where = params_find(params, "where");
+    if (!where)
+        return true;
+    const struct where *filter = where_parse(where->value, &table->arena, err);
+    if (!filter)
+        return false;
+    pruner->filter = filter;
+    pruner->columns = arena_alloc(&table->arena, filter->column_count, sizeof *pruner->columns);
+    size_t *before = arena_alloc(&table->arena, filter->column_count + 1, sizeof *before);
+    if (!arena_ok(&table->arena, err) ||
+        !columns_find(table, filter->columns, filter->column_count, pruner->columns, err))
+        return false;
+    for (size_t i = 0; i < filter->column_count; i++)
+        before[i + 1] =
+            before[i] + !column_is_in_path(&table->snapshot->config, &pruner->columns[i]);
+    pruner->stats_before = before;
+    return catalog_read_repairs(catalog, err);
+}
+
+/* Trying the filter on one partition or slice */
+
+struct trial {
+    const struct pruner *pruner;
+    struct bytes partition;
+    const struct column_stats
+        *stats; /* `parts` for each column that is not in the path. Or NULL. */
+    size_t parts;
+    const struct column *path_column; /* The one that `from_path` describes. */
+    struct column_stats from_path[MAX_PATH_VALUES];
+    size_t path_parts;
+    struct arena *arena;
+};
+
+static bool needs_stats(const struct pruner *pruner, size_t column) {
+    return pruner->stats_before[column + 1] > pruner->stats_before[column];
+}
+
+static size_t count_stats_columns(const struct pruner *pruner) {
+    return pruner->stats_before[pruner->filter->column_count];
+}
+
+static size_t stats_of_column(void *context, size_t column, const struct column_stats **parts) {
+    struct trial *trial = context;
+    const struct pruner *pruner = trial->pruner;
+    if (!needs_stats(pruner, column)) {
+        /* An IN list asks for the same column many times in a row. */
+        if (trial->path_column != &pruner->columns[column]) {
+            trial->path_column = &pruner->columns[column];
+            trial->path_parts = path_values(&pruner->table->snapshot->config, trial->path_column,
+                                            trial->partition, trial->arena, trial->from_path);
+        }
+        *parts = trial->from_path;
+        return trial->path_parts;
+    }
+    if (!trial->stats)
+        return 0;
+    *parts = &trial->stats[pruner->stats_before[column] * trial->parts];
+    return trial->parts;
+}
+
+static bool may_match(const struct pruner *pruner, struct bytes partition,
+                      const struct column_stats *stats, size_t parts, struct arena *arena) {
+    struct trial trial = {pruner, partition, stats, parts, .arena = arena};
+    if (stats && !catalog_indexes_cover(pruner->catalog, partition))
+        trial.stats = NULL;
+    return where_may_match(pruner->filter, stats_of_column, &trial);
+}
+
+static struct stats_lookup new_lookup(const struct pruner *pruner) {
+    return (struct stats_lookup){.table = pruner->table,
+                                 .arena.budget = pruner->table->store->budget};
+}
+
+/* NULL if the index is absent, or if it has nothing to add. */
+static const struct table_index *stats_index(const struct pruner *pruner, const char *name) {
+    if (pruner->table->source == SOURCE_STORAGE || count_stats_columns(pruner) == 0)
+        return NULL;
+    return snapshot_index(pruner->table->snapshot, bytes_str(name));
+}
+
+/* Partitions */
+
+/* `lookup` has no results, or those of each partition in turn. */
+static void keep_partitions(struct pruner *pruner, struct names *partitions,
+                            struct stats_lookup *lookup, enum prune_step step) {
+    size_t width = count_stats_columns(pruner), kept = 0;
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct column_stats *stats = lookup->results ? &lookup->results[i * width] : NULL;
+        if (may_match(pruner, partitions->items[i], stats, 1, &lookup->arena))
+            partitions->items[kept++] = partitions->items[i];
+    }
+    pruner->dropped[step] += partitions->count - kept;
+    partitions->count = kept;
+}
+
+static bool prune_by_partition_stats(struct pruner *pruner, struct names *partitions,
+                                     struct stats_lookup *lookup, struct err *err) {
+    const struct table_index *index = stats_index(pruner, PARTITION_STATS_INDEX);
+    /* Where base files have no statistics, the partitions' cover only the logs. */
+    if (!index || pruner->is_of_past || !pruner->table->snapshot->config.base_files_have_stats)
+        return true;
+    for (size_t i = 0; i < partitions->count; i++)
+        for (size_t c = 0; c < pruner->filter->column_count; c++)
+            if (needs_stats(pruner, c) && !stats_lookup_ask(lookup, &pruner->columns[c],
+                                                            partitions->items[i], BYTES(""), err))
+                return false;
+    if (!stats_lookup_run(lookup, index, err))
+        return false;
+    /* A file from before a column was added reads as nulls there, which nobody has counted. */
+    for (size_t i = 0; i < lookup->requests.count; i++)
+        if (lookup->results[i].null_count == 0)
+            lookup->results[i].null_count = COUNT_UNKNOWN;
+    keep_partitions(pruner, partitions, lookup, PARTITIONS_BY_STATS);
+    return true;
+}
+
+static bool prune_partitions_by_index(struct pruner *pruner, struct names *partitions,
+                                      struct arena *arena, struct err *err) {
+    const struct index_verdict *verdict = &pruner->verdict;
+    struct names named;
+    if (!verdict->is_known || verdict->spares_logs || verdict->doubled_keys.count > 0)
+        return true;
+    if (!locations_partitions(&verdict->locations, arena, &named, err))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < partitions->count; i++)
+        if (names_contain(&named, partitions->items[i]))
+            partitions->items[kept++] = partitions->items[i];
+    pruner->dropped[PARTITIONS_BY_INDEX] += partitions->count - kept;
+    partitions->count = kept;
+    return true;
+}
+
+bool prune_partitions(struct pruner *pruner, struct names *partitions, struct err *err) {
+    if (!pruner->filter)
+        return true;
+    if (!store_allow_work(pruner->table->store, partitions->count * WORK_PER_TRIAL, err))
+        return false;
+    struct stats_lookup lookup = new_lookup(pruner);
+    keep_partitions(pruner, partitions, &lookup, PARTITIONS_BY_VALUE);
+    bool ok = prune_partitions_by_index(pruner, partitions, &lookup.arena, err) &&
+              prune_by_partition_stats(pruner, partitions, &lookup, err);
+    stats_lookup_free(&lookup);
+    return ok;
+}
+
+bool pruner_arrange(const struct pruner *pruner, struct names *partitions, struct err *err) {
+    enum { FEW_PARTITIONS = 2048 }; /* Two or three batches: not worth the loss of order. */
+    if (!pruner->filter || partitions->count <= FEW_PARTITIONS ||
+        !stats_index(pruner, COLUMN_STATS_INDEX))
+        return true;
+    return stats_sort_partitions(partitions, pruner->table->store->budget, err);
+}
+
+/* Slices */
+
+static bool ask_for_slice(struct stats_lookup *lookup, const struct column *column,
+                          const struct file_slice *slice, struct err *err) {
+    for (size_t i = 0; i < slice_file_count(slice); i++)
+        if (!stats_lookup_ask(lookup, column, slice->partition, slice_file(slice, i)->name, err))
+            return false;
+    return true;
+}
+
+static bool is_named_or_spared(const struct index_verdict *verdict,
+                               const struct file_slice *slice) {
+    struct location place = {.partition = slice->partition, .file_id = slice->file_id};
+    return (verdict->spares_logs && slice->log_count > 0) ||
+           (verdict->locations.count > 0 &&
+            bsearch(&place, verdict->locations.items, verdict->locations.count, sizeof place,
+                    location_compare));
+}
+
+static bool may_hold_key(const struct column_stats *stats, const struct names *keys) {
+    if (stats->min.kind != VALUE_STRING || stats->max.kind != VALUE_STRING)
+        return true;
+    size_t at = names_search(keys, stats->min.bytes);
+    return at < keys->count && bytes_compare(keys->items[at], stats->max.bytes) <= 0;
+}
+
+static bool prune_slices_by_index(struct pruner *pruner, struct file_slices *slices,
+                                  struct stats_lookup *lookup, struct err *err) {
+    const struct index_verdict *verdict = &pruner->verdict;
+    const struct column key_column = {BYTES("_hoodie_record_key"), VALUE_STRING, 0};
+    bool has_doubles = verdict->doubled_keys.count > 0;
+    if (!verdict->is_known || pruner->table->source == SOURCE_STORAGE)
+        return true;
+    for (size_t i = 0; has_doubles && i < slices->count; i++)
+        if (!ask_for_slice(lookup, &key_column, &slices->items[i], err))
+            return false;
+    if (!stats_lookup_run(lookup,
+                          snapshot_index(pruner->table->snapshot, BYTES(COLUMN_STATS_INDEX)), err))
+        return false;
+    const struct column_stats *stats = lookup->results;
+    size_t kept = 0;
+    for (size_t i = 0; i < slices->count; i++) {
+        bool keep = is_named_or_spared(verdict, &slices->items[i]);
+        for (size_t f = 0; has_doubles && f < slice_file_count(&slices->items[i]); f++)
+            keep |= may_hold_key(stats++, &verdict->doubled_keys);
+        if (keep)
+            slices->items[kept++] = slices->items[i];
+    }
+    pruner->dropped[verdict->step] += slices->count - kept;
+    slices->count = kept;
+    return true;
+}
+
+static bool prune_by_column_stats(struct pruner *pruner, struct file_slices *slices,
+                                  struct stats_lookup *lookup, struct err *err) {
+    const struct table_index *index = stats_index(pruner, COLUMN_STATS_INDEX);
+    if (!index)
+        return true;
+    for (size_t i = 0; i < slices->count; i++)
+        for (size_t c = 0; c < pruner->filter->column_count; c++)
+            if (needs_stats(pruner, c) &&
+                !ask_for_slice(lookup, &pruner->columns[c], &slices->items[i], err))
+                return false;
+    if (!stats_lookup_run(lookup, index, err))
+        return false;
+    const struct column_stats *stats = lookup->results;
+    size_t width = count_stats_columns(pruner), kept = 0;
+    for (size_t i = 0; i < slices->count; i++) {
+        struct file_slice slice = slices->items[i];
+        if (may_match(pruner, slice.partition, stats, slice_file_count(&slice), &lookup->arena))
+            slices->items[kept++] = slice;
+        stats += width * slice_file_count(&slice);
+    }
+    pruner->dropped[SLICES_BY_COLUMN_STATS] += slices->count - kept;
+    slices->count = kept;
+    return true;
+}
+
+bool prune_slices(struct pruner *pruner, struct file_slices *slices, struct err *err) {
+    if (!pruner->filter)
+        return true;
+    struct stats_lookup keys = new_lookup(pruner), columns = new_lookup(pruner);
+    bool ok = prune_slices_by_index(pruner, slices, &keys, err);
+    stats_lookup_free(&keys);
+    ok = ok && prune_by_column_stats(pruner, slices, &columns, err);
+    stats_lookup_free(&columns);
+    return ok;
+}
+
+void pruner_describe(const struct pruner *pruner, struct notes *notes) {
+    static const char *const headers[PRUNE_STEPS] = {
+        [PARTITIONS_BY_VALUE] = "x-keyhole-partitions-pruned-by-value",
+        [PARTITIONS_BY_STATS] = "x-keyhole-partitions-pruned-by-stats",
+        [PARTITIONS_BY_INDEX] = "x-keyhole-partitions-pruned-by-index",
+        [SLICES_BY_RECORD_INDEX] = "x-keyhole-slices-pruned-by-record-index",
+        [SLICES_BY_SECONDARY_INDEX] = "x-keyhole-slices-pruned-by-secondary-index",
+        [SLICES_BY_COLUMN_STATS] = "x-keyhole-slices-pruned-by-column-stats",
+    };
+    char digits[DECIMAL_SIZE];
+    for (size_t step = 0; pruner->filter && step < PRUNE_STEPS; step++)
+        notes->add(notes, headers[step], format_u64(digits, pruner->dropped[step]));
+}

@@ -1,0 +1,54 @@
+/* One consistent view of a table: its configuration, both timelines and the slices of its indexes.
+ * Requests share it. Only the two atomic members change. */
+#pragma once
+
+#include "lake/hudi/config.h"
+#include "lake/hudi/file_slice.h"
+
+#define FILES_INDEX "files"
+#define COLUMN_STATS_INDEX "column_stats"
+#define PARTITION_STATS_INDEX "partition_stats"
+#define RECORD_INDEX "record_index"
+#define SECONDARY_INDEX_PREFIX "secondary_index_"
+
+/* A partition of the metadata table. */
+struct table_index {
+    struct bytes name;
+    const char *folder;                        /* Relative to the base path, with a final slash. */
+    const struct index_definition *definition; /* May be NULL. */
+    struct file_slices groups; /* By file id, with the ETags and sizes of the listing. */
+};
+
+struct snapshot {
+    struct shared shared;
+    _Atomic uint64_t checked_at; /* The arrival of the last request that found it current. */
+    atomic_bool spoiled;         /* One of its files has changed or gone. */
+    uint64_t fingerprint;        /* Of the timelines' listings. */
+    struct bytes properties;
+    struct table_config config;
+    struct timeline data;
+    struct timeline metadata;
+    struct table_index *indexes; /* One for each of config.indexes. */
+
+    /* Completed instants of `data` that the metadata table lacks, oldest first. */
+    struct names unsynced;          /* Commits. */
+    struct names unsynced_removals; /* Cleans, rollbacks and restores. */
+    struct names unlogged;          /* Commits whose log is missing from the files index. */
+    struct arena arena;
+};
+
+struct table;
+
+/* Sets table->snapshot to one that is at most `ttl` old: a cached one if the timelines still match
+ * it, and otherwise a new one. */
+bool snapshot_take(struct table *table, uint64_t ttl, struct err *err);
+
+/* NULL if the table has no such index. */
+const struct table_index *snapshot_index(const struct snapshot *snapshot, struct bytes name);
+
+/* Whether the metadata table's log blocks of this instant count. The metadata table commits
+ * first, so it may hold blocks of a write that the data table has not completed. */
+bool snapshot_applies(const struct snapshot *snapshot, struct bytes time);
+
+/* Fills in the three lists of what the metadata table lacks, for snapshot_take(). */
+bool snapshot_find_lag(struct snapshot *snapshot, struct err *err);

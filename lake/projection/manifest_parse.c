@@ -1,0 +1,167 @@
+#include "lake/projection/manifest.h"
+
+#include "base/path.h"
+#include "base/shared_arena.h"
+#include "lake/hudi/document.h"
+
+/* Reads leniently, and notes whether anything was amiss. */
+struct reading {
+    struct manifest *manifest;
+    struct arena *arena;
+    bool malformed;
+};
+
+static const char *read_string(struct reading *r, const json_t *object, const char *member) {
+    const json_t *value = json_object_get(object, member);
+    r->malformed |= !json_is_string(value);
+    const char *copy = arena_string(r->arena, document_string(value));
+    return copy ? copy : "";
+}
+
+static uint64_t read_number(struct reading *r, const json_t *value) {
+    r->malformed |= !json_is_integer(value) || json_integer_value(value) < 0;
+    return (uint64_t)json_integer_value(value);
+}
+
+static const json_t *read_list(struct reading *r, const json_t *object, const char *member) {
+    const json_t *list = json_object_get(object, member);
+    r->malformed |= !json_is_array(list);
+    return list;
+}
+
+static struct names read_names(struct reading *r, const json_t *object, const char *member) {
+    const json_t *list = read_list(r, object, member);
+    struct names names = {0};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        r->malformed |= !json_is_string(json_array_get(list, i));
+        struct bytes name = arena_bytes(r->arena, document_string(json_array_get(list, i)));
+        (void)arena_push(r->arena, &names, name);
+    }
+    return names;
+}
+
+/* A name becomes part of a key, so it must not lead out of its folder. */
+static const char *read_file_name(struct reading *r, const json_t *object) {
+    const char *name = read_string(r, object, "name");
+    r->malformed |= !*name || strchr(name, '/') || !path_is_safe(bytes_str(name));
+    return name;
+}
+
+static struct pinned_file read_file(struct reading *r, const json_t *object) {
+    struct pinned_file file = {.name = read_file_name(r, object)};
+    file.etag = read_string(r, object, "etag");
+    file.size = read_number(r, json_object_get(object, "size"));
+    return file;
+}
+
+static void read_content(struct reading *r, const json_t *object, struct projected_group *group) {
+    group->file = read_file(r, json_object_get(object, "file"));
+    group->tail_size = read_number(r, json_object_get(object, "tail_size"));
+    group->records = read_number(r, json_object_get(object, "records"));
+    const json_t *tags = read_list(r, object, "tags");
+    for (size_t i = 0; i < min_u64(r->manifest->by.count, MAX_SORT_FIELDS); i++)
+        group->tags[i] = (unsigned)read_number(r, json_array_get(tags, i));
+    const json_t *schemas = read_list(r, object, "schemas");
+    for (size_t i = 0; i < json_array_size(schemas); i++) {
+        size_t position = read_number(r, json_array_get(schemas, i));
+        r->malformed |= position >= r->manifest->schemas.count;
+        (void)arena_push(r->arena, &group->schemas, position);
+    }
+}
+
+static void read_sources(struct reading *r, const json_t *object, struct projected_group *group) {
+    if (json_object_get(object, "base"))
+        group->base = read_file(r, json_object_get(object, "base"));
+    const json_t *logs = read_list(r, object, "logs");
+    for (size_t i = 0; i < json_array_size(logs); i++)
+        (void)arena_push(r->arena, &group->logs, read_file(r, json_array_get(logs, i)));
+    group->applied = read_names(r, object, "applied");
+    group->skipped = read_names(r, object, "skipped");
+    names_sort(&group->applied);
+    for (size_t i = 0; i < group->applied.count; i++)
+        (void)arena_push(r->arena, &r->manifest->applied, group->applied.items[i]);
+}
+
+static void read_groups(struct reading *r, const json_t *list) {
+    const char *previous = "";
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *object = json_array_get(list, i);
+        struct projected_group group = {.id = read_string(r, object, "id")};
+        r->malformed |= strcmp(previous, group.id) >= 0;
+        previous = group.id;
+        read_content(r, object, &group);
+        read_sources(r, object, &group);
+        (void)arena_push(r->arena, &r->manifest->groups, group);
+    }
+    names_sort(&r->manifest->applied);
+}
+
+static void read_retired(struct reading *r, const json_t *list) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *object = json_array_get(list, i);
+        struct retired_file file = {.name = read_file_name(r, object)};
+        file.since = read_number(r, json_object_get(object, "since"));
+        (void)arena_push(r->arena, &r->manifest->retired, file);
+    }
+}
+
+static bool read_manifest(struct manifest *manifest, const json_t *root, struct err *err) {
+    struct reading r = {.manifest = manifest, .arena = &manifest->arena};
+    manifest->built = read_number(&r, json_object_get(root, "built"));
+    manifest->table = read_string(&r, root, "table");
+    manifest->index = bytes_str(read_string(&r, root, "index"));
+    manifest->by = read_names(&r, root, "by");
+    manifest->definition = read_string(&r, root, "definition");
+    manifest->first_time = read_string(&r, root, "first_time");
+    manifest->first_mark = read_string(&r, root, "first_mark");
+    const json_t *schemas = read_list(&r, root, "schemas");
+    for (size_t i = 0, position; i < json_array_size(schemas); i++) {
+        if (!manifest_add_schema(manifest, document_string(json_array_get(schemas, i)), &position,
+                                 err))
+            return false;
+        r.malformed |= position != i;
+    }
+    read_groups(&r, read_list(&r, root, "groups"));
+    read_retired(&r, read_list(&r, root, "retired"));
+    r.malformed |= manifest->by.count > MAX_SORT_FIELDS;
+    return arena_ok(r.arena, err) &&
+           (!r.malformed || err_set(err, ERR_CORRUPT, "the manifest is malformed"));
+}
+
+static bool check_envelope(struct bytes file, const json_t *root, struct err *err) {
+    json_int_t version = json_integer_value(json_object_get(root, "version"));
+    if (version > MANIFEST_VERSION)
+        return err_set(err, ERR_UNSUPPORTED,
+                       "the manifest has version %lld, and this keyhole reads version %d: upgrade, "
+                       "or drop the projection",
+                       version, MANIFEST_VERSION);
+    struct bytes content = bytes_head(file, bytes_find_last(file, BYTES(CHECKSUM_MEMBER)));
+    return (version == MANIFEST_VERSION &&
+            bytes_is(document_member(root, "checksum"), digest_of(&content, 1).text)) ||
+           err_set(err, ERR_CORRUPT, "the manifest does not match its checksum");
+}
+
+/* A cache weighs a value, and gives it back to the budget, by its cost alone. */
+static void adopt_parts(struct manifest *manifest) {
+    shared_adopt_arena(&manifest->shared, &manifest->arena);
+    for (size_t i = 0; i < manifest->schemas.count; i++) {
+        struct shared *schema = &manifest->schemas.items[i]->shared;
+        manifest->shared.cost += schema->cost;
+        schema->cost = 0;
+    }
+}
+
+struct manifest *manifest_parse(struct bytes file, struct budget *budget, struct err *err) {
+    struct document document = {0};
+    struct manifest *manifest = manifest_new(budget, err);
+    bool ok = manifest && document_parse(&document, file, budget, err) &&
+              check_envelope(file, document.root, err) &&
+              read_manifest(manifest, document.root, err);
+    document_free(&document);
+    if (!ok) {
+        manifest_release(manifest);
+        return NULL;
+    }
+    adopt_parts(manifest);
+    return manifest;
+}

@@ -1,0 +1,179 @@
+#include "lake/projection/reader.h"
+
+#include "base/cursor.h"
+#include "lake/projection/inventory.h"
+
+/* Records that are found in an order by fields are held, to be put in key order. A filter that
+ * finds more than this is served as well by a scan. */
+#define MAX_HELD (96 * MIB)
+enum { BUDGET_SHARE = 4 };
+
+struct entry {
+    struct bytes key, value;
+    const struct avro_schema *schema;
+};
+
+struct stream {
+    const struct cover *cover;
+    struct {
+        ARRAY_OF(struct entry);
+    } held; /* Only in an order by fields. */
+    size_t next_held;
+};
+
+struct cover_reader {
+    struct table *table;
+    struct seek *seek; /* Its targets are the streams. */
+    struct arena arena;
+    size_t count;
+    struct stream streams[];
+};
+
+static void note_failure(struct cover_reader *reader, const struct err *err) {
+    struct projection_usage *usage = &reader->table->projections;
+    enum mismatch reason = mismatch_of_failure(err);
+    if (reason == MISMATCH_NONE || usage->retreat)
+        return;
+    /* A read is for all files at once, so it condemns a projection only if all are its own. */
+    struct manifest *manifest = reader->streams[0].cover->manifest;
+    size_t own = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        own += reader->streams[i].cover->manifest == manifest;
+    if (own == reader->count && reason == MISMATCH_DAMAGED)
+        manifest->damaged = true;
+    inventory_spoil(reader->table);
+    projection_usage_disable(usage, reason);
+    usage->retreat = RETREAT_TO_OWN_FILES;
+}
+
+static enum step read_entry(struct cover_reader *reader, const struct stream *stream,
+                            struct entry *entry, struct err *err) {
+    struct record record;
+    enum step step = seek_next(reader->seek, (size_t)(stream - reader->streams), &record, err);
+    if (step != STEP_MORE)
+        return step;
+    const struct manifest *manifest = stream->cover->manifest;
+    const struct projected_group *group = stream->cover->group;
+    struct cursor value = cursor_over(record.value);
+    uint64_t choice = group->schemas.count > 1 ? cursor_varint(&value) : 0;
+    if (value.overrun || choice >= group->schemas.count ||
+        !sort_key_record_key(record.key, manifest->by.count, &entry->key)) {
+        err_record(err, ERR_CORRUPT, "a record of the projection is malformed");
+        return STEP_FAILED;
+    }
+    entry->value = value.rest;
+    entry->schema = manifest->schemas.items[group->schemas.items[choice]];
+    return STEP_MORE;
+}
+
+static int compare_entries(const void *a, const void *b) {
+    return bytes_compare(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+}
+
+static bool hold_all(struct cover_reader *reader, struct stream *stream, struct err *err) {
+    struct arena *arena = &reader->arena;
+    uint64_t limit =
+        min_u64(MAX_HELD, arena->budget ? arena->budget->limit / BUDGET_SHARE : MAX_HELD);
+    struct entry entry;
+    enum step step;
+    while ((step = read_entry(reader, stream, &entry, err)) == STEP_MORE) {
+        if (!selector_matches(stream->cover->keys, entry.key))
+            continue;
+        entry.key = arena_bytes(arena, entry.key);
+        entry.value = arena_bytes(arena, entry.value);
+        (void)arena_push(arena, &stream->held, entry);
+        if (arena->failed || arena->size > limit) {
+            reader->table->projections.retreat = RETREAT_TO_KEY_ORDER;
+            return err_set(err, ERR_LIMIT, "too many records match to put them in key order");
+        }
+    }
+    array_sort(&stream->held, compare_entries);
+    return step == STEP_END;
+}
+
+/* The manifest says how long a tail holds each root index, which saves the second round that a
+ * guess would often need. */
+static bool open_files(struct cover_reader *reader, struct err *err) {
+    const struct projection_store *place = &reader->table->options->projections;
+    struct store *store = reader->table->store;
+    struct seek_target *targets = arena_alloc(&reader->arena, reader->count, sizeof *targets);
+    uint64_t tail_size = 0, usual_tail_size = store->tail_size;
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct cover *cover = reader->streams[i].cover;
+        const struct pinned_file *file = &cover->group->file;
+        const char *key = arena_printf(&reader->arena, "%s%s", cover->folder, file->name);
+        if (!arena_ok(&reader->arena, err))
+            return false;
+        struct object *object =
+            store_object(store, place->bucket, key, file->etag, file->size, err);
+        if (!object)
+            return false;
+        targets[i] = (struct seek_target){whole_object(object),
+                                          cover->sort_keys ? cover->sort_keys : cover->keys};
+        tail_size = max_u64(tail_size, cover->group->tail_size);
+    }
+    store->tail_size = max_u64(tail_size, 4 * KIB);
+    reader->seek = seek_new(store, targets, reader->count, IN_KEY_ORDER, err);
+    store->tail_size = usual_tail_size;
+    return reader->seek != NULL;
+}
+
+static bool start(struct cover_reader *reader, struct err *err) {
+    struct stream *end = reader->streams + reader->count;
+    bool ok = open_files(reader, err);
+    for (struct stream *stream = reader->streams; ok && stream < end; stream++)
+        ok = !stream->cover->sort_keys || hold_all(reader, stream, err);
+    for (const struct stream *stream = reader->streams; ok && stream < end; stream++) {
+        bool is_behind = stream->cover->newer.log_count > 0;
+        projection_usage_note(&reader->table->projections,
+                              is_behind ? PROJECTION_STALE : PROJECTION_USED);
+    }
+    return ok;
+}
+
+struct cover_reader *cover_reader_open(struct table *table, const struct cover *const *covers,
+                                       size_t count, struct err *err) {
+    struct cover_reader *reader = calloc(1, sizeof *reader + count * sizeof *reader->streams);
+    if (!reader) {
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    reader->table = table;
+    reader->count = count;
+    reader->arena.budget = table->store->budget;
+    for (size_t i = 0; i < count; i++)
+        reader->streams[i].cover = covers[i];
+    if (start(reader, err))
+        return reader;
+    note_failure(reader, err);
+    cover_reader_free(reader);
+    return NULL;
+}
+
+void cover_reader_free(struct cover_reader *reader) {
+    if (!reader)
+        return;
+    seek_free(reader->seek);
+    arena_free(&reader->arena);
+    free(reader);
+}
+
+static enum step next_held(struct stream *stream, struct entry *entry) {
+    if (stream->next_held == stream->held.count)
+        return STEP_END;
+    *entry = stream->held.items[stream->next_held++];
+    return STEP_MORE;
+}
+
+enum step cover_reader_next(struct cover_reader *reader, size_t cover, struct record *record,
+                            const struct avro_schema **schema, struct err *err) {
+    struct stream *stream = &reader->streams[cover];
+    struct entry entry = {0};
+    enum step step = stream->cover->sort_keys ? next_held(stream, &entry)
+                                              : read_entry(reader, stream, &entry, err);
+    if (step == STEP_FAILED)
+        note_failure(reader, err);
+    *record = (struct record){entry.key, entry.value, NOT_A_KEY};
+    *schema = entry.schema;
+    return step;
+}
