@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 
+#include "audit/report/report.h"
 #include "meter/ledger.h"
 #include "meter/ledger_line.h"
 #include "meter/line_buffer.h"
 #include "meter/metrics.h"
-#include "meter/report/report.h"
 
 /* Recent lines fill one of two buffers; when it is full, the other is emptied and takes over. */
 enum { RECENT_HALF = 4 * MIB };

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "audit/report/report.h"
 #include "cli/output_file.h"
-#include "meter/report/report.h"
 
 static bool ignore_record(void *context, struct record *record, struct err *err) {
     (void)context, (void)record, (void)err;

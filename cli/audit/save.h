@@ -1,7 +1,7 @@
 /* Puts a finished report where the user asked for it. */
 #pragma once
 
-#include "meter/audit/audit.h"
+#include "audit/audit.h"
 #include "proxy/config.h"
 
 /* Replaces the file at `path`, or writes to standard output for "-". Frees `report`. It refuses to

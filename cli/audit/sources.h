@@ -1,7 +1,7 @@
 /* Brings ledgers and logs to a reader from wherever they are. */
 #pragma once
 
-#include "meter/logs/reader.h"
+#include "audit/logs/reader.h"
 #include "proxy/config.h"
 
 /* Reads a file, every file under a folder but the hidden ones, or standard input for "-". */

@@ -1,11 +1,11 @@
-#include "meter/audit/audit.h"
+#include "audit/audit.h"
+#include "audit/report/content.h"
+#include "audit/report/report.h"
 #include "base/escape.h"
 #include "base/log.h"
 #include "cli/audit/save.h"
 #include "cli/audit/sources.h"
 #include "cli/config_flags.h"
-#include "meter/report/content.h"
-#include "meter/report/report.h"
 
 extern const struct command audit_command;
 

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "meter/audit/audit.h"
+#include "audit/audit.h"
 #include "meter/ledger_line.h"
 #include "proxy/server.h"
 

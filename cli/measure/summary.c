@@ -4,11 +4,11 @@
 
 #include <jansson.h>
 
+#include "audit/report/content.h"
+#include "audit/report/report.h"
 #include "base/saved_text.h"
 #include "cli/audit/save.h"
 #include "meter/figures.h"
-#include "meter/report/content.h"
-#include "meter/report/report.h"
 
 enum { LARGEST_SAVE = 64 * MIB, SAVED_ROWS = 100 };
 

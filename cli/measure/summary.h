@@ -1,7 +1,7 @@
 /* What `keyhole measure` prints and saves. */
 #pragma once
 
-#include "meter/audit/audit.h"
+#include "audit/audit.h"
 #include "proxy/config.h"
 
 /* Reads the total of an earlier --save, which must have been made in the same mode. */

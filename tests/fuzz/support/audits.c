@@ -1,6 +1,6 @@
 #include "tests/fuzz/support/audits.h"
 
-#include "meter/report/report.h"
+#include "audit/report/report.h"
 
 static struct audit *audit_in_pieces(struct bytes source, size_t piece) {
     struct err err = {0};

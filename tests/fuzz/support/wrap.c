@@ -1,7 +1,7 @@
 /* The linker sends calls of four functions here, in the fuzz targets only. */
 
+#include "audit/reuse.h"
 #include "base/arena.h"
-#include "meter/audit/reuse.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker and ASan chose these names. */
 void __asan_poison_memory_region(const volatile void *start, size_t size);

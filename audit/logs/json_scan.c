@@ -1,0 +1,189 @@
+#include "audit/logs/json_scan.h"
+
+#include <endian.h>
+
+#include "base/encode.h"
+
+bool json_scan_fail(struct json_scan *scan) {
+    if (!scan->failed)
+        scan->mistake = scan->at;
+    scan->failed = true;
+    scan->at = scan->end;
+    return false;
+}
+
+/* The next character that is not white space, or 0 at the end. */
+static inline uint8_t peek(struct json_scan *scan) {
+    for (; scan->at < scan->end; scan->at++)
+        if (*scan->at != ' ' && *scan->at != '\t')
+            return *scan->at;
+    return 0;
+}
+
+static inline bool take(struct json_scan *scan, uint8_t expected) {
+    if (peek(scan) != expected)
+        return false;
+    scan->at++;
+    return true;
+}
+
+static struct bytes rest_of(const struct json_scan *scan) {
+    return bytes_of(scan->at, (size_t)(scan->end - scan->at));
+}
+
+static inline bool take_word(struct json_scan *scan, struct bytes word) {
+    if (peek(scan) != word.ptr[0] || !bytes_starts_with(rest_of(scan), word))
+        return false;
+    scan->at += word.len;
+    return true;
+}
+
+static inline bool next_item(struct json_scan *scan, bool *first, uint8_t open, uint8_t close) {
+    bool was_first = *first;
+    *first = false;
+    if (was_first && !take(scan, open))
+        return json_scan_fail(scan);
+    return !take(scan, close) && (was_first || take(scan, ',') || json_scan_fail(scan));
+}
+
+bool json_scan_member(struct json_scan *scan, bool *first, struct bytes *name) {
+    if (!next_item(scan, first, '{', '}'))
+        return false;
+    *name = json_scan_string(scan);
+    return take(scan, ':') || json_scan_fail(scan);
+}
+
+bool json_scan_element(struct json_scan *scan, bool *first) {
+    return next_item(scan, first, '[', ']');
+}
+
+bool json_scan_null(struct json_scan *scan) {
+    return take_word(scan, BYTES("null"));
+}
+
+bool json_scan_bool(struct json_scan *scan) {
+    return !take_word(scan, BYTES("false")) &&
+           (take_word(scan, BYTES("true")) || json_scan_fail(scan));
+}
+
+uint64_t json_scan_count(struct json_scan *scan) {
+    uint64_t value = 0;
+    uint8_t first = peek(scan);
+    bool bad = first < '0' || first > '9';
+    const uint8_t *at = scan->at; /* A local copy can stay in a register. */
+    for (; at < scan->end && *at >= '0' && *at <= '9'; at++)
+        bad |= __builtin_mul_overflow(value, 10, &value) ||
+               __builtin_add_overflow(value, *at - '0', &value);
+    scan->at = at;
+    /* Tools that hold every number as a float write 12 as 12.0. */
+    if (scan->at < scan->end && *scan->at == '.')
+        while (++scan->at < scan->end && *scan->at == '0')
+            continue;
+    if (bad)
+        json_scan_fail(scan);
+    return value;
+}
+
+static uint32_t take_hex_unit(struct json_scan *scan) {
+    uint32_t unit = 0;
+    for (int i = 0; i < 4; i++) {
+        int digit = scan->at < scan->end ? hex_digit_value(*scan->at++) : -1;
+        if (digit < 0)
+            return json_scan_fail(scan);
+        unit = unit << 4 | (uint32_t)digit;
+    }
+    return unit;
+}
+
+static void put_utf8(struct text *out, uint32_t code) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    text_putc(out, lead[more] | (int)(code >> 6 * more));
+    while (more-- > 0)
+        text_putc(out, 0x80 | (int)(code >> 6 * more & 0x3f));
+}
+
+/* Follows a backslash. */
+static void take_escape(struct json_scan *scan) {
+    static const char written[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+    uint8_t letter = scan->at < scan->end ? *scan->at++ : 0;
+    const char *simple = letter ? strchr(written, letter) : NULL;
+    if (simple) {
+        text_putc(scan->strings, meant[simple - written]);
+        return;
+    }
+    uint32_t code = letter == 'u' ? take_hex_unit(scan) : json_scan_fail(scan);
+    if (code >> 10 == 0xd800 >> 10 && bytes_starts_with(rest_of(scan), BYTES("\\u"))) {
+        scan->at += 2;
+        code = 0x10000 + ((code & 0x3ff) << 10 | (take_hex_unit(scan) & 0x3ff));
+    }
+    put_utf8(scan->strings, code);
+}
+
+static struct bytes take_escaped_string(struct json_scan *scan) {
+    size_t start = scan->strings->len;
+    while (scan->at < scan->end) {
+        uint8_t c = *scan->at++;
+        if (c == '"')
+            return bytes_skip(text_bytes(scan->strings), start);
+        if (c == '\\')
+            take_escape(scan);
+        else
+            text_putc(scan->strings, c);
+    }
+    json_scan_fail(scan);
+    return (struct bytes){0};
+}
+
+/* The first quote or backslash, or `end`. Most strings are too short to repay calls of memchr(), so
+ * this looks at eight bytes at a time: the lowest top bit left set marks the first match. */
+static inline const uint8_t *find_quote_or_escape(const uint8_t *at, const uint8_t *end) {
+    const uint64_t ones = 0x0101010101010101;
+    for (uint64_t word; (size_t)(end - at) >= sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        word = le64toh(word);
+        uint64_t matches =
+            (((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones)) & ~word & 0x80 * ones;
+        if (matches)
+            return at + __builtin_ctzll(matches) / 8;
+    }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+struct bytes json_scan_string(struct json_scan *scan) {
+    if (!take(scan, '"'))
+        json_scan_fail(scan);
+    const uint8_t *quote = find_quote_or_escape(scan->at, scan->end);
+    if (quote == scan->end || *quote != '"')
+        return take_escaped_string(scan);
+    struct bytes plain = bytes_of(scan->at, (size_t)(quote - scan->at));
+    scan->at = quote + 1;
+    return plain;
+}
+
+/* Checks only that brackets balance, which needs no recursion however deep they go. */
+void json_scan_skip(struct json_scan *scan) {
+    size_t depth = 0;
+    for (bool is_empty = true;; is_empty = false) {
+        uint8_t c = peek(scan);
+        bool closes = c == ']' || c == '}';
+        if (c == 0 || (depth == 0 && (closes || c == ','))) {
+            if (c == 0 || is_empty)
+                json_scan_fail(scan);
+            return;
+        }
+        if (c == '"') {
+            json_scan_string(scan);
+        } else {
+            depth = depth + (c == '[' || c == '{') - closes;
+            scan->at++;
+        }
+    }
+}
+
+bool json_scan_done(struct json_scan *scan) {
+    peek(scan);
+    return (!scan->failed && scan->at == scan->end) || json_scan_fail(scan);
+}

@@ -1,0 +1,88 @@
+#include "audit/logs/lines.h"
+
+#include "base/saved_text.h"
+
+enum { UNIT = 2 }; /* Of UTF-16, and the length of its mark. */
+
+static void hold(struct lines *lines, struct bytes piece) {
+    lines->overflowed |= lines->partial.len + piece.len > LONGEST_LINE;
+    if (!lines->overflowed)
+        text_put(&lines->partial, piece);
+}
+
+static bool emit(struct lines *lines, struct bytes ending, bool is_unterminated, struct err *err) {
+    struct line_of_text line = {ending, ++lines->count, false, is_unterminated};
+    if (lines->partial.len > 0 || lines->overflowed) {
+        hold(lines, ending);
+        line.is_too_long = lines->overflowed;
+        line.text = bytes_head(text_bytes(&lines->partial), line.is_too_long ? 0 : SIZE_MAX);
+        lines->partial.len = 0;
+        lines->overflowed = false;
+    }
+    /* On any line, since files get joined. */
+    bytes_strip(&line.text, BYTES("\xef\xbb\xbf"));
+    return text_ok(&lines->partial, err) && lines->sink(lines->context, &line, err);
+}
+
+static size_t find_from(struct bytes text, size_t from, uint8_t byte) {
+    const uint8_t *found = from < text.len ? memchr(text.ptr + from, byte, text.len - from) : NULL;
+    return found ? (size_t)(found - text.ptr) : text.len;
+}
+
+static bool split(struct lines *lines, struct bytes text, struct err *err) {
+    size_t cr = find_from(text, 0, '\r'), lf = find_from(text, 0, '\n');
+    for (size_t start = 0; start < text.len;) {
+        cr = cr < start ? find_from(text, start, '\r') : cr;
+        lf = lf < start ? find_from(text, start, '\n') : lf;
+        size_t end = min_u64(cr, lf);
+        struct bytes piece = bytes_of(text.ptr + start, end - start);
+        bool completes_crlf = lines->after_cr && lf == start;
+        lines->after_cr = cr < lf;
+        if (end == text.len)
+            hold(lines, piece);
+        else if (!completes_crlf && !emit(lines, piece, false, err))
+            return false;
+        start = end + 1;
+    }
+    return true;
+}
+
+/* Converts as far as the last whole character, and keeps the rest behind the mark. */
+static bool split_utf16(struct lines *lines, struct bytes chunk, struct err *err) {
+    struct text *held = &lines->utf16;
+    text_put(held, chunk);
+    if (!text_ok(held, err))
+        return false;
+    size_t whole = held->len - held->len % UNIT;
+    bool is_little_endian = held->ptr[0] == 0xff;
+    if ((held->ptr[whole - UNIT + is_little_endian] & 0xfc) == 0xd8)
+        whole -= UNIT; /* The first of a surrogate pair. */
+
+    struct bytes utf8;
+    lines->converted.len = 0;
+    if (!saved_text_decode(bytes_of(held->ptr, whole), &lines->converted, &utf8, err))
+        return false;
+    memmove(held->ptr + UNIT, held->ptr + whole, held->len - whole);
+    held->len -= whole - UNIT;
+    return split(lines, utf8, err);
+}
+
+bool lines_feed(struct lines *lines, struct bytes chunk, struct err *err) {
+    bool is_utf16 = lines->is_begun ? lines->utf16.len > 0
+                                    : bytes_starts_with(chunk, BYTES("\xff\xfe")) ||
+                                          bytes_starts_with(chunk, BYTES("\xfe\xff"));
+    lines->is_begun |= chunk.len > 0;
+    return is_utf16 ? split_utf16(lines, chunk, err) : split(lines, chunk, err);
+}
+
+bool lines_finish(struct lines *lines, struct err *err) {
+    if (lines->partial.len == 0 && !lines->overflowed)
+        return text_ok(&lines->partial, err);
+    return emit(lines, (struct bytes){0}, true, err);
+}
+
+void lines_free(struct lines *lines) {
+    text_free(&lines->partial);
+    text_free(&lines->utf16);
+    text_free(&lines->converted);
+}

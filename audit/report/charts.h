@@ -1,0 +1,8 @@
+/* The pictures of the HTML report, as inline SVG that takes its colours from the page. */
+#pragma once
+
+#include "audit/audit.h"
+
+void chart_thresholds(const struct replay *replay, struct text *out);
+void chart_traffic(const struct series *series, struct text *out);
+void chart_object_map(const struct object_map *map, struct text *out);

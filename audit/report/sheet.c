@@ -1,0 +1,62 @@
+#include "audit/report/sheet.h"
+
+#include <assert.h>
+
+#include "base/escape.h"
+
+void sheet_add_row(struct sheet *sheet, struct bytes name, const char *note, double share,
+                   const char *const *figures) {
+    struct sheet_row *row = arena_alloc(sheet->arena, 1, sizeof *row);
+    if (!row)
+        return;
+    *row = (struct sheet_row){.name = name, .note = note, .share = share};
+    for (; *figures; figures++) {
+        assert(row->count < MOST_COLUMNS);
+        const char *copy = arena_string(sheet->arena, bytes_str(*figures));
+        row->figures[row->count++] = copy ? copy : "";
+    }
+    *(sheet->last ? &sheet->last->next : &sheet->heading) = row;
+    sheet->last = row;
+}
+
+void sheet_write_text(const struct sheet *sheet, struct text *out) {
+    size_t widths[MOST_COLUMNS] = {0};
+    for (const struct sheet_row *row = sheet->heading; row; row = row->next)
+        for (size_t i = 0; i < row->count; i++)
+            widths[i] = max_u64(widths[i], strlen(row->figures[i]));
+
+    for (const struct sheet_row *row = sheet->heading; row; row = row->next) {
+        for (size_t i = 0; i < row->count; i++)
+            text_printf(out, "  %*s", (int)widths[i], row->figures[i]);
+        text_puts(out, "  ");
+        text_printable(out, row->name);
+        if (row->note)
+            text_printf(out, "  <- %s", row->note);
+        text_putc(out, '\n');
+    }
+}
+
+static void put_html_name(const struct sheet_row *row, struct text *out) {
+    text_printf(out, "<td style=\"--share:%.1f%%\"><span>", 100 * row->share);
+    text_xml(out, row->name);
+    text_puts(out, "</span>");
+    if (row->note)
+        text_printf(out, " <em>%s</em>", row->note);
+    text_puts(out, "</td>");
+}
+
+void sheet_write_html(const struct sheet *sheet, struct text *out) {
+    text_puts(out, "<div class=\"scroll\"><table>\n");
+    for (const struct sheet_row *row = sheet->heading; row; row = row->next) {
+        const char *tag = row == sheet->heading ? "th" : "td";
+        text_puts(out, "<tr>");
+        if (row == sheet->heading)
+            text_printf(out, "<th>%.*s</th>", BYTES_ARG(row->name));
+        else
+            put_html_name(row, out);
+        for (size_t i = 0; i < row->count; i++)
+            text_printf(out, "<%s>%s</%s>", tag, row->figures[i], tag);
+        text_puts(out, "</tr>\n");
+    }
+    text_puts(out, "</table></div>\n");
+}
