@@ -66,10 +66,10 @@ struct store_ops {
     bool (*plan)(struct store *, const struct want *, size_t count, struct ranges *, struct err *);
     bool (*list)(struct store *, struct listing *, size_t count, struct arena *, struct err *);
     void (*select)(struct store *, uint64_t blocks, uint64_t bytes);
-    struct shared *(*recall)(struct store *, const struct want *, enum form);
-    void (*keep)(struct store *, const struct want *, enum form, struct shared *);
-    struct shared *(*recall_named)(struct store *, struct bytes name);
-    void (*keep_named)(struct store *, struct bytes name, struct shared *);
+    struct shared *(*get_decoded)(struct store *, const struct want *, enum form);
+    void (*put_decoded)(struct store *, const struct want *, enum form, struct shared *);
+    struct shared *(*get_named)(struct store *, struct bytes name);
+    void (*put_named)(struct store *, struct bytes name, struct shared *);
 };
 
 struct store {
@@ -108,33 +108,34 @@ static inline bool store_list(struct store *store, struct listing *listings, siz
     return count == 0 || store->ops->list(store, listings, count, arena, err);
 }
 
-/* Tells the meter of data blocks once they are chosen, before they are read or recalled. */
+/* Tells the meter of data blocks once they are chosen, before they are read or taken from the
+ * cache. */
 static inline void store_select(struct store *store, uint64_t blocks, uint64_t stored_bytes) {
     store->ops->select(store, blocks, stored_bytes);
 }
 
-/* A new reference to what was kept for this form, object version and range, or NULL.
- * A hit for PURPOSE_DATA is metered as cached, so recall each chosen block once. */
-static inline struct shared *store_recall(struct store *store, const struct want *source,
-                                          enum form form) {
-    return store->ops->recall(store, source, form);
+/* A new reference to what was cached for this form, object version and range, or NULL.
+ * A hit for PURPOSE_DATA is metered as cached, so ask for each chosen block once. */
+static inline struct shared *store_get_decoded(struct store *store, const struct want *source,
+                                               enum form form) {
+    return store->ops->get_decoded(store, source, form);
 }
 
 /* Offers a decoded value to later requests. The caller keeps its own reference. The value must
  * not point to the store or its objects, which it outlives. */
-static inline void store_keep(struct store *store, const struct want *source, enum form form,
-                              struct shared *value) {
-    store->ops->keep(store, source, form, value);
+static inline void store_put_decoded(struct store *store, const struct want *source, enum form form,
+                                     struct shared *value) {
+    store->ops->put_decoded(store, source, form, value);
 }
 
 /* The same for values that belong to no one object, such as a table's snapshot. Whether one is
- * still true is for the caller to check. Keeping replaces. */
-static inline struct shared *store_recall_named(struct store *store, struct bytes name) {
-    return store->ops->recall_named(store, name);
+ * still true is for the caller to check. A put replaces the earlier value. */
+static inline struct shared *store_get_named(struct store *store, struct bytes name) {
+    return store->ops->get_named(store, name);
 }
 
-static inline void store_keep_named(struct store *store, struct bytes name, struct shared *value) {
-    store->ops->keep_named(store, name, value);
+static inline void store_put_named(struct store *store, struct bytes name, struct shared *value) {
+    store->ops->put_named(store, name, value);
 }
 
 /* Call before computing in proportion to `bytes`, such as inflating or indexing a block.

@@ -18,7 +18,7 @@ static bool recall_commit(const struct commits *commits, struct table *table,
     *want = (struct want){.range = {0, file->size}, .why = PURPOSE_INDEX};
     want->object = table_object(table, folder, bytes_str(file->name), file->etag, file->size, err);
     if (want->object && file->size > 0)
-        entry->commit = (struct commit *)store_recall(table->store, want, FORM_DOCUMENT);
+        entry->commit = (struct commit *)store_get_decoded(table->store, want, FORM_DOCUMENT);
     return want->object != NULL;
 }
 
@@ -54,7 +54,7 @@ static bool decode_commit(struct table *table, struct completed *entry, const st
     }
     shared_adopt_arena(&entry->commit->shared, &entry->commit->arena);
     if (body->got.bytes.len > 0)
-        store_keep(store, body, FORM_DOCUMENT, &entry->commit->shared);
+        store_put_decoded(store, body, FORM_DOCUMENT, &entry->commit->shared);
     return true;
 }
 

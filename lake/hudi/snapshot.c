@@ -202,7 +202,7 @@ static bool refresh(struct table *table, struct bytes name, struct timeline_fold
     shared_release(old ? &old->shared : NULL);
     /* Empty listings would go on matching after the table itself had gone. */
     if (table->snapshot && table->snapshot->data.count > 0)
-        store_keep_named(table->store, name, &table->snapshot->shared);
+        store_put_named(table->store, name, &table->snapshot->shared);
     return table->snapshot != NULL;
 }
 
@@ -210,7 +210,7 @@ bool snapshot_take(struct table *table, uint64_t ttl, struct err *err) {
     const char *name = arena_printf(&table->arena, "table/%s/%s", table->bucket, table->prefix);
     if (!name)
         return arena_ok(&table->arena, err);
-    struct snapshot *cached = (struct snapshot *)store_recall_named(table->store, bytes_str(name));
+    struct snapshot *cached = (struct snapshot *)store_get_named(table->store, bytes_str(name));
     table->snapshot = cached;
     if (cached && !cached->spoiled) {
         uint64_t now = table->store->now;

@@ -55,12 +55,12 @@ static struct inventory *take_inventory(struct table *table, struct err *err) {
     if (!arena_ok(&table->arena, err))
         return NULL;
     struct inventory *inventory =
-        (struct inventory *)store_recall_named(table->store, bytes_str(name));
+        (struct inventory *)store_get_named(table->store, bytes_str(name));
     if (!is_recent(inventory, table)) {
         shared_release(inventory ? &inventory->shared : NULL);
         inventory = list_inventory(table, folder, err);
         if (inventory && table->options->timeline_ttl > 0)
-            store_keep_named(table->store, bytes_str(name), &inventory->shared);
+            store_put_named(table->store, bytes_str(name), &inventory->shared);
     }
     if (inventory && projection_usage_hold(&table->projections, &inventory->shared, err))
         table->projections.inventory = inventory;
@@ -104,14 +104,14 @@ static struct manifest *read_manifest(struct table *table, const char *key,
     file.object = store_object(store, bucket, key, entry->etag, entry->size, err);
     if (!file.object)
         return NULL;
-    struct manifest *manifest = (struct manifest *)store_recall(store, &file, FORM_DOCUMENT);
+    struct manifest *manifest = (struct manifest *)store_get_decoded(store, &file, FORM_DOCUMENT);
     if (manifest)
         return manifest;
     if (store_read(store, &file, entry->size > 0, err) &&
         store_allow_work(store, file.got.bytes.len, err))
         manifest = manifest_parse(file.got.bytes, store->budget, err);
     if (manifest)
-        store_keep(store, &file, FORM_DOCUMENT, &manifest->shared);
+        store_put_decoded(store, &file, FORM_DOCUMENT, &manifest->shared);
     wants_release(&file, 1);
     return manifest;
 }

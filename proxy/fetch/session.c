@@ -136,7 +136,7 @@ static bool decoded_key(const struct session *session, const struct want *source
     return true;
 }
 
-static struct shared *recall(struct store *store, const struct want *source, enum form form) {
+static struct shared *get_decoded(struct store *store, const struct want *source, enum form form) {
     struct session *session = session_of(store);
     struct bill *bill = session->requester.bill;
     struct part_key key;
@@ -151,8 +151,8 @@ static struct shared *recall(struct store *store, const struct want *source, enu
     return value;
 }
 
-static void keep(struct store *store, const struct want *source, enum form form,
-                 struct shared *value) {
+static void put_decoded(struct store *store, const struct want *source, enum form form,
+                        struct shared *value) {
     struct session *session = session_of(store);
     struct part_key key;
     if (decoded_key(session, source, form, &key))
@@ -166,7 +166,7 @@ static bool named_key(const struct session *session, struct bytes name, struct t
     return !key->failed && !requester_is_private(&session->requester);
 }
 
-static struct shared *recall_named(struct store *store, struct bytes name) {
+static struct shared *get_named(struct store *store, struct bytes name) {
     struct session *session = session_of(store);
     struct text key = {0};
     struct shared *value = named_key(session, name, &key)
@@ -176,7 +176,7 @@ static struct shared *recall_named(struct store *store, struct bytes name) {
     return value;
 }
 
-static void keep_named(struct store *store, struct bytes name, struct shared *value) {
+static void put_named(struct store *store, struct bytes name, struct shared *value) {
     struct session *session = session_of(store);
     struct text key = {0};
     if (named_key(session, name, &key))
@@ -190,10 +190,10 @@ static const struct store_ops session_ops = {
     .plan = plan_wants,
     .list = list,
     .select = select_blocks,
-    .recall = recall,
-    .keep = keep,
-    .recall_named = recall_named,
-    .keep_named = keep_named,
+    .get_decoded = get_decoded,
+    .put_decoded = put_decoded,
+    .get_named = get_named,
+    .put_named = put_named,
 };
 
 void session_init(struct session *session, struct fetch *fetch, struct loop *loop,

@@ -44,7 +44,7 @@ void recall_blocks(struct seek *seek, struct scan *scan, size_t end) {
     for (; scan->recalled < end; scan->recalled++) {
         struct choice *choice = &scan->chosen.items[scan->recalled];
         struct want source = want_choice(scan, choice, PURPOSE_DATA);
-        choice->decoded = (struct block *)store_recall(seek->store, &source, FORM_DATA_BLOCK);
+        choice->decoded = (struct block *)store_get_decoded(seek->store, &source, FORM_DATA_BLOCK);
     }
 }
 

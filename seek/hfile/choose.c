@@ -118,7 +118,8 @@ static bool fetch_level(struct seek *seek, unsigned level, struct err *err) {
         for (size_t i = 0; is_descending(scan, level) && i < scan->chosen.count; i++) {
             struct choice *choice = &scan->chosen.items[i];
             struct want want = want_choice(scan, choice, PURPOSE_INDEX);
-            choice->decoded = (struct block *)store_recall(seek->store, &want, FORM_INDEX_BLOCK);
+            choice->decoded =
+                (struct block *)store_get_decoded(seek->store, &want, FORM_INDEX_BLOCK);
             if (!choice->decoded && !arena_push(&seek->arena, &wants, want))
                 return arena_ok(&seek->arena, err);
         }
@@ -141,7 +142,7 @@ static bool choose_below(struct seek *seek, struct scan *scan, struct choice *pa
         if (!parent->decoded)
             return false;
         struct want source = want_choice(scan, parent, PURPOSE_INDEX);
-        store_keep(seek->store, &source, FORM_INDEX_BLOCK, &parent->decoded->shared);
+        store_put_decoded(seek->store, &source, FORM_INDEX_BLOCK, &parent->decoded->shared);
     }
     if (!arena_push(&seek->arena, &seek->index_blocks, parent->decoded))
         return arena_ok(&seek->arena, err);

@@ -40,12 +40,12 @@ static struct avro_schema *compile_schema(struct store *store, struct bytes json
     text_put(&name, json);
     struct avro_schema *schema = NULL;
     if (text_ok(&name, err))
-        schema = (struct avro_schema *)store_recall_named(store, text_bytes(&name));
+        schema = (struct avro_schema *)store_get_named(store, text_bytes(&name));
     /* Parsing JSON is many times slower than inflating it. */
     if (!schema && !name.failed && store_allow_work(store, 16 * json.len, err)) {
         schema = avro_schema_parse(json, NULL, err);
         if (schema)
-            store_keep_named(store, text_bytes(&name), &schema->shared);
+            store_put_named(store, text_bytes(&name), &schema->shared);
     }
     text_free(&name);
     return schema;

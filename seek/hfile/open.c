@@ -107,7 +107,7 @@ static struct hfile *recall(struct store *store, struct hfile_window window) {
     if (window.object->size == SIZE_UNKNOWN)
         return NULL;
     struct want source = whole_window(window);
-    return (struct hfile *)store_recall(store, &source, FORM_HFILE);
+    return (struct hfile *)store_get_decoded(store, &source, FORM_HFILE);
 }
 
 /* A file that was not in the cache. */
@@ -148,7 +148,7 @@ static bool use_section(struct store *store, const struct opening *opening, stru
     if (!read_section(store, file, section, err))
         return false;
     struct want source = whole_window(opening->window);
-    store_keep(store, &source, FORM_HFILE, &file->shared);
+    store_put_decoded(store, &source, FORM_HFILE, &file->shared);
     return true;
 }
 

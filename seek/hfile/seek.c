@@ -98,7 +98,7 @@ static bool decode_choice(struct seek *seek, const struct scan *scan, struct cho
     slice_release(&choice->stored);
     struct want source = want_choice(scan, choice, PURPOSE_DATA);
     if (seek->keeps_blocks)
-        store_keep(seek->store, &source, FORM_DATA_BLOCK, &choice->decoded->shared);
+        store_put_decoded(seek->store, &source, FORM_DATA_BLOCK, &choice->decoded->shared);
     return true;
 }
 

@@ -11,7 +11,7 @@ enum { USEFUL_BITS_PER_KEY = 12, BITS_PER_BASE64_DIGIT = 6, WORK_PER_KEY = 256 }
 static bool all_are_cached(struct store *store, const struct scan *scan) {
     for (size_t i = 0; i < scan->chosen.count; i++) {
         struct want source = want_choice(scan, &scan->chosen.items[i], PURPOSE_INDEX);
-        struct shared *decoded = store_recall(store, &source, FORM_DATA_BLOCK);
+        struct shared *decoded = store_get_decoded(store, &source, FORM_DATA_BLOCK);
         if (!decoded)
             return false;
         shared_release(decoded);
@@ -36,7 +36,7 @@ static bool read_filter(struct store *store, const struct hfile *file, struct wa
     bool ok = !is_worth_decoding(file, source->got.bytes) ||
               (*bloom = block_decode_bloom(store, file, source->got.bytes, err)) != NULL;
     if (*bloom)
-        store_keep(store, source, FORM_BLOOM, &(*bloom)->shared);
+        store_put_decoded(store, source, FORM_BLOOM, &(*bloom)->shared);
     slice_release(&source->got);
     if (!ok && err->kind == ERR_CORRUPT) {
         err_clear(err);
@@ -49,7 +49,7 @@ static bool read_filter(struct store *store, const struct hfile *file, struct wa
 static bool filter_at_hand(struct store *store, const struct scan *scan, struct bloom **bloom,
                            struct err *err) {
     struct want source = want_within(scan->window, scan->file->bloom, PURPOSE_INDEX);
-    *bloom = (struct bloom *)store_recall(store, &source, FORM_BLOOM);
+    *bloom = (struct bloom *)store_get_decoded(store, &source, FORM_BLOOM);
     if (*bloom)
         return true;
     struct ranges reads = {0};

@@ -235,7 +235,7 @@ static void end_walk(struct store *store, struct walk *walk, bool ok) {
         return;
     struct want whole = want_of(walk->object, (struct range){0, walk->object->size});
     shared_adopt_arena(&walk->file->shared, &walk->file->arena);
-    store_keep(store, &whole, FORM_LOG, &walk->file->shared);
+    store_put_decoded(store, &whole, FORM_LOG, &walk->file->shared);
 }
 
 bool log_files_read(struct table *table, struct object *const *objects, size_t count,
@@ -248,7 +248,7 @@ bool log_files_read(struct table *table, struct object *const *objects, size_t c
     bool ok = (walks && wants) || err_over_budget(err);
     for (size_t i = 0; i < count; i++) {
         struct want whole = want_of(objects[i], (struct range){0, objects[i]->size});
-        files[i] = ok ? (struct log_file *)store_recall(store, &whole, FORM_LOG) : NULL;
+        files[i] = ok ? (struct log_file *)store_get_decoded(store, &whole, FORM_LOG) : NULL;
         if (ok && !files[i]) {
             walks[walking].object = objects[i];
             ok = start_walk(store, &walks[walking], err);

@@ -24,7 +24,7 @@ static bool decode_deletes(struct store *store, struct lane *lane, const struct 
     lane->deletes = deletes_parse(block->got.bytes, store->budget, err);
     if (!lane->deletes)
         return err_wrap(err, "%s", file_of(lane).text);
-    store_keep(store, block, FORM_DOCUMENT, &lane->deletes->shared);
+    store_put_decoded(store, block, FORM_DOCUMENT, &lane->deletes->shared);
     return true;
 }
 
@@ -39,7 +39,7 @@ static bool load_deletes(struct wave *wave, struct table *table, struct err *err
         if (lacks_deletes(lane)) {
             wants[count] = want_deletes(lane);
             lane->deletes =
-                (struct deletes *)store_recall(wave->store, &wants[count], FORM_DOCUMENT);
+                (struct deletes *)store_get_decoded(wave->store, &wants[count], FORM_DOCUMENT);
             count += !lane->deletes;
         }
     bool ok = table_read(table, wants, count, err);

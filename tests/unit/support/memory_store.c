@@ -225,12 +225,12 @@ static void select_blocks(struct store *store, uint64_t blocks, uint64_t bytes) 
     memory_of(store)->counts.selected_bytes += bytes;
 }
 
-static struct shared *recall_named(struct store *store, struct bytes name) {
+static struct shared *get_named(struct store *store, struct bytes name) {
     struct shared *value = map_get(&memory_of(store)->state->cache, name);
     return value ? shared_retain(value) : NULL;
 }
 
-static void keep_named(struct store *store, struct bytes name, struct shared *value) {
+static void put_named(struct store *store, struct bytes name, struct shared *value) {
     struct memory_state *state = memory_of(store)->state;
     if (!memory_of(store)->caching)
         return;
@@ -247,25 +247,26 @@ static struct bytes cache_name(struct store *store, const struct want *source, e
                           source->object->etag, form, source->range.start, source->range.end)));
 }
 
-static struct shared *recall(struct store *store, const struct want *source, enum form form) {
+static struct shared *get_decoded(struct store *store, const struct want *source, enum form form) {
     if (!source->object->etag)
         return NULL;
-    struct shared *value = recall_named(store, cache_name(store, source, form));
+    struct shared *value = get_named(store, cache_name(store, source, form));
     if (value && source->why == PURPOSE_DATA)
         memory_of(store)->counts.recalled_bytes += range_size(source->range);
     return value;
 }
 
-static void keep(struct store *store, const struct want *source, enum form form,
-                 struct shared *value) {
-    keep_named(store, cache_name(store, source, form), value);
+static void put_decoded(struct store *store, const struct want *source, enum form form,
+                        struct shared *value) {
+    put_named(store, cache_name(store, source, form), value);
     if (form == FORM_HFILE && memory_of(store)->caching)
         handle_of(source->object)->stored->is_cached = true;
 }
 
 struct memory_store *memory_store_new(void) {
-    static const struct store_ops ops = {
-        open_object, read_wants, plan, list, select_blocks, recall, keep, recall_named, keep_named};
+    static const struct store_ops ops = {open_object, read_wants,    plan,
+                                         list,        select_blocks, get_decoded,
+                                         put_decoded, get_named,     put_named};
     struct memory_store *memory = made(calloc(1, sizeof *memory));
     memory->state = made(calloc(1, sizeof *memory->state));
     memory->store = (struct store){
