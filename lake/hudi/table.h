@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "lake/hudi/query.h"
 #include "lake/hudi/snapshot.h"
-#include "lake/projection/usage.h"
+#include "lake/projection_usage.h"
 
 /* Where the listing of files came from, from best to worst. */
 enum listing_source { SOURCE_METADATA, SOURCE_REPAIRED, SOURCE_STORAGE };

@@ -1,4 +1,4 @@
-#include "lake/projection/usage.h"
+#include "lake/projection_usage.h"
 
 const char *mismatch_word(enum mismatch mismatch) {
     static const char *const words[] = {
