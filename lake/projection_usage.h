@@ -4,6 +4,17 @@
 #include "base/array.h"
 #include "seek/answer.h"
 
+/* Where a table's projections are. All of it is borrowed. */
+struct projection_store {
+    const char *bucket; /* NULL if there are no projections. */
+    const char *prefix; /* No slash ends it. May be empty. */
+
+    /* What the table is called wherever it is asked for: s3://bucket/key, or for a table in a
+     * folder its absolute path without links. No slash ends it. */
+    const char *table;
+    const struct index_projector *projector; /* Reads them. Needed if there is a bucket. */
+};
+
 /* In rising order of what an operator needs to know. A request reports its highest. */
 enum projection_outcome { PROJECTION_NONE, PROJECTION_USED, PROJECTION_STALE, PROJECTION_DISABLED };
 

@@ -2,14 +2,8 @@
  * `locate`, `records` and `sync`. */
 #pragma once
 
-#include "lake/projection/layout.h"
+#include "lake/hudi/table.h"
 #include "seek/answer.h"
-
-struct table_options {
-    uint64_t timeline_ttl; /* How long a snapshot is used without listing, in ns. */
-    const char *url;       /* The base path as answers print it, with no final slash. */
-    struct projection_store projections;
-};
 
 /* Whether the parameters hold `hudi`, which turns a GET into a table query. */
 bool table_is_asked(const struct params *params);

@@ -3,9 +3,14 @@
 #pragma once
 
 #include "base/array.h"
-#include "lake/hudi/query.h"
 #include "lake/hudi/snapshot.h"
 #include "lake/projection_usage.h"
+
+struct table_options {
+    uint64_t timeline_ttl; /* How long a snapshot is used without listing, in ns. */
+    const char *url;       /* The base path as answers print it, with no final slash. */
+    struct projection_store projections;
+};
 
 /* Where the listing of files came from, from best to worst. */
 enum listing_source { SOURCE_METADATA, SOURCE_REPAIRED, SOURCE_STORAGE };

@@ -7,18 +7,9 @@
 #pragma once
 
 #include "lake/hudi/names.h"
+#include "lake/projection_usage.h"
 
 #define MANIFEST_SUFFIX ".json"
-
-/* All of it is borrowed. */
-struct projection_store {
-    const char *bucket; /* NULL if there are no projections. */
-    const char *prefix; /* No slash ends it. May be empty. */
-
-    /* What the table is called wherever it is asked for: s3://bucket/key, or for a table in a
-     * folder its absolute path without links. No slash ends it. */
-    const char *table;
-};
 
 /* The following live in `arena`, and are NULL if it has no memory. Folders end with a slash. */
 

@@ -1,7 +1,7 @@
 /* What a projection holds and what it was made from. docs/projections.md has the stored form. */
 #pragma once
 
-#include "lake/hudi/names.h"
+#include "lake/projection/layout.h"
 #include "lake/projection/sort_key.h"
 #include "seek/avro/schema.h"
 

@@ -1,6 +1,7 @@
 #include "proxy/fetch/projections.h"
 
 #include "base/path.h"
+#include "lake/projection/projector.h"
 
 const char *fetch_identity(const struct fetch *fetch, const char *bucket, const char *key,
                            struct arena *arena) {
@@ -17,5 +18,6 @@ struct projection_store fetch_projection_store(const struct fetch *fetch, const 
     if (!fetch->projections.origin)
         return (struct projection_store){0};
     return (struct projection_store){PROJECTIONS_BUCKET, fetch->projections_prefix,
-                                     fetch_identity(fetch, bucket, key, arena)};
+                                     fetch_identity(fetch, bucket, key, arena),
+                                     &stored_projections};
 }

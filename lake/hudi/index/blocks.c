@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/map.h"
-#include "lake/projection/inventory.h"
+#include "lake/hudi/index/projector.h"
 
 /* The blocks of one instant, which apply together. */
 struct run {
@@ -218,10 +218,12 @@ static bool expect_base_tail(struct table *table, const struct table_index *inde
 
 static bool add_slice(struct logs *logs, struct table *table, const struct table_index *index,
                       const struct file_slice *slice, struct err *err) {
-    bool is_projected; /* Then its own files are probably not needed. */
-    return inventory_has(table, index->name, &is_projected, err) &&
-           (is_projected || (add_logs(logs, table, index, slice, err) &&
-                             expect_base_tail(table, index, slice, err)));
+    const struct index_projector *projector = table_projector(table);
+    bool is_projected = false; /* Then its own files are probably not needed. */
+    if (projector && !projector->has_projection(table, index->name, &is_projected, err))
+        return false;
+    return is_projected ||
+           (add_logs(logs, table, index, slice, err) && expect_base_tail(table, index, slice, err));
 }
 
 bool blocks_prefetch(struct table *table, const struct index_query *first, struct err *err) {

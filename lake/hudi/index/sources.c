@@ -41,10 +41,12 @@ bool sources_choose(struct table *table, const struct index_query *query, struct
     const struct cover **covers = arena_alloc(arena, count, sizeof *covers);
     if (!slices || !blocks || !covers)
         return arena_ok(arena, err);
-    if (!planner_cover(table, query, arena, covers, err))
+    const struct index_projector *projector = table_projector(table);
+    if (projector && !projector->find_covers(table, query, arena, covers, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        slices[i] = covers[i] ? &covers[i]->newer : query->groups.items[i].slice;
+        slices[i] = projector && covers[i] ? projector->newer_logs(covers[i])
+                                           : query->groups.items[i].slice;
     bool ok = blocks_find(table, query->index, slices, count, arena, blocks, err);
     for (size_t i = 0; ok && i < count; i++)
         ok = add_slice(table, query, &query->groups.items[i], covers[i], &blocks[i], arena, &out[i],

@@ -1,7 +1,7 @@
 /* What a file group's records are merged from. This is the one place where that is decided. */
 #pragma once
 
-#include "lake/projection/planner.h"
+#include "lake/hudi/index/projector.h"
 #include "seek/hfile/hfile.h"
 
 enum source_kind { SOURCE_HFILE, SOURCE_DELETES, SOURCE_PROJECTED };

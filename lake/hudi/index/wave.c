@@ -77,7 +77,7 @@ static bool open_projections(struct wave *wave, struct table *table, struct err 
             covers[count++] = lane->source->cover;
         }
     if (count > 0)
-        wave->projected = cover_reader_open(table, covers, count, err);
+        wave->projected = wave->projector->open(table, covers, count, err);
     return count == 0 || wave->projected;
 }
 
@@ -100,8 +100,8 @@ static enum step next_deletion(struct lane *lane) {
 
 static enum step step_lane(struct wave *wave, struct lane *lane, struct err *err) {
     if (lane->source->kind == SOURCE_PROJECTED)
-        return cover_reader_next(wave->projected, lane->position, &lane->record, &lane->schema,
-                                 err);
+        return wave->projector->next(wave->projected, lane->position, &lane->record, &lane->schema,
+                                     err);
     return lane->deletes ? next_deletion(lane)
                          : seek_next(wave->seek, lane->position, &lane->record, err);
 }
@@ -137,7 +137,9 @@ static bool fill_heap(struct wave *wave, struct err *err) {
 
 bool wave_open(struct wave *wave, struct table *table, const struct sources *groups, size_t count,
                struct err *err) {
-    *wave = (struct wave){.store = table->store, .arena.budget = table->store->budget};
+    *wave = (struct wave){.store = table->store,
+                          .projector = table_projector(table),
+                          .arena.budget = table->store->budget};
     size_t total = 0;
     for (size_t group = 0; group < count; group++)
         total += groups[group].count;
@@ -155,7 +157,8 @@ bool wave_open(struct wave *wave, struct table *table, const struct sources *gro
 
 void wave_close(struct wave *wave) {
     seek_free(wave->seek);
-    cover_reader_free(wave->projected);
+    if (wave->projected)
+        wave->projector->close(wave->projected);
     for (size_t i = 0; i < wave->lane_count; i++)
         deletes_release(wave->lanes[i].deletes);
     arena_free(&wave->arena);

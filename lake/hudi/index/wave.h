@@ -3,7 +3,6 @@
 
 #include "lake/hudi/index/deletes.h"
 #include "lake/hudi/index/sources.h"
-#include "lake/projection/reader.h"
 #include "seek/avro/schema.h"
 #include "seek/hfile/seek.h"
 
@@ -22,6 +21,7 @@ struct lane {
 struct wave {
     struct store *store;
     struct seek *seek;
+    const struct index_projector *projector;
     struct cover_reader *projected;
     struct lane *lanes; /* By group, then oldest first. */
     size_t lane_count;
