@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "lake/hudi/query.h"
+#include "proxy/front/get_object.h"
 #include "proxy/front/parse.h"
-#include "proxy/front/plain.h"
 #include "proxy/front/query.h"
 #include "proxy/front/relay.h"
 #include "proxy/front/response.h"
@@ -166,7 +166,7 @@ static bool hand_over(struct request *request, enum operation operation, struct 
         return query_accept(request, operation == OP_TABLE, err);
     case OP_GET_OBJECT:
     case OP_HEAD_OBJECT:
-        return plain_accept(request, err);
+        return get_object_accept(request, err);
     case OP_WRITE:
         return write_accept(request, err);
     default:

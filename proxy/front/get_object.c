@@ -1,4 +1,4 @@
-#include "proxy/front/plain.h"
+#include "proxy/front/get_object.h"
 
 #include "proxy/fetch/round.h"
 #include "proxy/front/object_response.h"
@@ -348,7 +348,7 @@ static bool gains_from_fetch(const struct request *request, const struct byte_ra
            !conditions->if_modified_since;
 }
 
-bool plain_accept(struct request *request, struct err *err) {
+bool get_object_accept(struct request *request, struct err *err) {
     struct byte_ranges asked;
     bool has_own_rule = false;
     if (!byte_ranges_parse(request->headers.range, request->arena, &asked, err))

@@ -4,4 +4,4 @@
 
 #include "proxy/front/request.h"
 
-bool plain_accept(struct request *request, struct err *err);
+bool get_object_accept(struct request *request, struct err *err);
