@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/local_file.h"
-#include "cli/scratch.h"
+#include "proxy/storage/local_file.h"
+#include "proxy/storage/scratch.h"
 
 static bool cannot_write(const char *location, struct err *err) {
     return err_set(err, ERR_SYSTEM, "cannot write %s: %m",

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "cli/storage.h"
+#include "proxy/storage/storage.h"
 
 /* Start it zeroed. */
 struct output_file {

@@ -1,7 +1,7 @@
 /* Projections, for commands that run without a server. */
 #pragma once
 
-#include "cli/storage_state.h"
+#include "proxy/storage/storage_state.h"
 #include "proxy/fetch/projections.h"
 
 /* What --projections holds for the table that `storage` names. Check the arena afterwards. */

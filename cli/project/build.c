@@ -8,7 +8,7 @@
 #include "cli/project/builder.h"
 #include "cli/project/group.h"
 #include "cli/project/stock.h"
-#include "cli/scratch.h"
+#include "proxy/storage/scratch.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/route.h"
 #include "lake/projection/freshness.h"

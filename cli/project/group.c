@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "cli/project/sorter.h"
-#include "cli/scratch.h"
+#include "proxy/storage/scratch.h"
 #include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/record_fields.h"

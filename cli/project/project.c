@@ -1,7 +1,7 @@
 #include "cli/project/project.h"
 
 #include "base/path.h"
-#include "cli/local_file.h"
+#include "proxy/storage/local_file.h"
 #include "cli/storage_projections.h"
 
 /* The first build creates the store. So this opens the nearest folder that exists, and makes the

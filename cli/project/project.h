@@ -1,7 +1,7 @@
 /* What `keyhole project` works on: one table, one store, and usually one projection. */
 #pragma once
 
-#include "cli/storage.h"
+#include "proxy/storage/storage.h"
 #include "lake/hudi/table.h"
 
 struct project {

@@ -1,6 +1,6 @@
 #include "cli/project/sorter.h"
 
-#include "cli/scratch.h"
+#include "proxy/storage/scratch.h"
 
 /* Runs are merged this many at a time, as soon as so many have been through equally many merges.
  * That keeps open files, and how often a record is copied, logarithmic in the input. */

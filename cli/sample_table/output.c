@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "cli/local_file.h"
+#include "proxy/storage/local_file.h"
 
 static bool cannot_write(const char *path, struct err *err) {
     return err_set(err, ERR_SYSTEM, "cannot write %s: %s", path, strerror(errno));

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/local_file.h"
+#include "proxy/storage/local_file.h"
 #include "lake/projection/layout.h"
 #include "proxy/server.h"
 #include "seek/hfile/writer.h"

@@ -1,7 +1,7 @@
-/* What stands behind a struct storage, for the files that implement cli/storage.h. */
+/* What stands behind a struct storage, for the files that implement proxy/storage/storage.h. */
 #pragma once
 
-#include "cli/storage.h"
+#include "proxy/storage/storage.h"
 #include "proxy/fetch/session.h"
 
 struct storage_state {

@@ -1,4 +1,4 @@
-#include "cli/local_file.h"
+#include "proxy/storage/local_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "cli/scratch.h"
+#include "proxy/storage/scratch.h"
 
 /* One that is cut to fit is still too long for the system, which then says so. */
 struct path {

@@ -1,4 +1,4 @@
-#include "cli/scratch.h"
+#include "proxy/storage/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>

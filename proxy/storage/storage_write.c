@@ -1,11 +1,11 @@
-/* The part of cli/storage.h that writes, at S3 or in a folder. */
+/* The part of proxy/storage/storage.h that writes, at S3 or in a folder. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/local_file.h"
-#include "cli/storage_state.h"
+#include "proxy/storage/local_file.h"
+#include "proxy/storage/storage_state.h"
 #include "proxy/auth/sigv4.h"
 #include "proxy/fetch/exchange.h"
 

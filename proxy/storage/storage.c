@@ -1,10 +1,10 @@
-#include "cli/storage.h"
+#include "proxy/storage/storage.h"
 
 #include <limits.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "cli/storage_state.h"
+#include "proxy/storage/storage_state.h"
 
 static bool name_s3_location(struct storage_state *state, struct bytes bucket, struct bytes key,
                              struct err *err) {
