@@ -5,7 +5,6 @@
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
-#include "cli/storage_projections.h"
 #include "lake/hudi/query.h"
 
 extern const struct command table_command;

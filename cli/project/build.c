@@ -8,10 +8,10 @@
 #include "cli/project/builder.h"
 #include "cli/project/group.h"
 #include "cli/project/stock.h"
-#include "proxy/storage/scratch.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/route.h"
 #include "lake/projection/freshness.h"
+#include "proxy/storage/scratch.h"
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */
 

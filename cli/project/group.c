@@ -2,11 +2,11 @@
 
 #include "base/escape.h"
 #include "cli/project/sorter.h"
-#include "proxy/storage/scratch.h"
 #include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/sources.h"
+#include "proxy/storage/scratch.h"
 #include "seek/hfile/writer.h"
 
 /* A block of record index entries compresses to about 4 KiB. The index stays at one level, and so

@@ -1,8 +1,8 @@
 #include "cli/project/project.h"
 
 #include "base/path.h"
+#include "proxy/fetch/projections.h"
 #include "proxy/storage/local_file.h"
-#include "cli/storage_projections.h"
 
 /* The first build creates the store. So this opens the nearest folder that exists, and makes the
  * rest of the path a prefix in it. */
@@ -30,7 +30,7 @@ static bool open_target(struct project *project, struct fetch_config config, str
 }
 
 static const char *identity_of(struct storage *storage, const char *key, struct arena *arena) {
-    return fetch_identity(&storage_state_of(storage)->fetch, storage->bucket, key, arena);
+    return storage_identity(storage, key, arena);
 }
 
 static bool lies_within(const char *inner, const char *outer) {

@@ -1,8 +1,8 @@
 /* What `keyhole project` works on: one table, one store, and usually one projection. */
 #pragma once
 
-#include "proxy/storage/storage.h"
 #include "lake/hudi/table.h"
+#include "proxy/storage/storage.h"
 
 struct project {
     struct storage *source;        /* The table. Only read. */

@@ -1,9 +1,9 @@
 #include "proxy/storage/storage.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 #include "base/clock.h"
+#include "proxy/fetch/projections.h"
 #include "proxy/storage/storage_state.h"
 
 static bool name_s3_location(struct storage_state *state, struct bytes bucket, struct bytes key,
@@ -92,21 +92,11 @@ void storage_renew(struct storage *storage) {
     begin_session(state);
 }
 
-void storage_print_cost(const struct storage *storage) {
-    struct tally tally = bill_tally(storage->bill);
-    fprintf(stderr, "%s call%s, %s bytes transferred", human_count(tally.calls).text,
-            tally.calls == 1 ? "" : "s", human_count(tally.bytes_transferred).text);
-    const struct {
-        const char *name;
-        uint64_t bytes;
-    } parts[] = {
-        {"selected", tally.bytes_selected}, {"cached", tally.bytes_cached},
-        {"gap", tally.bytes_gap},           {"index", tally.bytes_index},
-        {"wasted", tally.bytes_wasted},
-    };
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (i == 0 || parts[i].bytes)
-            fprintf(stderr, "%s%s %s", i ? ", " : " (", parts[i].name,
-                    human_count(parts[i].bytes).text);
-    fputs(")\n", stderr);
+struct projection_store storage_projections(struct storage *storage, struct arena *arena) {
+    return fetch_projection_store(&storage_state_of(storage)->fetch, storage->bucket, storage->key,
+                                  arena);
+}
+
+const char *storage_identity(struct storage *storage, const char *key, struct arena *arena) {
+    return fetch_identity(&storage_state_of(storage)->fetch, storage->bucket, key, arena);
 }

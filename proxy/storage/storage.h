@@ -1,7 +1,8 @@
-/* Storage for commands that run without a server: the proxy's own fetch path, on the caller's
- * thread. */
+/* Storage for work that no client asked for, such as a command or the build of a projection: the
+ * proxy's own fetch path with an event loop of its own, called from one thread that may block. */
 #pragma once
 
+#include "lake/projection/layout.h"
 #include "meter/bill.h"
 #include "proxy/config.h"
 #include "seek/answer.h"
@@ -32,5 +33,8 @@ bool storage_check_put(struct storage *storage, const char *key, struct err *err
 /* Removes an object. It is no error if it was not there. */
 bool storage_delete(struct storage *storage, const char *key, struct err *err);
 
-/* Prints the calls and bytes so far as one line on standard error. */
-void storage_print_cost(const struct storage *storage);
+/* What --projections holds for the table that `storage` names. Check the arena afterwards. */
+struct projection_store storage_projections(struct storage *storage, struct arena *arena);
+
+/* The name of `key` in the same bucket that is the same however it was reached, in `arena`. */
+const char *storage_identity(struct storage *storage, const char *key, struct arena *arena);

@@ -1,8 +1,8 @@
 /* What stands behind a struct storage, for the files that implement proxy/storage/storage.h. */
 #pragma once
 
-#include "proxy/storage/storage.h"
 #include "proxy/fetch/session.h"
+#include "proxy/storage/storage.h"
 
 struct storage_state {
     struct storage storage;

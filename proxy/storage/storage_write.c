@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "proxy/storage/local_file.h"
-#include "proxy/storage/storage_state.h"
 #include "proxy/auth/sigv4.h"
 #include "proxy/fetch/exchange.h"
+#include "proxy/storage/local_file.h"
+#include "proxy/storage/storage_state.h"
 
 struct file_upload {
     struct upload upload;

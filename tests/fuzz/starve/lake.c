@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "proxy/storage/local_file.h"
 #include "lake/projection/layout.h"
 #include "proxy/server.h"
+#include "proxy/storage/local_file.h"
 #include "seek/hfile/writer.h"
 #include "tests/fuzz/starve/echo.h"
 #include "tests/unit/support/sample_table.h"
