@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "proxy/front/dialogue.h"
+#include "proxy/front/lifecycle.h"
 #include "proxy/front/peer.h"
 
 /* Room for 32 KiB of request head, its index, and the response's head. */
@@ -57,9 +57,9 @@ static struct MHD_Daemon *start_daemon(struct front *front) {
                      MHD_USE_TURBO | MHD_USE_SUPPRESS_DATE_NO_CLOCK |
                      (proxy->tls_key ? MHD_USE_TLS : 0);
     /* clang-format off */
-    return MHD_start_daemon(flags, 0, NULL, NULL, dialogue_continue, front,
-                            MHD_OPTION_URI_LOG_CALLBACK, dialogue_begin, front,
-                            MHD_OPTION_NOTIFY_COMPLETED, dialogue_end, front,
+    return MHD_start_daemon(flags, 0, NULL, NULL, lifecycle_continue, front,
+                            MHD_OPTION_URI_LOG_CALLBACK, lifecycle_begin, front,
+                            MHD_OPTION_NOTIFY_COMPLETED, lifecycle_end, front,
                             MHD_OPTION_NOTIFY_CONNECTION, peer_notice, front,
                             MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     /* clang-format on */

@@ -1,4 +1,4 @@
-#include "proxy/front/dialogue.h"
+#include "proxy/front/lifecycle.h"
 
 #include "base/clock.h"
 #include "proxy/front/peer.h"
@@ -12,7 +12,7 @@
 
 /* The handler's own `url` is decoded beyond repair, so the request starts here, from the raw one.
  */
-void *dialogue_begin(void *context, const char *target, struct MHD_Connection *connection) {
+void *lifecycle_begin(void *context, const char *target, struct MHD_Connection *connection) {
     struct peer *peer = peer_of(connection);
     if (!peer || !target)
         return NULL;
@@ -87,9 +87,9 @@ static enum MHD_Result on_end_of_request(struct request *request) {
     return MHD_YES;
 }
 
-enum MHD_Result dialogue_continue(void *context, struct MHD_Connection *connection, const char *url,
-                                  const char *method, const char *version, const char *data,
-                                  size_t *size, void **slot) {
+enum MHD_Result lifecycle_continue(void *context, struct MHD_Connection *connection,
+                                   const char *url, const char *method, const char *version,
+                                   const char *data, size_t *size, void **slot) {
     (void)context, (void)connection, (void)url, (void)version;
     struct request *request = *slot;
     if (!request || request->is_broken)
@@ -99,8 +99,8 @@ enum MHD_Result dialogue_continue(void *context, struct MHD_Connection *connecti
     return *size ? on_body(request, data, size) : on_end_of_request(request);
 }
 
-void dialogue_end(void *context, struct MHD_Connection *connection, void **slot,
-                  enum MHD_RequestTerminationCode code) {
+void lifecycle_end(void *context, struct MHD_Connection *connection, void **slot,
+                   enum MHD_RequestTerminationCode code) {
     (void)context;
     struct request *request = *slot;
     if (!request)
