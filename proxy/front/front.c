@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "proxy/front/lifecycle.h"
 #include "proxy/front/peer.h"
+#include "proxy/front/query_cut.h"
 
 /* Room for 32 KiB of request head, its index, and the response's head. */
 enum { CONNECTION_MEMORY = 36 * 1024, MAX_CONNECTIONS = 65536 };
@@ -75,7 +76,8 @@ bool front_open(struct front *front, struct proxy *proxy, struct loop *loop, str
                             .loop = loop,
                             .daemon_events.ready = on_daemon_events,
                             .daemon_timer.fire = on_daemon_timer,
-                            .signer = signer_new(err)};
+                            .signer = signer_new(err),
+                            .may_cut_query = query_may_be_cut()};
     list_init(&front->peers);
     if (!front->signer)
         return false;
@@ -126,7 +128,6 @@ static void close_on_loop(void *argument) {
         front->daemon = NULL;
     }
     timer_cancel(&front->daemon_timer);
-    text_free(&front->head);
     signer_free(front->signer);
     if (front->clients)
         shared_release(&front->clients->shared);

@@ -37,7 +37,7 @@ struct front {
     uint64_t next_id;
     struct timestamp date; /* For the Date header, written once a second. */
     uint64_t date_second;
-    struct text head; /* Of the response that is being built. */
+    bool may_cut_query; /* See query_may_be_cut(). */
 };
 
 /* These three wait for the loop, so call them from another thread. */

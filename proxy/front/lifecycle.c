@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "proxy/front/peer.h"
+#include "proxy/front/query_cut.h"
 #include "proxy/front/route.h"
 
 /* A client that is still sending cannot read its refusal, so this much is read and dropped. */
@@ -10,18 +11,16 @@
 /* Less of a body than this in one timeout counts as silence. */
 #define LEAST_PROGRESS (4 * KIB)
 
-/* The handler's own `url` is decoded beyond repair, so the request starts here, from the raw one.
- */
+/* A request starts here because only this callback sees the target as the client sent it. Later
+ * ones get a decoded path, in which %2F and a slash look the same. */
 void *lifecycle_begin(void *context, const char *target, struct MHD_Connection *connection) {
+    struct front *front = context;
     struct peer *peer = peer_of(connection);
     if (!peer || !target)
         return NULL;
-    peer->request = request_new(context, connection, target);
-    /* `target` is the connection's own buffer. Cutting the query out of it spares libmicrohttpd a
-     * second parse, whose index of a few hundred keys would overflow the connection's memory. */
-    char *query = strchr(target, '?');
-    if (query && query[1])
-        query[1] = '\0';
+    peer->request = request_new(front, connection, target);
+    if (front->may_cut_query)
+        cut_query(target);
     return peer->request;
 }
 

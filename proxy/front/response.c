@@ -5,17 +5,19 @@
 #include "proxy/front/peer.h"
 #include "proxy/http/headers.h"
 
+/* libmicrohttpd refuses an empty value. To HTTP, a value of one space is the same. */
+static void add_header(struct request *request, const char *name, const char *value) {
+    request->is_broken |=
+        !request->response ||
+        MHD_add_response_header(request->response, name, *value ? value : " ") != MHD_YES;
+}
+
 static void begin(struct request *request, struct MHD_Response *response) {
     if (request->response)
         MHD_destroy_response(request->response);
     request->response = response;
     request->buffered_length = 0;
-    request->is_broken |= !response;
-
-    struct text *head = &request->front->head;
-    head->len = 0;
-    head->failed = false;
-    text_puts(head, request->bill->id);
+    add_header(request, "x-amz-request-id", request->bill->id);
 }
 
 void response_begin(struct request *request, struct bytes body) {
@@ -63,21 +65,10 @@ unsigned response_begin_error(struct request *request, const struct err *err) {
     return s3_error_status(err);
 }
 
-static void add_line(struct request *request, struct bytes name, struct bytes value) {
-    struct text *head = &request->front->head;
-    uint8_t *at = text_room(head, strlen("\r\n: ") + name.len + value.len);
-    if (!at)
-        return;
-    at = mempcpy(mempcpy(mempcpy(at, "\r\n", 2), name.ptr, name.len), ": ", 2);
-    head->len = (size_t)((uint8_t *)mempcpy(at, value.ptr, value.len) - head->ptr);
-}
-
-/* A line break in either could forge headers. */
+/* A header with a line break in it could forge others, so it is left out. */
 void response_header(struct request *request, const char *name, const char *value) {
-    struct bytes clean_name = bytes_of(name, strcspn(name, ": \t\r\n"));
-    struct bytes clean_value = bytes_of(value, strcspn(value, "\r\n"));
-    if (clean_name.len && !name[clean_name.len] && !value[clean_value.len])
-        add_line(request, clean_name, clean_value);
+    if (*name && !strpbrk(name, ": \t\r\n") && !strpbrk(value, "\r\n"))
+        add_header(request, name, value);
 }
 
 void response_relay_headers(struct request *request, const struct params *headers) {
@@ -87,20 +78,19 @@ void response_relay_headers(struct request *request, const struct params *header
                             (const char *)headers->items[i].value.ptr);
 }
 
-static void add_number(struct request *request, struct bytes name, uint64_t value) {
+static void add_number(struct request *request, const char *name, uint64_t value) {
     char digits[DECIMAL_SIZE];
-    const char *start = format_u64(digits, value);
-    add_line(request, name, bytes_of(start, (size_t)(digits + DECIMAL_SIZE - 1 - start)));
+    add_header(request, name, format_u64(digits, value));
 }
 
 static void add_cost(struct request *request, uint64_t planned) {
     struct tally tally = bill_tally(request->bill);
     tally.bytes_transferred += planned;
-#define X(field, header) add_number(request, BYTES(header), tally.field);
+#define X(field, header) add_number(request, header, tally.field);
     TALLY_COUNTERS(X)
 #undef X
     if (request->bill->object_size != UINT64_MAX)
-        add_number(request, BYTES("x-keyhole-object-size"), request->bill->object_size);
+        add_number(request, "x-keyhole-object-size", request->bill->object_size);
 }
 
 static void add_date(struct request *request) {
@@ -109,36 +99,15 @@ static void add_date(struct request *request) {
     if (second != front->date_second)
         front->date = format_http_date((time_t)second);
     front->date_second = second;
-    add_line(request, BYTES("Date"), bytes_str(front->date.text));
-}
-
-/* libmicrohttpd spends three allocations on each header, which for our twenty is a tenth of a cache
- * hit. So all go in as the value of one. It refuses line breaks, hence the blank stand-in that is
- * then overwritten. */
-static bool attach_head(struct MHD_Response *response, struct text *head) {
-    static const char name[] = "x-amz-request-id";
-    size_t len = head->len;
-    uint8_t *stand_in = text_room(head, len);
-    if (!stand_in)
-        return false;
-    memset(stand_in, ' ', len);
-    stand_in[len] = '\0';
-    if (MHD_add_response_header(response, name, (const char *)stand_in) != MHD_YES)
-        return false;
-    memcpy((char *)MHD_get_response_header(response, name), head->ptr, len);
-    return true;
+    add_header(request, "Date", front->date.text);
 }
 
 static void send_with_cost(struct request *request, unsigned status, uint64_t planned) {
-    struct bill *bill = request->bill;
-    struct front *front = request->front;
     add_cost(request, planned);
     add_date(request);
-    request->is_broken |= !request->response || !attach_head(request->response, &front->head);
-    /* This one libmicrohttpd has to act on, so it is a header of its own. */
-    if (request->response && atomic_load_explicit(&front->proxy->is_draining, memory_order_relaxed))
-        MHD_add_response_header(request->response, "Connection", "close");
-    bill->status = status;
+    if (atomic_load_explicit(&request->front->proxy->is_draining, memory_order_relaxed))
+        add_header(request, "Connection", "close");
+    request->bill->status = status;
     request->is_answered = true;
     request_wake(request);
 }
