@@ -10,7 +10,7 @@
 #include "cli/project/stock.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/route.h"
-#include "lake/projection/freshness.h"
+#include "lake/projection/index/freshness.h"
 #include "proxy/storage/scratch.h"
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */

@@ -9,7 +9,7 @@
 #include "base/escape.h"
 #include "base/log.h"
 #include "cli/project/stock.h"
-#include "lake/projection/freshness.h"
+#include "lake/projection/index/freshness.h"
 #include "lake/projection/inventory.h"
 
 struct status {

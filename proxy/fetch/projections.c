@@ -1,7 +1,7 @@
 #include "proxy/fetch/projections.h"
 
 #include "base/path.h"
-#include "lake/projection/projector.h"
+#include "lake/projection/index/projector.h"
 
 const char *fetch_identity(const struct fetch *fetch, const char *bucket, const char *key,
                            struct arena *arena) {

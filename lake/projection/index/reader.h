@@ -4,7 +4,7 @@
  * `table->projections.retreat` set, and the merge goes on from the same key with other sources. */
 #pragma once
 
-#include "lake/projection/planner.h"
+#include "lake/projection/index/planner.h"
 #include "seek/hfile/seek.h"
 
 struct cover_reader;

@@ -1,7 +1,7 @@
-#include "lake/projection/planner.h"
+#include "lake/projection/index/planner.h"
 
 #include "lake/hudi/index/record_fields.h"
-#include "lake/projection/freshness.h"
+#include "lake/projection/index/freshness.h"
 #include "lake/projection/inventory.h"
 
 /* A range of keys whose ends share so many bytes is taken to be narrower than any filter. */

@@ -1,4 +1,4 @@
-#include "lake/projection/reader.h"
+#include "lake/projection/index/reader.h"
 
 #include "base/cursor.h"
 #include "lake/projection/inventory.h"

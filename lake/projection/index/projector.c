@@ -1,7 +1,7 @@
-#include "lake/projection/projector.h"
+#include "lake/projection/index/projector.h"
 
+#include "lake/projection/index/reader.h"
 #include "lake/projection/inventory.h"
-#include "lake/projection/reader.h"
 
 static const struct file_slice *newer_logs(const struct cover *cover) {
     return &cover->newer;

@@ -1,4 +1,4 @@
-#include "lake/projection/freshness.h"
+#include "lake/projection/index/freshness.h"
 
 #include "lake/hudi/index/log_file.h"
 #include "seek/hfile/hfile.h"
