@@ -2,8 +2,8 @@
 #include "cli/config_flags.h"
 #include "cli/output_file.h"
 #include "cli/progress.h"
-#include "cli/sample_records.h"
-#include "cli/sample_table.h"
+#include "cli/sample/single_file.h"
+#include "cli/sample/table_command.h"
 #include "seek/avro/hudi_schema.h"
 #include "seek/hfile/writer.h"
 

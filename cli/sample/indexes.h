@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/progress.h"
-#include "cli/sample_table/index_writer.h"
+#include "cli/sample/index_writer.h"
 
 struct table_plan {
     const char *folder;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/sample_table/model.h"
+#include "cli/sample/model.h"
 
 /* The files that a commit wrote, those of one partition next to each other. Start it zeroed. */
 struct writes {

@@ -1,9 +1,9 @@
-#include "cli/sample_table.h"
+#include "cli/sample/table_command.h"
 
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/sample_table/generate.h"
+#include "cli/sample/generate.h"
 
 /* Between them, these bound the memory that a run takes. */
 #define MILLION ((uint64_t)1000 * 1000)

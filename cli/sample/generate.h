@@ -1,7 +1,7 @@
 /* Writes a whole generated table. */
 #pragma once
 
-#include "cli/sample_table/indexes.h"
+#include "cli/sample/indexes.h"
 
 #define SAMPLE_KEYS_FILE "sample-keys.csv"
 

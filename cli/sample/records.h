@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/sample_table/model.h"
+#include "cli/sample/model.h"
 
 enum record_type {
     RECORD_PARTITION_LIST = 1,

@@ -1,4 +1,4 @@
-#include "cli/sample_table/records.h"
+#include "cli/sample/records.h"
 
 enum { META_FIELDS = 5 };
 

@@ -1,9 +1,9 @@
-#include "cli/sample_table/indexes.h"
+#include "cli/sample/indexes.h"
 
 #include <stdio.h>
 
 #include "base/array.h"
-#include "cli/sample_table/records.h"
+#include "cli/sample/records.h"
 #include "lake/hudi/index/keys.h"
 
 enum { COLUMN_STATS_GROUPS = 2 }; /* Hudi's default. */

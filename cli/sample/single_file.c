@@ -1,10 +1,10 @@
-#include "cli/sample_records.h"
+#include "cli/sample/single_file.h"
 
 #include <endian.h>
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "cli/sample_table/records.h"
+#include "cli/sample/records.h"
 
 enum { PARTITIONS = 28, FILE_GROUPS = 350 };
 #define FIRST_DAY_MS UINT64_C(1767225600000) /* 2026-01-01 */

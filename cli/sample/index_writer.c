@@ -1,10 +1,10 @@
-#include "cli/sample_table/index_writer.h"
+#include "cli/sample/index_writer.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#include "cli/sample_table/output.h"
-#include "cli/sample_table/records.h"
+#include "cli/sample/output.h"
+#include "cli/sample/records.h"
 #include "lake/hudi/index/keys.h"
 #include "seek/avro/hudi_schema.h"
 

@@ -1,6 +1,6 @@
-#include "cli/sample_table/generate.h"
+#include "cli/sample/generate.h"
 
-#include "cli/sample_table/output.h"
+#include "cli/sample/output.h"
 
 enum { ACTIVE_LOADS = 20 }; /* Hudi archives what is older than about so many commits. */
 

@@ -1,4 +1,4 @@
-#include "cli/sample_table/model.h"
+#include "cli/sample/model.h"
 
 #include <inttypes.h>
 #include <stdio.h>

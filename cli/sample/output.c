@@ -1,4 +1,4 @@
-#include "cli/sample_table/output.h"
+#include "cli/sample/output.h"
 
 #include <dirent.h>
 #include <errno.h>

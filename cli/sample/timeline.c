@@ -1,7 +1,7 @@
-#include "cli/sample_table/timeline.h"
+#include "cli/sample/timeline.h"
 
-#include "cli/sample_table/output.h"
-#include "cli/sample_table/records.h"
+#include "cli/sample/output.h"
+#include "cli/sample/records.h"
 
 #define METADATA_TIMELINE ".hoodie/metadata/.hoodie/timeline"
 

@@ -1,7 +1,7 @@
 /* Writes what one instant adds to one index: a base file or a log file for each file group. */
 #pragma once
 
-#include "cli/sample_table/timeline.h"
+#include "cli/sample/timeline.h"
 #include "seek/hfile/writer.h"
 
 struct index_files {
