@@ -8,7 +8,7 @@
 
 #include "coalesce/planners.h"
 
-/* What the connections share, and so take turns at: the CPU that a call takes here, and a
+/* Costs that parallel connections do not overlap: the CPU time that a call takes here, and a
  * network interface of 10 Gbit/s. */
 static const struct tariff SHARED = {.per_call = 50e-6, .per_byte = 0.8e-9};
 
@@ -56,34 +56,35 @@ double coalesce_expected_seconds(const struct ranges *reads, const struct coales
     return fmin(last_end, speed.latency) + fmax(waiting, shared) + fmin(waiting, shared) / 4;
 }
 
-struct contest {
+struct plan_search {
     const struct ranges *wanted;
     const struct coalesce_rule *rule;
     uint64_t widest;   /* No read can span more. */
     uint64_t shortest; /* No read can span less. */
-    struct ranges entrant, leader;
-    double leader_seconds;
+    struct ranges candidate, best;
+    double best_seconds;
 };
 
-/* Times the plan in `entrant`, and leaves that empty for the next. */
-static bool judge(struct contest *contest, bool was_planned) {
+/* Times the plan in `candidate`, and leaves that empty for the next. */
+static bool keep_if_faster(struct plan_search *search, bool was_planned) {
     if (!was_planned)
         return false;
-    double seconds = coalesce_expected_seconds(&contest->entrant, contest->rule);
-    if (seconds < contest->leader_seconds) {
-        struct ranges beaten = contest->leader;
-        contest->leader = contest->entrant;
-        contest->leader_seconds = seconds;
-        contest->entrant = beaten;
+    double seconds = coalesce_expected_seconds(&search->candidate, search->rule);
+    if (seconds < search->best_seconds) {
+        struct ranges slower = search->best;
+        search->best = search->candidate;
+        search->best_seconds = seconds;
+        search->candidate = slower;
     }
-    contest->entrant.count = 0;
+    search->candidate.count = 0;
     return true;
 }
 
-static bool try_thresholds(struct contest *contest) {
-    bool ok = judge(contest, plan_apart(contest->wanted, &contest->entrant));
-    for (uint64_t gap = contest->widest; ok; gap = gap > KIB ? gap / 4 : 0) {
-        ok = judge(contest, plan_by_gap(contest->wanted, gap, contest->widest, &contest->entrant));
+static bool try_thresholds(struct plan_search *search) {
+    bool ok = keep_if_faster(search, plan_apart(search->wanted, &search->candidate));
+    for (uint64_t gap = search->widest; ok; gap = gap > KIB ? gap / 4 : 0) {
+        ok = keep_if_faster(search,
+                            plan_by_gap(search->wanted, gap, search->widest, &search->candidate));
         if (gap == 0)
             break;
     }
@@ -91,29 +92,30 @@ static bool try_thresholds(struct contest *contest) {
 }
 
 /* The least total work, under ever shorter spans that spread it more evenly over the slots. */
-static bool try_least_work(struct contest *contest) {
-    struct link_speed speed = link_speed_or_typical(contest->rule->speed);
-    double slots = (double)slots_of(contest->rule);
+static bool try_least_work(struct plan_search *search) {
+    struct link_speed speed = link_speed_or_typical(search->rule->speed);
+    double slots = (double)slots_of(search->rule);
     struct tariff work = {speed.latency / slots + SHARED.per_call,
                           1 / speed.bytes_per_second / slots + SHARED.per_byte};
     bool ok = true;
-    for (uint64_t span = contest->widest; ok && span > contest->shortest; span /= 2)
-        ok = judge(contest, plan_cheapest(contest->wanted, work, span, &contest->entrant));
+    for (uint64_t span = search->widest; ok && span > search->shortest; span /= 2)
+        ok = keep_if_faster(search, plan_cheapest(search->wanted, work, span, &search->candidate));
     return ok;
 }
 
 /* The shortest reads of which there are no more than `calls`, to within a few percent. */
-static bool try_fitting(struct contest *contest, size_t calls) {
-    uint64_t low = 0, high = contest->widest;
+static bool try_fitting(struct plan_search *search, size_t calls) {
+    uint64_t low = 0, high = search->widest;
     while (high - low > high / 32 + 1) {
         uint64_t span = low + (high - low) / 2;
-        if (!plan_by_gap(contest->wanted, UINT64_MAX, span, &contest->entrant))
+        if (!plan_by_gap(search->wanted, UINT64_MAX, span, &search->candidate))
             return false;
-        *(contest->entrant.count <= calls ? &high : &low) = span;
-        contest->entrant.count = 0;
+        *(search->candidate.count <= calls ? &high : &low) = span;
+        search->candidate.count = 0;
     }
     struct tariff fewest_calls = {.per_call = 1};
-    return judge(contest, plan_cheapest(contest->wanted, fewest_calls, high, &contest->entrant));
+    return keep_if_faster(search,
+                          plan_cheapest(search->wanted, fewest_calls, high, &search->candidate));
 }
 
 bool plan_fastest(const struct ranges *wanted, const struct coalesce_rule *rule,
@@ -121,20 +123,20 @@ bool plan_fastest(const struct ranges *wanted, const struct coalesce_rule *rule,
     if (wanted->count == 0)
         return true;
     uint64_t extent = wanted->items[wanted->count - 1].end - wanted->items[0].start;
-    struct contest contest = {.wanted = wanted,
-                              .rule = rule,
-                              .widest = min_u64(extent, rule->max_span),
-                              .shortest = UINT64_MAX,
-                              .leader_seconds = INFINITY};
+    struct plan_search search = {.wanted = wanted,
+                                 .rule = rule,
+                                 .widest = min_u64(extent, rule->max_span),
+                                 .shortest = UINT64_MAX,
+                                 .best_seconds = INFINITY};
     for (size_t i = 0; i < wanted->count; i++)
-        contest.shortest = min_u64(contest.shortest, range_size(wanted->items[i]));
+        search.shortest = min_u64(search.shortest, range_size(wanted->items[i]));
 
-    bool ok = try_thresholds(&contest) && try_least_work(&contest);
+    bool ok = try_thresholds(&search) && try_least_work(&search);
     size_t slots = slots_of(rule);
     for (size_t waves = 1; ok && waves <= MOST_WAVES && waves * slots < wanted->count; waves++)
-        ok = try_fitting(&contest, waves * slots);
-    ok = ok && plan_apart(&contest.leader, reads);
-    array_free(&contest.entrant);
-    array_free(&contest.leader);
+        ok = try_fitting(&search, waves * slots);
+    ok = ok && plan_apart(&search.best, reads);
+    array_free(&search.candidate);
+    array_free(&search.best);
     return ok;
 }

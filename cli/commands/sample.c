@@ -9,7 +9,7 @@
 
 extern const struct command sample_command;
 
-struct options {
+struct sample_options {
     struct sample sample;
     struct hfile_options file;
     bool no_bloom_filter;
@@ -21,7 +21,7 @@ static bool parse_codec(void *codec, const char *text, struct err *err) {
     return codec_from_name(bytes_trim(bytes_str(text)), codec, err);
 }
 
-#define AT(field) offsetof(struct options, field)
+#define AT(field) offsetof(struct sample_options, field)
 
 static const struct flag flags[] = {
     {"count", "N", flag_count, AT(sample.count), "Records to write. Default: 100,000."},
@@ -62,7 +62,7 @@ static bool write_records(const struct sample *sample, struct hfile_writer *writ
     return ok && hfile_writer_finish(writer, err);
 }
 
-static bool write_sample(const char *location, struct options *options, struct err *err) {
+static bool write_sample(const char *location, struct sample_options *options, struct err *err) {
     options->file.schema = bytes_str(hudi_metadata_schema);
     options->file.bloom_filter = !options->no_bloom_filter;
     struct output_file out = {0}, keys_file = {0};
@@ -82,7 +82,7 @@ static bool write_sample(const char *location, struct options *options, struct e
     return ok;
 }
 
-static int sample(const struct strings *operands, struct options *options) {
+static int sample(const struct strings *operands, struct sample_options *options) {
     if (operands->count != 1)
         return command_misused(&sample_command, "name one file to write");
     if (options->sample.count > MAX_SAMPLE_COUNT)
@@ -97,7 +97,7 @@ static int sample(const struct strings *operands, struct options *options) {
 static int run(int argc, char **argv) {
     if (sample_table_is_asked(argc, argv))
         return sample_table_run(argc, argv);
-    struct options options = {
+    struct sample_options options = {
         .sample = {.count = 100 * 1000, .seed = 1},
         .file = hfile_options_default(),
         .fetch = fetch_config_default(),

@@ -1,6 +1,231 @@
 #include "cli/sample/generate.h"
 
+#include <stdio.h>
+
+#include "base/array.h"
+#include "cli/progress.h"
+#include "cli/sample/index_writer.h"
 #include "cli/sample/output.h"
+#include "cli/sample/records.h"
+#include "lake/hudi/index/keys.h"
+
+enum { COLUMN_STATS_GROUPS = 2 }; /* Hudi's default. */
+
+/* One commit's part of one index. */
+struct index_update {
+    const struct model *model;
+    unsigned commit;
+    uint64_t first_partition, partition_count; /* Those that it writes to. */
+    struct index_writer *writer;
+    struct text key, value;
+    struct progress *progress;
+    struct err *err;
+};
+
+static bool put(struct index_update *update, struct bytes key) {
+    progress_add(update->progress, 1);
+    return index_writer_put(update->writer, key, &update->value, update->err);
+}
+
+static bool write_files(struct index_update *update) {
+    const struct model *model = update->model;
+    uint64_t end = update->first_partition + update->partition_count;
+    put_list_start(&update->value, RECORD_PARTITION_LIST, update->partition_count);
+    for (uint64_t partition = update->first_partition; partition < end; partition++)
+        put_list_entry(&update->value, partition_name(partition).text, 0);
+    put_list_end(&update->value);
+    bool ok = put(update, BYTES("__all_partitions__"));
+
+    for (uint64_t partition = update->first_partition; ok && partition < end; partition++) {
+        uint64_t count = model_files_written(model, partition, update->commit);
+        put_list_start(&update->value, RECORD_FILE_LIST, count);
+        for (uint64_t nth = 0; nth < count; nth++) {
+            uint64_t file = model_file(model, partition, nth);
+            put_list_entry(&update->value, model_file_name(model, file, update->commit).text,
+                           model_file_size(model, file));
+        }
+        put_list_end(&update->value);
+        ok = put(update, bytes_str(partition_name(partition).text));
+    }
+    return ok;
+}
+
+static bool write_record_index(struct index_update *update) {
+    const struct model *model = update->model;
+    uint64_t count = update->commit == 0 ? model->keys : model->changes;
+    bool ok = true;
+    for (uint64_t nth = 0; ok && nth < count; nth++) {
+        struct placement at = model_placement(model, update->commit, nth);
+        struct name key = model_key(model, at.key);
+        if (at.deleted) {
+            ok = index_writer_delete(update->writer, bytes_str(key.text), update->err);
+            continue;
+        }
+        put_location(&update->value, partition_name(at.file % model->partitions).text,
+                     model_file_uuid(model, at.file), instant_milliseconds(at.instant));
+        ok = put(update, bytes_str(key.text));
+    }
+    return ok;
+}
+
+/* Keys of statistics are the hashes of a column, a partition and a file, end to end. So sorting
+ * each of the three by its hash gives all keys in order, without ever holding them. */
+
+struct hashed {
+    char hash[32];
+    uint64_t number;
+};
+
+struct hashes {
+    ARRAY_OF(struct hashed);
+};
+
+/* Uses the end of `update->key` as scratch space, so a failure to grow shows in that text. */
+static struct hashed hash_of(struct index_update *update,
+                             void (*put_hash)(struct text *, struct bytes), const char *name,
+                             uint64_t number) {
+    struct hashed hashed = {.number = number};
+    size_t start = update->key.len;
+    put_hash(&update->key, bytes_str(name));
+    snprintf(hashed.hash, sizeof hashed.hash, "%.*s",
+             BYTES_ARG(bytes_skip(text_bytes(&update->key), start)));
+    update->key.len = start;
+    return hashed;
+}
+
+static int compare_hashed(const void *a, const void *b) {
+    return strcmp(((const struct hashed *)a)->hash, ((const struct hashed *)b)->hash);
+}
+
+static bool write_file_stats(struct index_update *update, enum column column, uint64_t partition) {
+    const struct model *model = update->model;
+    uint64_t count = model_files_written(model, partition, update->commit);
+    struct hashes files = {0};
+    if (!array_reserve(&files, count))
+        return err_no_memory(update->err);
+    for (; files.count < count; files.count++) {
+        uint64_t file = model_file(model, partition, files.count);
+        struct name name = model_file_name(model, file, update->commit);
+        files.items[files.count] = hash_of(update, key_put_file_hash, name.text, file);
+    }
+    array_sort(&files, compare_hashed);
+
+    bool ok = true;
+    size_t prefix_size = update->key.len;
+    for (size_t i = 0; ok && i < files.count; i++) {
+        uint64_t file = files.items[i].number;
+        update->key.len = prefix_size;
+        text_puts(&update->key, files.items[i].hash);
+        put_stats(&update->value, RECORD_COLUMN_STATS,
+                  model_file_name(model, file, update->commit).text, column,
+                  model_range(model, file, column));
+        ok = text_ok(&update->key, update->err) && put(update, text_bytes(&update->key));
+    }
+    array_free(&files);
+    return ok;
+}
+
+static bool write_partition_total(struct index_update *update, enum column column,
+                                  uint64_t partition) {
+    const struct model *model = update->model;
+    struct column_range total = {.min = INT64_MAX, .max = INT64_MIN};
+    for (uint64_t nth = model_files_written(model, partition, 0); nth-- > 0;) {
+        struct column_range range = model_range(model, model_file(model, partition, nth), column);
+        total.min = range.min < total.min ? range.min : total.min;
+        total.max = range.max > total.max ? range.max : total.max;
+        total.values += range.values;
+    }
+    put_stats(&update->value, RECORD_PARTITION_STATS, partition_name(partition).text, column,
+              total);
+    return text_ok(&update->key, update->err) && put(update, text_bytes(&update->key));
+}
+
+/* Calls `write` with `update->key` holding the hashes of the column and the partition. */
+static bool each_column_and_partition(struct index_update *update,
+                                      bool (*write)(struct index_update *, enum column, uint64_t)) {
+    struct hashed columns[COLUMN_COUNT];
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        columns[i] = hash_of(update, key_put_name_hash, column_names[i], i);
+    qsort(columns, COLUMN_COUNT, sizeof *columns, compare_hashed);
+
+    struct hashes partitions = {0};
+    if (!array_reserve(&partitions, update->partition_count))
+        return err_no_memory(update->err);
+    for (; partitions.count < update->partition_count; partitions.count++) {
+        uint64_t partition = update->first_partition + partitions.count;
+        partitions.items[partitions.count] =
+            hash_of(update, key_put_name_hash, partition_name(partition).text, partition);
+    }
+    array_sort(&partitions, compare_hashed);
+
+    bool ok = true;
+    for (size_t c = 0; c < COLUMN_COUNT; c++) {
+        for (size_t p = 0; ok && p < partitions.count; p++) {
+            update->key.len = 0;
+            text_puts(&update->key, columns[c].hash);
+            text_puts(&update->key, partitions.items[p].hash);
+            ok = write(update, (enum column)columns[c].number, partitions.items[p].number);
+        }
+    }
+    array_free(&partitions);
+    return ok;
+}
+
+static bool write_column_stats(struct index_update *update) {
+    return each_column_and_partition(update, write_file_stats);
+}
+
+static bool write_partition_stats(struct index_update *update) {
+    return each_column_and_partition(update, write_partition_total);
+}
+
+/* About how many records commit 0 writes. */
+static uint64_t indexes_record_count(const struct table_plan *plan) {
+    const struct model *model = &plan->model;
+    uint64_t stats = plan->stats ? COLUMN_COUNT * (model->files + model->partitions) : 0;
+    return model->partitions + model->keys + stats;
+}
+
+/* Writes a change commit's log files or, for commit 0, the base files, and adds them to `writes`.
+ * `progress` counts records. */
+static bool indexes_write(const struct table_plan *plan, unsigned commit, struct writes *writes,
+                          struct progress *progress, struct err *err) {
+    const struct model *model = &plan->model;
+    const struct {
+        const char *name, *id_prefix;
+        unsigned groups;
+        bool (*write)(struct index_update *);
+    } indexes[] = {
+        {"files", "files", 1, write_files},
+        {"record_index", "record-index", model->groups, write_record_index},
+        {"column_stats", "col-stats", plan->stats ? COLUMN_STATS_GROUPS : 0, write_column_stats},
+        {"partition_stats", "partition-stats", plan->stats, write_partition_stats},
+    };
+    struct index_update update = {.model = model,
+                                  .commit = commit,
+                                  .first_partition =
+                                      commit == 0 ? 0 : model_changed_partition(model, commit),
+                                  .partition_count = commit == 0 ? model->partitions : 1,
+                                  .progress = progress,
+                                  .err = err};
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(indexes) && indexes[i].groups > 0; i++) {
+        struct index_files files = {.folder = plan->folder,
+                                    .index = indexes[i].name,
+                                    .id_prefix = indexes[i].id_prefix,
+                                    .groups = indexes[i].groups,
+                                    .instant = model_instant(model, commit),
+                                    .logs = commit > 0,
+                                    .layout = plan->layout};
+        update.writer = index_writer_new(&files, err);
+        ok = update.writer && indexes[i].write(&update) &&
+             index_writer_finish(update.writer, writes, err);
+        index_writer_free(update.writer);
+    }
+    text_free(&update.key);
+    text_free(&update.value);
+    return ok;
+}
 
 enum { ACTIVE_LOADS = 20 }; /* Hudi archives what is older than about so many commits. */
 

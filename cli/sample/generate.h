@@ -1,7 +1,15 @@
 /* Writes a whole generated table. */
 #pragma once
 
-#include "cli/sample/indexes.h"
+#include "cli/sample/model.h"
+#include "seek/hfile/writer.h"
+
+struct table_plan {
+    const char *folder;
+    struct model model;
+    struct hfile_options layout;
+    bool stats; /* Write column_stats and partition_stats. */
+};
 
 #define SAMPLE_KEYS_FILE "sample-keys.csv"
 

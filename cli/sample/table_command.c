@@ -12,14 +12,14 @@ enum { MAX_GROUPS = 256, MAX_LOGS = 10000, MAX_FILES_PER_PARTITION = 100000 };
 enum { DEFAULT_FILES_PER_PARTITION = 10, KEYS_PER_DEFAULT_CHANGE = 1000, CHANGES_PER_GROUP = 50 };
 #define NOT_GIVEN UINT64_MAX
 
-struct options {
+struct sample_table_options {
     bool table, no_stats;
     const char *codec;
     uint64_t sample_keys;
     struct table_plan plan;
 };
 
-#define AT(field) offsetof(struct options, field)
+#define AT(field) offsetof(struct sample_table_options, field)
 
 static const struct flag flags[] = {
     {"table", NULL, flag_switch, AT(table), "Write a table, not one HFile."},
@@ -85,7 +85,7 @@ static bool complete_model(struct model *model, struct err *err) {
                   min_u64(model->partitions * MAX_FILES_PER_PARTITION, 1000 * MILLION), err);
 }
 
-static int write_table(struct options *options) {
+static int write_table(struct sample_table_options *options) {
     struct table_plan *plan = &options->plan;
     struct err err = {0};
     if (strstr(plan->folder, "://"))
@@ -113,7 +113,7 @@ bool sample_table_is_asked(int argc, char **argv) {
 }
 
 int sample_table_run(int argc, char **argv) {
-    struct options options = {
+    struct sample_table_options options = {
         .codec = "gz",
         .sample_keys = 1000,
         .plan.layout = hfile_options_default(),

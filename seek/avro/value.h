@@ -28,8 +28,8 @@ bool avro_decode(const struct avro_type *type, struct bytes datum, struct arena 
 bool avro_encode(const struct avro_type *type, const struct avro_value *value, struct text *out,
                  struct err *err);
 
-/* The accessors forgive: a missing field is &avro_null, and a value of another kind is 0, empty or
- * has no items. So a path into a record of any schema needs no checks on the way. */
+/* The accessors never fail: a missing field is &avro_null, and a value of another kind is 0, empty
+ * or has no items. So a path into a record of any schema needs no checks on the way. */
 const struct avro_value *avro_field_named(const struct avro_value *record, struct bytes name);
 
 static inline const struct avro_value *avro_field(const struct avro_value *record,

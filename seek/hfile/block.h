@@ -11,7 +11,7 @@ struct block {
     struct rows rows;
 };
 
-/* Each takes one whole stored block. The store is asked for leave to work, and for memory. */
+/* Each takes one whole stored block. The store is charged for the work and for the memory. */
 struct block *block_decode_data(struct store *store, const struct hfile *file, struct bytes stored,
                                 struct err *err);
 struct block *block_decode_index(struct store *store, const struct hfile *file, struct bytes stored,

@@ -85,7 +85,7 @@ static void drop_ruled_out(struct scan *scan, const struct bloom *bloom) {
     chosen->count = kept;
 }
 
-bool sift_blocks(struct seek *seek, struct scan *scan, struct err *err) {
+bool prune_by_bloom(struct seek *seek, struct scan *scan, struct err *err) {
     struct store *store = seek->store;
     if (scan->chosen.count == 0 || range_size(scan->file->bloom) == 0 || scan->takes_all ||
         scan->selector->ranges.count > 0 || all_are_cached(store, scan))

@@ -17,7 +17,7 @@ bool check_order(const struct scan *scan, const struct choice *choice, const str
                  struct err *err) {
     if (rows->sorted && is_within(choice, rows, bytes_compare))
         return true;
-    /* Keys that Java would look for in other blocks were not left to the index: see below. */
+    /* Java's order is safe too: must_take_all() bypasses the index for any key that it moves. */
     if (scan->file->trailer.is_native && !rows->children &&
         (rows->sorted || rows->sorted_as_java) && is_within(choice, rows, compare_as_java))
         return true;

@@ -23,7 +23,7 @@ struct info_walk info_walk_start(struct bytes payload) {
 }
 
 static bool next_protobuf(struct cursor *c, struct bytes *name, struct bytes *value) {
-    struct field field;
+    struct protobuf_field field;
     if (!protobuf_next(c, &field))
         return false;
     struct cursor pair = cursor_over(field.bytes);

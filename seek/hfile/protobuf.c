@@ -3,11 +3,11 @@
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum { WIRE_TYPE_BITS = 3 };
 
-bool protobuf_next(struct cursor *message, struct field *field) {
+bool protobuf_next(struct cursor *message, struct protobuf_field *field) {
     if (message->overrun || message->rest.len == 0)
         return false;
     uint64_t tag = cursor_varint(message);
-    *field = (struct field){.number = tag >> WIRE_TYPE_BITS};
+    *field = (struct protobuf_field){.number = tag >> WIRE_TYPE_BITS};
     switch (tag & ((1 << WIRE_TYPE_BITS) - 1)) {
     case WIRE_VARINT:
         field->value = cursor_varint(message);

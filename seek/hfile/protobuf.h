@@ -4,14 +4,14 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
-struct field {
+struct protobuf_field {
     uint64_t number;
     uint64_t value;     /* Of a varint. */
     struct bytes bytes; /* Of any other. */
 };
 
 /* False at the end of the message, or with `overrun` set if it is malformed. */
-bool protobuf_next(struct cursor *message, struct field *field);
+bool protobuf_next(struct cursor *message, struct protobuf_field *field);
 
 void protobuf_put_number(struct text *message, unsigned number, uint64_t value);
 void protobuf_put_bytes(struct text *message, unsigned number, struct bytes value);

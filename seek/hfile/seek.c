@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "seek/hfile/scan.h"
 
 /* Work, in bytes of inflating, that is about equal to passing on one record. */
@@ -6,7 +8,7 @@ enum { WORK_PER_RECORD = 32 };
 /* Past this many stored bytes a seek is a scan. Its decoded blocks would push those of point
  * lookups out of the cache, and faulting in fresh memory for each costs nearly as much as inflating
  * it. */
-#define LARGEST_KEPT_PLAN (16 * MIB)
+#define LARGEST_CACHED_PLAN (16 * MIB)
 
 static bool open_files(struct seek *seek, struct err *err) {
     struct hfile_window *windows = arena_alloc(&seek->arena, seek->count, sizeof *windows);
@@ -25,14 +27,14 @@ static bool open_files(struct seek *seek, struct err *err) {
 static bool settle_selection(struct seek *seek, struct err *err) {
     uint64_t blocks = 0, bytes = 0;
     for (struct scan *scan = seek->scans; scan < seek->scans + seek->count; scan++) {
-        if (!sift_blocks(seek, scan, err))
+        if (!prune_by_bloom(seek, scan, err))
             return false;
         for (size_t i = 0; i < scan->chosen.count; i++)
             scan->unloaded_size += range_size(scan->chosen.items[i].range);
         blocks += scan->chosen.count;
         bytes += scan->unloaded_size;
     }
-    seek->keeps_blocks = bytes <= LARGEST_KEPT_PLAN;
+    seek->caches_blocks = bytes <= LARGEST_CACHED_PLAN;
     store_select(seek->store, blocks, bytes);
     return true;
 }
@@ -79,13 +81,13 @@ struct hfile *seek_file(const struct seek *seek, size_t target) {
 }
 
 /* Makes sure that the scan's next block has been fetched, if there is one. */
-static enum step await_block(struct seek *seek, struct scan *scan, bool may_recall,
+static enum step await_block(struct seek *seek, struct scan *scan, bool use_cache,
                              struct err *err) {
     scan->is_active = scan->used < scan->chosen.count;
     if (!scan->is_active)
         return STEP_END;
-    return scan->used < scan->loaded || load_batch(seek, scan, may_recall, err) ? STEP_MORE
-                                                                                : STEP_FAILED;
+    return scan->used < scan->loaded || load_batch(seek, scan, use_cache, err) ? STEP_MORE
+                                                                               : STEP_FAILED;
 }
 
 static bool decode_choice(struct seek *seek, const struct scan *scan, struct choice *choice,
@@ -97,12 +99,13 @@ static bool decode_choice(struct seek *seek, const struct scan *scan, struct cho
         return false;
     slice_release(&choice->stored);
     struct want source = want_choice(scan, choice, PURPOSE_DATA);
-    if (seek->keeps_blocks)
+    if (seek->caches_blocks)
         store_put_decoded(seek->store, &source, FORM_DATA_BLOCK, &choice->decoded->shared);
     return true;
 }
 
-/* Disorder within a block can be undone; between blocks it cannot. */
+/* Sorts a block whose cells are out of order. A block that overlaps the one before is refused,
+ * since that one's records have already been given out. */
 static bool put_in_key_order(struct seek *seek, const struct block *previous, struct choice *choice,
                              struct err *err) {
     if (!choice->decoded->rows.sorted) {
@@ -133,7 +136,8 @@ static bool is_all_selected(const struct selector *selector, const struct rows *
 
 static bool enter_block(struct seek *seek, struct scan *scan, struct err *err) {
     struct choice *choice = &scan->chosen.items[scan->used];
-    /* The next block can then have the same memory, which is still in the CPU's cache. */
+    /* Freeing the last block first lets the next one reuse its memory, which is still in the CPU's
+     * cache. A read in key order must hold it a little longer, to compare the two. */
     if (seek->order != IN_KEY_ORDER)
         leave_block(scan);
     bool ok = decode_choice(seek, scan, choice, err) &&
@@ -153,8 +157,8 @@ static bool enter_block(struct seek *seek, struct scan *scan, struct err *err) {
            store_allow_work(seek->store, scan->block->rows.count * WORK_PER_RECORD, err);
 }
 
-/* Moves to the block's next selected cell. The block and the selector take turns to leap ahead,
- * so the cost follows the smaller of the two. */
+/* Moves to the block's next selected cell. The block and the selector each skip ahead to the
+ * other's next key, so the cost follows the smaller of the two. */
 static bool find_cell(struct scan *scan) {
     const struct rows *rows = &scan->block->rows;
     while (scan->cell < rows->count) {
@@ -189,6 +193,7 @@ static enum step find_record(struct seek *seek, struct scan *scan, struct err *e
 }
 
 enum step seek_next(struct seek *seek, size_t target, struct record *record, struct err *err) {
+    assert(target < seek->count);
     struct scan *scan = &seek->scans[target];
     enum step step = scan->cell < scan->selected_end ? STEP_MORE : find_record(seek, scan, err);
     if (step != STEP_MORE)
@@ -205,6 +210,7 @@ enum step seek_next(struct seek *seek, size_t target, struct record *record, str
 
 enum step seek_next_block(struct seek *seek, size_t target, struct range *range,
                           struct bytes *stored, struct err *err) {
+    assert(target < seek->count);
     struct scan *scan = &seek->scans[target];
     slice_release(&scan->stored);
     enum step step = await_block(seek, scan, false, err);
@@ -225,12 +231,13 @@ enum step seek_next_block(struct seek *seek, size_t target, struct range *range,
 
 bool seek_plan(struct seek *seek, size_t target, struct ranges *blocks, struct ranges *reads,
                struct err *err) {
+    assert(target < seek->count);
     struct scan *scan = &seek->scans[target];
     for (size_t i = 0; i < scan->chosen.count; i++)
         if (!array_push(blocks, want_choice(scan, &scan->chosen.items[i], PURPOSE_DATA).range))
             return err_no_memory(err);
     if (!reads)
         return true;
-    recall_blocks(seek, scan, scan->chosen.count);
+    find_cached_blocks(seek, scan, scan->chosen.count);
     return plan_reads(seek, scan, scan->loaded, scan->chosen.count, reads, err);
 }

@@ -13,19 +13,19 @@
 enum { TRAILER_SIZE_V1 = 60, COMPARATOR_SIZE = 128, FIELD_COUNT = TRAILER_ENCRYPTION_KEY + 1 };
 
 /* Either layout of the trailer, by protobuf field number. An absent field's `number` is 0. */
-struct fields {
-    struct field at[FIELD_COUNT];
+struct trailer_fields {
+    struct protobuf_field at[FIELD_COUNT];
 };
 
-static bool read_protobuf(struct cursor *c, struct fields *fields) {
+static bool read_protobuf(struct cursor *c, struct trailer_fields *fields) {
     struct cursor message = cursor_over(cursor_take(c, cursor_varint(c)));
-    for (struct field field; protobuf_next(&message, &field);)
+    for (struct protobuf_field field; protobuf_next(&message, &field);)
         if (field.number < FIELD_COUNT)
             fields->at[field.number] = field;
     return !c->overrun && !message.overrun;
 }
 
-static bool read_fixed(struct cursor *c, struct fields *fields) {
+static bool read_fixed(struct cursor *c, struct trailer_fields *fields) {
     static const struct {
         enum trailer_field number;
         bool is_long;
@@ -39,8 +39,8 @@ static bool read_fixed(struct cursor *c, struct fields *fields) {
     };
     for (size_t i = 0; i < COUNT_OF(layout); i++)
         fields->at[layout[i].number] =
-            (struct field){.number = layout[i].number,
-                           .value = layout[i].is_long ? cursor_be64(c) : cursor_be32(c)};
+            (struct protobuf_field){.number = layout[i].number,
+                                    .value = layout[i].is_long ? cursor_be64(c) : cursor_be32(c)};
     struct bytes padded = cursor_take(c, COMPARATOR_SIZE);
     fields->at[TRAILER_COMPARATOR].bytes = bytes_split(&padded, '\0');
     return !c->overrun;
@@ -70,7 +70,7 @@ static bool find_trailer(struct bytes tail, uint64_t file_size, struct trailer *
     return true;
 }
 
-static bool check_supported(const struct fields *fields, struct err *err) {
+static bool check_supported(const struct trailer_fields *fields, struct err *err) {
     if (fields->at[TRAILER_ENCRYPTION_KEY].bytes.len > 0)
         return err_set(err, ERR_UNSUPPORTED,
                        "it is encrypted by HBase, which is not supported: write it without "
@@ -106,7 +106,7 @@ bool trailer_parse(struct bytes tail, uint64_t file_size, struct trailer *traile
     struct cursor body;
     if (!find_trailer(tail, file_size, trailer, &body, err))
         return false;
-    struct fields fields = {.at[TRAILER_CODEC].value = CODEC_NONE};
+    struct trailer_fields fields = {.at[TRAILER_CODEC].value = CODEC_NONE};
     bool is_fixed = trailer->major == 2 && trailer->minor < 2;
     if (!(is_fixed ? read_fixed(&body, &fields) : read_protobuf(&body, &fields)))
         return err_set(err, ERR_CORRUPT, "its trailer is malformed");

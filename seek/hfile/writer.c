@@ -1,12 +1,89 @@
 #include "seek/hfile/writer.h"
 
 #include "base/escape.h"
+#include "base/range.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "seek/hfile/bloom.h"
 #include "seek/hfile/file_info.h"
 #include "seek/hfile/format.h"
-#include "seek/hfile/index_builder.h"
 #include "seek/hfile/trailer.h"
+
+/* The entries of one index level while a file is written. Start it zeroed, or with
+ * index_builder_empty(). A failure to grow shows in the text that the entries are written to. */
+struct index_builder {
+    struct text entries; /* Offset, size and key, end to end. */
+    struct text ends;    /* Where each entry ends, as a big-endian 32-bit number. */
+};
+
+static struct index_builder index_builder_empty(struct budget *budget) {
+    return (struct index_builder){.entries.budget = budget, .ends.budget = budget};
+}
+
+static void index_builder_add(struct index_builder *index, struct range child, struct bytes key) {
+    text_be64(&index->entries, child.start);
+    text_be32(&index->entries, (uint32_t)range_size(child));
+    text_put(&index->entries, key);
+    index->ends.failed |= index->entries.failed || index->entries.len > INT32_MAX;
+    text_be32(&index->ends, (uint32_t)index->entries.len);
+}
+
+/* Leaves the builder empty and usable. */
+static void index_builder_free(struct index_builder *index) {
+    text_free(&index->entries);
+    text_free(&index->ends);
+}
+
+static size_t index_builder_count(const struct index_builder *index) {
+    return index->ends.len / sizeof(uint32_t);
+}
+
+static size_t start_of(const struct index_builder *index, size_t entry) {
+    if (entry == 0)
+        return 0;
+    struct cursor c =
+        cursor_over(bytes_skip(text_bytes(&index->ends), (entry - 1) * sizeof(uint32_t)));
+    return cursor_be32(&c);
+}
+
+static struct bytes entries_between(const struct index_builder *index, size_t first, size_t end) {
+    return bytes_skip(bytes_head(text_bytes(&index->entries), start_of(index, end)),
+                      start_of(index, first));
+}
+
+static struct range index_builder_child(const struct index_builder *index, size_t entry) {
+    struct cursor c = cursor_over(entries_between(index, entry, entry + 1));
+    uint64_t start = cursor_be64(&c);
+    return (struct range){start, start + cursor_be32(&c)};
+}
+
+static struct bytes index_builder_key(const struct index_builder *index, size_t entry) {
+    return bytes_skip(entries_between(index, entry, entry + 1), CHILD_SIZE);
+}
+
+/* The size of the entries in [first, end) as a leaf or intermediate block. */
+static size_t index_builder_size(const struct index_builder *index, size_t first, size_t end) {
+    return (end - first + 2) * sizeof(uint32_t) + entries_between(index, first, end).len;
+}
+
+static void index_builder_write_inner(const struct index_builder *index, size_t first, size_t end,
+                                      struct text *out) {
+    text_be32(out, (uint32_t)(end - first));
+    for (size_t entry = first; entry <= end; entry++)
+        text_be32(out, (uint32_t)(start_of(index, entry) - start_of(index, first)));
+    text_put(out, entries_between(index, first, end));
+    out->failed |= index->ends.failed;
+}
+
+static void index_builder_write_root(const struct index_builder *index, struct text *out) {
+    for (size_t entry = 0; entry < index_builder_count(index); entry++) {
+        struct bytes key = index_builder_key(index, entry);
+        text_put(out, bytes_head(entries_between(index, entry, entry + 1), CHILD_SIZE));
+        text_vlong(out, (int64_t)key.len);
+        text_put(out, key);
+    }
+    out->failed |= index->ends.failed;
+}
 
 /* A separator sorts before every cell of its row, so its type is the highest. */
 #define SEPARATOR_SUFFIX "\x00\x7f\xff\xff\xff\xff\xff\xff\xff\xff"
