@@ -35,3 +35,6 @@ bool client_may_write_within(const struct client *client, const char *bucket, st
 bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
                      struct err *err);
 bool client_sees_bucket(const struct client *client, const char *bucket);
+
+/* A `.` or `..` between slashes of either kind, which an origin might resolve out of a scope. */
+bool has_dot_segment(struct bytes path);

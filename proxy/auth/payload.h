@@ -3,8 +3,7 @@
 #pragma once
 
 #include "proxy/auth/checksum.h"
-#include "proxy/auth/claim.h"
-#include "proxy/auth/clients.h"
+#include "proxy/auth/verify.h"
 
 struct payload; /* One thread at a time. */
 

@@ -49,20 +49,6 @@ bool lease_fill(struct lease *lease, const char *key_id, const char *secret, con
                 const char *expiration, struct err *err);
 bool lease_from_json(struct lease *lease, struct bytes json, struct err *err);
 
-/* Reads a token that is rotated on disk, without the white space around it. */
-const char *read_token_file(const struct search *search, const char *path, struct err *err);
-
-struct provider_call {
-    const char *method;
-    const char *url;
-    const char *headers[6]; /* Whole lines, up to the first NULL. */
-    const char *body;       /* May be NULL. */
-    const char *ca_file;    /* May be NULL. */
-    bool direct;            /* Never through an HTTP proxy. */
-};
-
-/* Succeeds on status 200. Appends the reply's body whatever its status. */
-bool provider_call(const struct search *search, const struct provider_call *call,
-                   struct text *reply, struct err *err);
+bool has_control_character(const char *string); /* Accepts NULL. */
 
 enum { PROVIDER_REPLY_LIMIT = 256 * 1024 };

@@ -5,6 +5,140 @@
 #include "base/clock.h"
 #include "base/escape.h"
 
+enum { LONGEST_LIFETIME = 7 * 24 * 3600 };
+
+static bool malformed(const struct claim *claim, const char *problem, struct err *err) {
+    return err_denied(err,
+                      claim->presigned ? "AuthorizationQueryParametersError"
+                                       : "AuthorizationHeaderMalformed",
+                      "the signature is malformed: %s", problem);
+}
+
+static bool refuse_version_2(struct err *err) {
+    return err_denied(err, "AccessDenied",
+                      "this request uses Signature Version 2 (SigV2), and keyhole needs SigV4 "
+                      "(" SIGV4_ALGORITHM "): in boto3 pass Config(signature_version='s3v4'); for "
+                      "the AWS CLI run `aws configure set s3.signature_version s3v4`; in S3A unset "
+                      "fs.s3a.signing-algorithm");
+}
+
+static bool parse_date(struct claim *claim, struct bytes date, struct err *err) {
+    /* The calendar is slow and takes a lock, and requests that arrive together name one second. */
+    static _Thread_local char last_date[sizeof claim->amz_date];
+    static _Thread_local time_t last_time;
+    bool has_form =
+        date.len == sizeof claim->amz_date - 1 && date.ptr[8] == 'T' && date.ptr[15] == 'Z';
+    if (has_form && memcmp(date.ptr, last_date, sizeof last_date - 1) == 0)
+        claim->signed_at = last_time;
+    else if (!has_form || !parse_iso_time(date, &claim->signed_at))
+        return malformed(claim, "X-Amz-Date must be a time such as 20130524T000000Z", err);
+    memcpy(claim->amz_date, date.ptr, sizeof claim->amz_date - 1);
+    memcpy(last_date, claim->amz_date, sizeof last_date);
+    last_time = claim->signed_at;
+    return true;
+}
+
+/* From the right, because a key id may hold slashes. */
+static struct bytes take_last_part(struct bytes *rest) {
+    const uint8_t *slash = rest->len ? memrchr(rest->ptr, '/', rest->len) : NULL;
+    if (!slash)
+        return (struct bytes){0};
+    struct bytes part = bytes_skip(*rest, (size_t)(slash - rest->ptr) + 1);
+    rest->len -= part.len + 1;
+    return part;
+}
+
+/* Any region will do: the client talks to us, and need not know where the bucket is. */
+static bool parse_credential(struct claim *claim, struct bytes credential, struct err *err) {
+    struct bytes terminator = take_last_part(&credential), service = take_last_part(&credential);
+    struct bytes region = take_last_part(&credential), date = take_last_part(&credential);
+    if (!bytes_is(terminator, "aws4_request") || !bytes_is(service, "s3") ||
+        region.len >= sizeof claim->region)
+        return malformed(claim, "Credential must be KEY/DATE/REGION/s3/aws4_request", err);
+    if (!bytes_equal(date, bytes_of(claim->amz_date, 8)))
+        return malformed(claim, "the date in Credential is not that of X-Amz-Date", err);
+    if (region.len)
+        memcpy(claim->region, region.ptr, region.len);
+    claim->key_id = credential;
+    return true;
+}
+
+static bool parse_header_date(struct claim *claim, const struct params *headers, struct err *err) {
+    struct bytes date = params_value(headers, "x-amz-date");
+    if (date.len)
+        return parse_date(claim, date, err);
+    const char *http_date = params_get(headers, "date");
+    time_t seconds;
+    if (http_date && parse_http_date(http_date, &seconds))
+        return parse_date(claim, bytes_str(format_amz_date(seconds).text), err);
+    return parse_date(claim, bytes_str(http_date), err);
+}
+
+static bool parse_header(struct claim *claim, struct bytes header, const struct params *headers,
+                         struct err *err) {
+    if (bytes_starts_with(header, BYTES("AWS ")))
+        return refuse_version_2(err);
+    if (!bytes_strip(&header, BYTES(SIGV4_ALGORITHM " ")))
+        return malformed(claim, "Authorization must start with " SIGV4_ALGORITHM, err);
+    struct bytes credential = {0};
+    while (header.len) {
+        struct bytes field = bytes_trim(bytes_split(&header, ','));
+        if (bytes_strip(&field, BYTES("Credential=")))
+            credential = field;
+        else if (bytes_strip(&field, BYTES("SignedHeaders=")))
+            claim->header_names = field;
+        else if (bytes_strip(&field, BYTES("Signature=")))
+            claim->signature = field;
+    }
+    claim->token = params_value(headers, "x-amz-security-token");
+    /* curl before 8.0 signs the hash of its body without sending it. That is known if empty. */
+    const char *hash = params_get(headers, "x-amz-content-sha256");
+    claim->payload_hash = hash ? hash : SIGV4_EMPTY_PAYLOAD;
+    return parse_header_date(claim, headers, err) && parse_credential(claim, credential, err);
+}
+
+/* X-Amz-Signature is outside the signed text, so a second one could carry anything. */
+static bool has_one_signature(const struct params *query) {
+    size_t count = 0;
+    for (size_t i = 0; i < query->count; i++)
+        count += bytes_is(query->items[i].name, "X-Amz-Signature");
+    return count == 1;
+}
+
+static bool parse_query(struct claim *claim, const struct params *query, struct err *err) {
+    if (!bytes_is(params_value(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
+        return malformed(claim, "X-Amz-Algorithm must be " SIGV4_ALGORITHM, err);
+    if (!has_one_signature(query))
+        return malformed(claim, "the URL must have one X-Amz-Signature", err);
+    if (!bytes_to_u64(params_value(query, "X-Amz-Expires"), &claim->lifetime) ||
+        claim->lifetime > LONGEST_LIFETIME)
+        return malformed(claim, "X-Amz-Expires must be at most 604800 seconds, a week", err);
+    claim->header_names = params_value(query, "X-Amz-SignedHeaders");
+    claim->signature = params_value(query, "X-Amz-Signature");
+    claim->token = params_value(query, "X-Amz-Security-Token");
+    const char *hash = params_get(query, "X-Amz-Content-Sha256");
+    claim->payload_hash = hash ? hash : SIGV4_UNSIGNED_PAYLOAD;
+    return parse_date(claim, params_value(query, "X-Amz-Date"), err) &&
+           parse_credential(claim, params_value(query, "X-Amz-Credential"), err);
+}
+
+bool claim_parse(struct claim *claim, const struct signed_request *request, struct err *err) {
+    const struct param *header = params_find(request->headers, "authorization");
+    *claim = (struct claim){.presigned = params_find(request->query, "X-Amz-Signature") ||
+                                         params_find(request->query, "X-Amz-Algorithm")};
+    if (header && claim->presigned)
+        return malformed(claim, "sign either the URL or the headers, not both", err);
+    if (header)
+        return parse_header(claim, header->value, request->headers, err);
+    if (claim->presigned)
+        return parse_query(claim, request->query, err);
+    if (params_find(request->query, "AWSAccessKeyId"))
+        return refuse_version_2(err);
+    return err_denied(err, "AccessDenied",
+                      "the request is not signed: give the client an access key from keyhole's "
+                      "clients file");
+}
+
 enum { ALLOWED_SKEW = 15 * 60, MOST_SIGNED_HEADERS = 128 };
 
 static bool check_time(const struct claim *claim, time_t now, struct err *err) {

@@ -1,6 +1,4 @@
 /* A call goes back and forth: a disk thread reads a part, then its loop delivers it. */
-#include "proxy/origin/folder.h"
-
 #include <unistd.h>
 
 #include "proxy/event/pool.h"

@@ -1,8 +1,5 @@
 #include "proxy/origin/origin.h"
 
-#include "proxy/origin/folder.h"
-#include "proxy/origin/s3.h"
-
 struct origin *origin_open(const struct origin_config *config, const struct loops *loops,
                            struct err *err) {
     if (config->location && !strstr(config->location, "://"))

@@ -102,6 +102,12 @@ struct origin {
 struct origin *origin_open(const struct origin_config *config, const struct loops *loops,
                            struct err *err);
 
+/* The two kinds that origin_open() chooses between. A folder's subfolders are its buckets, and it
+ * is read-only. */
+struct origin *s3_origin_open(const struct origin_config *config, const struct loops *loops,
+                              struct err *err);
+struct origin *folder_origin_open(const struct origin_config *config, struct err *err);
+
 /* Only `request->upload` and `listener` need outlive this function. */
 static inline struct call *origin_call(struct origin *origin, struct loop *loop,
                                        const struct origin_request *request,

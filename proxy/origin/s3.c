@@ -1,5 +1,4 @@
-#include "proxy/origin/s3.h"
-
+/* An S3 endpoint as an origin, over libcurl. */
 #include <unistd.h>
 
 #include "proxy/auth/sigv4.h"

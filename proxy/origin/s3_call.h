@@ -1,7 +1,7 @@
 /* One signed HTTP exchange with S3. */
 #pragma once
 
-#include "proxy/auth/credential_source.h"
+#include "proxy/auth/credentials.h"
 #include "proxy/origin/curl_driver.h"
 #include "proxy/origin/endpoint.h"
 

@@ -1,6 +1,5 @@
 #include <regex.h>
 
-#include "proxy/auth/scopes.h"
 #include "tests/unit/support/auth_fixture.h"
 #include "tests/unit/support/check.h"
 

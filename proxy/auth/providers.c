@@ -1,7 +1,50 @@
+#include "proxy/auth/providers.h"
+
+#include <jansson.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
-#include "proxy/auth/providers.h"
+
+bool has_control_character(const char *string) {
+    for (; string && *string; string++)
+        if ((uint8_t)*string < ' ')
+            return true;
+    return false;
+}
+
+bool lease_fill(struct lease *lease, const char *key_id, const char *secret, const char *token,
+                const char *expiration, struct err *err) {
+    if (!key_id || !*key_id)
+        return err_set(err, ERR_INVALID, "the access key id is missing");
+    if (!secret || !*secret)
+        return err_set(err, ERR_INVALID, "the secret access key is missing");
+    if (has_control_character(key_id) || has_control_character(token))
+        return err_set(err, ERR_INVALID,
+                       "the access key id or session token has a line break or "
+                       "another control character in it");
+    lease->expires = 0;
+    if (expiration && !parse_iso_time(bytes_str(expiration), &lease->expires))
+        return err_set(err, ERR_INVALID, "Expiration is not a time such as 2030-01-31T12:00:00Z");
+    lease->credentials = credentials_new(key_id, secret, token, err);
+    return lease->credentials != NULL;
+}
+
+static const char *member(const json_t *object, const char *name) {
+    return json_string_value(json_object_get(object, name));
+}
+
+/* Jansson's own message is left out because it quotes the text. */
+bool lease_from_json(struct lease *lease, struct bytes json, struct err *err) {
+    json_t *reply = json.len ? json_loadb((const char *)json.ptr, json.len, 0, NULL) : NULL;
+    if (!reply)
+        return err_set(err, ERR_INVALID, "the answer is not JSON");
+    const char *token = member(reply, "SessionToken");
+    bool ok = lease_fill(lease, member(reply, "AccessKeyId"), member(reply, "SecretAccessKey"),
+                         token ? token : member(reply, "Token"), member(reply, "Expiration"), err);
+    json_decref(reply);
+    return ok;
+}
 
 enum { LONGEST_ROLE_CHAIN = 8 };
 
