@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "proxy/front/connection.h"
 #include "proxy/front/lifecycle.h"
-#include "proxy/front/peer.h"
 #include "proxy/front/query_cut.h"
 
 /* Room for 32 KiB of request head, its index, and the response's head. */
@@ -61,7 +61,7 @@ static struct MHD_Daemon *start_daemon(struct front *front) {
     return MHD_start_daemon(flags, 0, NULL, NULL, lifecycle_continue, front,
                             MHD_OPTION_URI_LOG_CALLBACK, lifecycle_begin, front,
                             MHD_OPTION_NOTIFY_COMPLETED, lifecycle_end, front,
-                            MHD_OPTION_NOTIFY_CONNECTION, peer_notice, front,
+                            MHD_OPTION_NOTIFY_CONNECTION, connection_notice, front,
                             MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     /* clang-format on */
 }
@@ -78,7 +78,7 @@ bool front_open(struct front *front, struct proxy *proxy, struct loop *loop, str
                             .daemon_timer.fire = on_daemon_timer,
                             .signer = signer_new(err),
                             .may_cut_query = query_may_be_cut()};
-    list_init(&front->peers);
+    list_init(&front->open_connections);
     if (!front->signer)
         return false;
     if (getrandom(&front->next_id, sizeof front->next_id, 0) < 0)
@@ -116,8 +116,8 @@ static void close_on_loop(void *argument) {
     struct front *front = argument;
     if (front->daemon) {
         /* A daemon must not stop while any connection is suspended. */
-        list_each (link, &front->peers)
-            peer_give_up(CONTAINER_OF(link, struct peer, link));
+        list_each (link, &front->open_connections)
+            connection_give_up(CONTAINER_OF(link, struct connection, link));
         /* Those that are woken or arrive meanwhile may be suspended and woken once more. */
         do {
             timer_cancel(&front->daemon_timer);

@@ -31,7 +31,7 @@ struct front {
     struct MHD_Daemon *daemon;
     struct watch daemon_events;
     struct timer daemon_timer;
-    struct link peers;
+    struct link open_connections;
     struct signer *signer;
     struct clients *clients; /* NULL without a clients file. */
     uint64_t next_id;

@@ -1,7 +1,7 @@
 #include "proxy/front/lifecycle.h"
 
 #include "base/clock.h"
-#include "proxy/front/peer.h"
+#include "proxy/front/connection.h"
 #include "proxy/front/query_cut.h"
 #include "proxy/front/route.h"
 
@@ -13,19 +13,19 @@
 
 /* A request starts here because only this callback sees the target as the client sent it. Later
  * ones get a decoded path, in which %2F and a slash look the same. */
-void *lifecycle_begin(void *context, const char *target, struct MHD_Connection *connection) {
+void *lifecycle_begin(void *context, const char *target, struct MHD_Connection *handle) {
     struct front *front = context;
-    struct peer *peer = peer_of(connection);
-    if (!peer || !target)
+    struct connection *connection = connection_of(handle);
+    if (!connection || !target)
         return NULL;
-    peer->request = request_new(front, connection, target);
+    connection->request = request_new(front, handle, target);
     if (front->may_cut_query)
         cut_query(target);
-    return peer->request;
+    return connection->request;
 }
 
 static enum MHD_Result queue_response(struct request *request) {
-    peer_of(request->connection)->deadline = 0;
+    connection_of(request->connection)->deadline = 0;
     request->is_queued = true;
     return MHD_queue_response(request->connection, request->bill->status, request->response);
 }
@@ -38,12 +38,12 @@ static bool should_refuse_before_body(const struct request *request) {
 
 /* A response queued in this first call closes the connection, so most wait for the next. */
 static enum MHD_Result on_head(struct request *request, const char *method) {
-    struct peer *peer = peer_of(request->connection);
-    peer_expect_more(peer);
+    struct connection *connection = connection_of(request->connection);
+    connection_expect_more(connection);
     request->is_routed = true;
     request->arrived = clock_monotonic();
     request->method = arena_string(request->arena, bytes_str(method));
-    request->bill->remote = arena_string(request->arena, bytes_str(peer->address.host));
+    request->bill->remote = arena_string(request->arena, bytes_str(connection->address.host));
     if (!request->method)
         return MHD_NO;
     route(request);
@@ -53,10 +53,10 @@ static enum MHD_Result on_head(struct request *request, const char *method) {
 }
 
 static enum MHD_Result on_body(struct request *request, const char *data, size_t *size) {
-    struct peer *peer = peer_of(request->connection);
-    peer->body_since_deadline += *size;
-    if (!peer->deadline || peer->body_since_deadline >= LEAST_PROGRESS)
-        peer_expect_more(peer);
+    struct connection *connection = connection_of(request->connection);
+    connection->body_since_deadline += *size;
+    if (!connection->deadline || connection->body_since_deadline >= LEAST_PROGRESS)
+        connection_expect_more(connection);
 
     struct bytes body = bytes_of(data, *size);
     if (!request->is_answered && request->handler->receive)
@@ -69,7 +69,7 @@ static enum MHD_Result on_body(struct request *request, const char *data, size_t
     if (request->is_broken || request->body_dropped > MAX_DROPPED_BODY)
         return MHD_NO;
     if (body.len)
-        peer_suspend(request);
+        connection_suspend(request);
     return MHD_YES;
 }
 
@@ -82,14 +82,14 @@ static enum MHD_Result on_end_of_request(struct request *request) {
         return MHD_NO;
     if (request->is_answered)
         return queue_response(request);
-    peer_suspend(request);
+    connection_suspend(request);
     return MHD_YES;
 }
 
-enum MHD_Result lifecycle_continue(void *context, struct MHD_Connection *connection,
-                                   const char *url, const char *method, const char *version,
-                                   const char *data, size_t *size, void **slot) {
-    (void)context, (void)connection, (void)url, (void)version;
+enum MHD_Result lifecycle_continue(void *context, struct MHD_Connection *handle, const char *url,
+                                   const char *method, const char *version, const char *data,
+                                   size_t *size, void **slot) {
+    (void)context, (void)handle, (void)url, (void)version;
     struct request *request = *slot;
     if (!request || request->is_broken)
         return MHD_NO;
@@ -98,19 +98,19 @@ enum MHD_Result lifecycle_continue(void *context, struct MHD_Connection *connect
     return *size ? on_body(request, data, size) : on_end_of_request(request);
 }
 
-void lifecycle_end(void *context, struct MHD_Connection *connection, void **slot,
+void lifecycle_end(void *context, struct MHD_Connection *handle, void **slot,
                    enum MHD_RequestTerminationCode code) {
     (void)context;
     struct request *request = *slot;
     if (!request)
         return;
-    struct peer *peer = peer_of(connection);
-    *slot = peer->request = NULL;
-    peer_expect_more(peer);
+    struct connection *connection = connection_of(handle);
+    *slot = connection->request = NULL;
+    connection_expect_more(connection);
     /* After a failed body libmicrohttpd may keep the socket open until its next event, which
      * would leave the client waiting for the rest. */
     if (request->is_broken)
-        shutdown(peer->hang_up.fd, SHUT_RDWR);
+        shutdown(connection->hang_up.fd, SHUT_RDWR);
     request->is_over = true;
     request->is_suspended = false;
     timer_cancel(&request->memory_timer);

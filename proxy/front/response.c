@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "proxy/front/peer.h"
+#include "proxy/front/connection.h"
 #include "proxy/http/headers.h"
 
 /* libmicrohttpd refuses an empty value. To HTTP, a value of one space is the same. */
@@ -37,7 +37,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     if (n == READ_END)
         return MHD_CONTENT_READER_END_OF_STREAM;
     if (n == 0)
-        peer_suspend(request);
+        connection_suspend(request);
     request->bill->bytes_sent += n;
     return (ssize_t)n;
 }

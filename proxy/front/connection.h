@@ -6,30 +6,31 @@
 #include "proxy/front/request.h"
 #include "proxy/http/address.h"
 
-struct peer {
+struct connection {
     struct link link;
     struct watch hang_up; /* A suspended connection would not notice one by itself. */
     struct front *front;
     struct request *request;
     /* libmicrohttpd's own timeout restarts with every byte, so a dripping client escapes it. */
-    struct timer patience;
+    struct timer deadline_timer;
     uint64_t deadline; /* For the head, or the next part of the body; 0 while it owes nothing. */
     size_t body_since_deadline;
     bool has_hung_up;
     struct address_text address;
 };
 
-struct peer *peer_of(struct MHD_Connection *connection); /* NULL if there was no memory for it. */
+struct connection *
+connection_of(struct MHD_Connection *handle); /* NULL if there was no memory for it. */
 
 /* For MHD_OPTION_NOTIFY_CONNECTION, with the front as context. */
-void peer_notice(void *context, struct MHD_Connection *connection, void **slot,
-                 enum MHD_ConnectionNotificationCode code);
+void connection_notice(void *context, struct MHD_Connection *handle, void **slot,
+                       enum MHD_ConnectionNotificationCode code);
 
 /* Gives the client the whole timeout, from now, to send what it owes. */
-void peer_expect_more(struct peer *peer);
+void connection_expect_more(struct connection *connection);
 
 /* Parks the connection until request_wake(). Only inside a callback of libmicrohttpd. */
-void peer_suspend(struct request *request);
+void connection_suspend(struct request *request);
 
 /* From now on a request that has to wait is ended instead. */
-void peer_give_up(struct peer *peer);
+void connection_give_up(struct connection *connection);
