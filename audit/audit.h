@@ -3,12 +3,12 @@
 #pragma once
 
 #include "audit/breakdown.h"
-#include "audit/hudi_path.h"
 #include "audit/logs/reader.h"
 #include "audit/object_map.h"
 #include "audit/replay.h"
 #include "audit/series.h"
 #include "base/clock.h"
+#include "lake/object_name.h"
 
 enum dimension {
     BY_AREA,

@@ -1,4 +1,4 @@
-#include "audit/hudi_path.h"
+#include "lake/object_name.h"
 
 const char *const area_names[] = {
     [AREA_METADATA] = "metadata",
