@@ -45,7 +45,7 @@ static bool add_to_table(struct audit *audit, struct bytes path, struct bytes ta
                          : breakdown_add(&audit->unplaced, parent_of(path), totals);
 }
 
-static bool add_to_place(struct audit *audit, struct bytes path, struct hudi_path place,
+static bool add_to_place(struct audit *audit, struct bytes path, struct object_place place,
                          const struct totals *totals) {
     return breakdown_add(&audit->by[BY_AREA], bytes_str(area_names[place.area]), totals) &&
            breakdown_add(&audit->by[BY_OBJECT], path, totals) &&
@@ -77,7 +77,7 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     const struct round *round = visit->rounds;
     struct bytes path = join_path(audit, round->bucket, round->key);
     struct totals totals = visit_totals(visit);
-    struct hudi_path place = hudi_path_of(path);
+    struct object_place place = object_place_of(path);
     object_map_offer(&audit->map, path, visit, &totals.tally);
     if (!replay_visit(&audit->replay, path, visit))
         return false;
@@ -90,15 +90,15 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     return add_to_place(audit, path, place, &totals);
 }
 
-static bool is_whole_download(const struct record *record, struct hudi_path place) {
+static bool is_whole_download(const struct record *record, struct object_place place) {
     const uint64_t first_read = 64 * KIB; /* A seek reads a smaller file whole as well. */
     return place.area == AREA_METADATA && bytes_is(record->op, "GetObject") &&
-           bytes_ends_with(record->key, BYTES(".hfile")) && record->object_size > first_read &&
+           is_hfile_name(record->key) && record->object_size > first_read &&
            record->totals.bytes_sent >= record->object_size;
 }
 
 static bool note_clues(struct audit *audit, const struct record *record, struct bytes path,
-                       struct hudi_path place) {
+                       struct object_place place) {
     const struct totals *totals = &record->totals;
     struct breakdown *clues = audit->clues;
     uint64_t minute = record->time / MINUTE * MINUTE;
@@ -129,8 +129,9 @@ static bool add_places(struct audit *audit, struct record *record) {
     if (is_query && key.len > 0 && key.ptr[key.len - 1] == '/')
         key.len--;
     struct bytes path = join_path(audit, record->bucket, key);
-    struct hudi_path place =
-        is_query ? (struct hudi_path){.area = AREA_TIMELINE, .table = path} : hudi_path_of(path);
+    struct object_place place = is_query
+                                    ? (struct object_place){.area = AREA_TIMELINE, .table = path}
+                                    : object_place_of(path);
     return add_to_place(audit, path, place, &rest) && note_clues(audit, record, path, place);
 }
 

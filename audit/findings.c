@@ -138,7 +138,7 @@ static void find_projection_candidates(struct audit *audit) {
             (bytes < HEAVY_QUERY_BYTES && files / queries < HEAVY_QUERY_FILES))
             continue;
         found++;
-        struct bytes table = hudi_path_of(row->name).table;
+        struct bytes table = object_place_of(row->name).table;
         struct bytes index = bytes_skip(row->name, bytes_find_last(row->name, BYTES("/")) + 1);
         const char *detail = arena_printf(
             &audit->arena, "Each query of %.*s read %s from %.1f files on average, over %s %s.",

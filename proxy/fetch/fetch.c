@@ -1,11 +1,10 @@
 #include "proxy/fetch/fetch.h"
 
-#include "base/path.h"
-
-#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
+#include "lake/cache_rules.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/version.h"
 #include "proxy/http/address.h"
@@ -93,40 +92,13 @@ void fetch_identify(const struct fetch *fetch, const struct bill *bill,
         params_add(&request->query, arena, BYTES("x-keyhole-id"), bytes_str(bill->id));
 }
 
-/* .hoodie/metadata/<partition>/<base or log file>. The metadata table's own .hoodie is no
- * partition, and hidden files other than logs are checksums and markers. */
-static bool is_metadata_file(const char *key) {
-    const char *slash = strrchr(key, '/');
-    if (!slash)
-        return false;
-    struct bytes name = bytes_str(slash + 1);
-    const char *partition_slash = memrchr(key, '/', (size_t)(slash - key));
-    if (!partition_slash || partition_slash[1] == '.')
-        return false;
-    struct bytes folder = bytes_of(key, (size_t)(partition_slash - key));
-    if (!bytes_is(folder, ".hoodie/metadata") &&
-        !bytes_ends_with(folder, BYTES("/.hoodie/metadata")))
-        return false;
-    return bytes_ends_with(name, BYTES(".hfile")) ||
-           (bytes_starts_with(name, BYTES(".")) && strstr(slash, ".log.") &&
-            !bytes_ends_with(name, BYTES(".crc")));
-}
-
-static bool matches_pattern(const struct strings *patterns, const char *bucket, const char *key) {
-    char path[2048];
-    if (snprintf(path, sizeof path, "%s/%s", bucket, key) >= (int)sizeof path)
-        return false;
-    for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], path, 0) == 0)
-            return true;
-    return false;
-}
-
 bool fetch_is_immutable(const struct fetch *fetch, const char *bucket, const char *key) {
+    /* A projection's parts are never rewritten, unlike its manifest. */
     if (strcmp(bucket, PROJECTIONS_BUCKET) == 0)
-        return bytes_ends_with(bytes_str(key), BYTES(".hfile"));
+        return is_hfile_name(bytes_str(key));
     const struct strings *patterns = &fetch->config->cache_patterns;
-    return is_metadata_file(key) || (patterns->count && matches_pattern(patterns, bucket, key));
+    const struct cache_rules rules = {patterns->items, patterns->count};
+    return is_immutable(&rules, bytes_str(bucket), bytes_str(key));
 }
 
 struct bytes fetch_object_name(struct arena *arena, const char *bucket, const char *key,

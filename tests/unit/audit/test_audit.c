@@ -50,24 +50,6 @@ static const struct totals *at_gap(const struct audit *audit, const char *gap) {
     check_fail(__FILE__, __LINE__, "no such threshold");
 }
 
-static void paths_show_their_place(void **state) {
-    (void)state;
-    static const char *const cases[][4] = {
-        {"b/t/.hoodie/metadata/files/x.hfile", "metadata", "b/t", "b/t/.hoodie/metadata/files"},
-        {"b/.hoodie/metadata/", "metadata", "b", ""},
-        {"b/t/.hoodie/metadata/.hoodie/1.deltacommit", "timeline", "b/t", ""},
-        {"b/t/.hoodie/metadata2", "timeline", "b/t", ""},
-        {"b/t/.hoodie", "timeline", "b/t", ""},
-        {"b/t/p/.hoodie_partition_metadata", "data", "", ""},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct hudi_path place = hudi_path_of(bytes_str(cases[i][0]));
-        assert_string_equal(area_names[place.area], cases[i][1]);
-        assert_bytes(place.table, cases[i][2]);
-        assert_bytes(place.index, cases[i][3]);
-    }
-}
-
 static void cost_goes_to_the_objects_that_were_read(void **state) {
     (void)state;
     struct audit *audit =
@@ -232,7 +214,6 @@ static void dollars_are_legible_at_any_size(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(paths_show_their_place),
         cmocka_unit_test(cost_goes_to_the_objects_that_were_read),
         cmocka_unit_test(no_projection_is_advised_for_scans_or_where_there_is_one),
         cmocka_unit_test(thresholds_exchange_only_planned_reads),
