@@ -9,19 +9,19 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
-struct page {
+struct admin_page {
     unsigned status;
     const char *content_type;
     struct text body;
 };
 
-static void refuse(struct page *page, unsigned status, const char *reason) {
+static void refuse(struct admin_page *page, unsigned status, const char *reason) {
     text_free(&page->body);
-    *page = (struct page){.status = status, .content_type = PLAIN_TEXT};
+    *page = (struct admin_page){.status = status, .content_type = PLAIN_TEXT};
     text_printf(&page->body, "%s\n", reason);
 }
 
-static void write_page(struct admin *admin, const char *path, struct page *page) {
+static void write_page(struct admin *admin, const char *path, struct admin_page *page) {
     if (strcmp(path, "/metrics") == 0) {
         struct gauges gauges = {0};
         admin->read_gauges(admin, &gauges);
@@ -37,7 +37,7 @@ static void write_page(struct admin *admin, const char *path, struct page *page)
     }
 }
 
-static bool is_foreign(struct MHD_Connection *connection) {
+static bool names_another_host(struct MHD_Connection *connection) {
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
     struct bytes port;
     return host && !host_is_loopback(split_host(bytes_str(host), &port));
@@ -48,8 +48,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *data, size_t *size, void **slot) {
     (void)version, (void)data, (void)size, (void)slot;
     struct admin *admin = context;
-    struct page page = {.status = 200};
-    if (admin->checks_host && is_foreign(connection))
+    struct admin_page page = {.status = 200};
+    if (admin->checks_host && names_another_host(connection))
         refuse(&page, 403, "The Host is not this machine: use --allow-anonymous.");
     else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         refuse(&page, 405, "Only GET and HEAD are served.");

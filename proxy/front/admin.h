@@ -6,7 +6,9 @@
 struct admin {
     struct meter *meter;
     void (*read_gauges)(struct admin *, struct gauges *);
-    bool checks_host; /* It has no auth, so it refuses pages that point their name at loopback. */
+    /* Refuse a Host that is not this machine. Nothing here is authenticated, so a web page could
+     * otherwise read the report by pointing its own name at loopback. */
+    bool checks_host;
     struct MHD_Daemon *daemon;
 };
 

@@ -2,16 +2,16 @@
 
 #include "proxy/http/xml.h"
 
-struct filter {
+struct bucket_filter {
     const struct client *client;
     struct bytes document;
-    size_t copied; /* Of the document. */
-    bool is_visible;
+    size_t copied;   /* How much of the document has been kept or cut so far. */
+    bool is_visible; /* Whether the client may see the bucket that is being read. */
     struct text kept;
 };
 
 static void take_element(void *context, const struct xml_element *element) {
-    struct filter *filter = context;
+    struct bucket_filter *filter = context;
     if (strcmp(element->name, "Name") == 0) {
         filter->is_visible = client_sees_bucket(filter->client, (const char *)element->text.ptr);
     } else if (strcmp(element->name, "Bucket") == 0) {
@@ -23,7 +23,7 @@ static void take_element(void *context, const struct xml_element *element) {
 }
 
 bool filter_buckets(struct text *document, const struct client *client, struct err *err) {
-    struct filter filter = {.client = client, .document = text_bytes(document)};
+    struct bucket_filter filter = {.client = client, .document = text_bytes(document)};
     struct err xml_err = {0};
     bool ok = xml_visit(filter.document, take_element, &filter, &xml_err) ||
               err_set(err, ERR_ORIGIN, "cannot read the origin's buckets: %s", xml_err.msg);

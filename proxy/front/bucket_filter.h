@@ -1,3 +1,4 @@
+/* Keeps a client from learning the names of buckets that it may not use. */
 #pragma once
 
 #include "base/text.h"

@@ -6,8 +6,9 @@
 #include "proxy/front/write_body.h"
 #include "proxy/http/headers.h"
 
-enum { LARGEST_REPLY = 16 * 1024 * 1024 }; /* A batch delete's repeats every key. */
+enum { LARGEST_REPLY = 16 * 1024 * 1024 }; /* A batch delete's reply repeats every key. */
 
+/* One write on its way from the client to the origin. It lives on the request's loop. */
 struct write {
     struct request *request;
     struct write_plan plan;
@@ -27,7 +28,7 @@ static struct write *write_of(struct transfer *transfer) {
     return CONTAINER_OF(transfer, struct write, transfer);
 }
 
-/* Whatever the outcome, since a call that failed may still have taken effect. */
+/* This is done whatever the outcome, since a call that failed may still have taken effect. */
 static void forget_keys(const struct write *write) {
     const struct params *keys = &write->plan.keys;
     for (size_t i = 0; i < keys->count; i++)
@@ -53,8 +54,9 @@ static void fail(struct write *write, const struct err *failure) {
     stop(write);
 }
 
-/* While the upload waits for the client it is --client-timeout that counts, not the origin's. */
-static void excuse_origin(struct timer *timer) {
+/* While the upload waits for the client, the origin's silence is not its fault. This restarts the
+ * origin's timeout, so that only --client-timeout can end the wait. */
+static void restart_origin_timeout(struct timer *timer) {
     transfer_resume_upload(&CONTAINER_OF(timer, struct write, client_is_slow)->transfer);
 }
 
@@ -128,6 +130,7 @@ static bool call_origin(struct write *write, struct err *err) {
         transfer_resume_upload(&write->transfer);
         return true;
     }
+    assert(write->body.is_verified || write->body.may_stream);
     write->upload.read = send_body;
     write_body_attach(&write->body, &write->upload, &write->plan, request->arena);
     if (!arena_ok(request->arena, err))
@@ -178,8 +181,8 @@ static void start(struct request *request) {
         fail(write, &err);
 }
 
-/* A whole write runs on without its client. Cancelled, it could still land after its keys had been
- * forgotten, and leave the old bytes in the cache. */
+/* A write whose body is complete runs on after its client has left. If it were cancelled, it could
+ * still land after its keys had been forgotten, and leave the old bytes in the cache. */
 static void end(struct request *request) {
     struct write *write = request->state;
     if (write->is_calling && write->body.is_verified)
@@ -205,7 +208,7 @@ bool write_accept(struct request *request, struct err *err) {
     if (!write)
         return false;
     write->request = request;
-    write->client_is_slow.fire = excuse_origin;
+    write->client_is_slow.fire = restart_origin_timeout;
     return write_plan(&write->plan, request, err) &&
            write_body_init(&write->body, request, write->plan.is_batch, err);
 }

@@ -135,7 +135,9 @@ void write_body_attach(struct write_body *body, struct upload *upload, struct wr
     header_add(&plan->passed.headers, arena, "content-encoding", plan->content_encoding);
 }
 
+/* The last byte stays behind until the whole body has been verified. */
 static struct bytes take_content(struct write_body *body, size_t room) {
+    assert(body->unsent > 0);
     uint64_t releasable = body->is_verified ? body->unsent : body->unsent - 1;
     struct bytes content = bytes_head(bytes_skip(text_bytes(&body->buffer), body->sent),
                                       min_u64(room, min_u64(releasable, body->chunk_left)));

@@ -11,14 +11,14 @@
 /* Start it zeroed. */
 struct write_body {
     struct payload *payload;
-    struct text buffer; /* Of decoded content. */
+    struct text buffer; /* Decoded content. */
     size_t limit;
-    size_t sent; /* Of the buffer. */
+    size_t sent; /* How much of the buffer has gone to the origin. */
     bool may_stream;
     bool is_verified;
 
     /* From write_body_attach() on. */
-    uint64_t unsent; /* Of all the content. */
+    uint64_t unsent; /* How much of the whole content the origin still lacks. */
     uint64_t chunk_left;
     bool is_chunked;
     char framing[192]; /* Goes out before any more content. */
@@ -41,7 +41,8 @@ bool write_body_verify(struct write_body *body, struct err *err); /* After the l
 void write_body_attach(struct write_body *body, struct upload *upload, struct write_plan *plan,
                        struct arena *arena);
 
-/* As an upload's `read`. */
+/* Fills `out` with the next bytes for the origin. Returns 0 at the end, and UPLOAD_WAIT if the
+ * client must send more first. */
 size_t write_body_send(struct write_body *body, uint8_t *out, size_t room);
 
 /* Whether it is worth waking a client that found the buffer full. */

@@ -10,7 +10,8 @@
 
 enum { MOST_KEYS_A_BATCH = 1000 };
 
-struct operation {
+/* How a request shows which write it is. */
+struct write_operation {
     const char *name, *name_as_copy;
     const char *method;
     const char *parameters[2]; /* All of them required. */
@@ -19,7 +20,7 @@ struct operation {
 };
 
 /* Nothing else is forwarded: a policy, an ACL or a form upload reaches beyond the key it names. */
-static const struct operation operations[] = {
+static const struct write_operation operations[] = {
     {"PutObject", "CopyObject", "PUT", .parameters = {NULL}},
     {"UploadPart", "UploadPartCopy", "PUT", .parameters = {"uploadId", "partNumber"}},
     {"PutObjectTagging", NULL, "PUT", {"tagging"}, .takes_version = true},
@@ -31,7 +32,8 @@ static const struct operation operations[] = {
     {"DeleteObjects", NULL, "POST", {"delete"}, .is_batch = true},
 };
 
-static bool is_operation(const struct operation *operation, const struct origin_request *passed) {
+static bool is_operation(const struct write_operation *operation,
+                         const struct origin_request *passed) {
     if (strcmp(passed->method, operation->method) != 0 || !*passed->bucket ||
         operation->is_batch != !*passed->key)
         return false;
@@ -40,13 +42,13 @@ static bool is_operation(const struct operation *operation, const struct origin_
          i++, known++)
         if (!params_find(&passed->query, operation->parameters[i]))
             return false;
-    for (size_t i = 0; i < passed->query.count; i++) /* S3 only logs these. */
+    for (size_t i = 0; i < passed->query.count; i++) /* S3 ignores x- parameters. */
         known += bytes_starts_with(passed->query.items[i].name, BYTES("x-"));
     return known == passed->query.count;
 }
 
-static const struct operation *find_operation(const struct origin_request *passed,
-                                              struct err *err) {
+static const struct write_operation *find_operation(const struct origin_request *passed,
+                                                    struct err *err) {
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (is_operation(&operations[i], passed))
             return &operations[i];
@@ -84,7 +86,7 @@ static void lift_query_headers(struct origin_request *passed, struct arena *aren
 }
 
 /* Adds those of a Content-Encoding's codings that belong to the object and not to the upload. */
-static void keep_encodings(struct write_plan *plan, struct bytes list, struct arena *arena) {
+static void add_object_encodings(struct write_plan *plan, struct bytes list, struct arena *arena) {
     while (list.len) {
         struct bytes coding = bytes_trim(bytes_split(&list, ','));
         const char *so_far = plan->content_encoding;
@@ -100,7 +102,7 @@ static bool add_content_headers(struct write_plan *plan, struct request *request
     for (size_t i = 0; i < headers->count; i++) {
         struct bytes name = headers->items[i].name, value = headers->items[i].value;
         if (bytes_is(name, "content-encoding") && is_header_text(name, value))
-            keep_encodings(plan, value, request->arena);
+            add_object_encodings(plan, value, request->arena);
         else if (bytes_is(name, "content-md5") ||
                  (header_describes_object(name) && !header_starts_with(name, "x-amz-")))
             params_add(&plan->passed.headers, request->arena, name, value);
@@ -133,8 +135,8 @@ static bool check_copy_source(struct param *header, struct request *request, str
     return ok && client_may_read(request->client, bucket, slash + 1, err);
 }
 
-/* With keyhole's own rights these would open an object to others, or, at MinIO, unpack an archive
- * into any key. */
+/* The origin sees keyhole's rights, not the client's. With them these headers would open an object
+ * to others or, at MinIO, unpack an archive into any key. */
 static bool exceeds_scopes(const struct param *header) {
     if (bytes_is(header->name, "x-amz-acl"))
         return !bytes_is(header->value, "private") &&
@@ -157,7 +159,7 @@ static bool check_headers(struct params *headers, struct request *request, struc
     size_t kept = 0, sources = 0;
     for (size_t i = 0; i < headers->count; i++) {
         struct param header = headers->items[i];
-        /* An origin might join the two into a third, which nobody checked. */
+        /* An origin might join two sources into a third name, which nobody has checked. */
         if (bytes_is(header.name, "x-amz-copy-source") && ++sources > 1)
             return err_set(err, ERR_INVALID, "a copy has one x-amz-copy-source");
         if (!check_header(&header, request, err))
@@ -185,7 +187,7 @@ bool write_plan(struct write_plan *plan, struct request *request, struct err *er
     lift_query_headers(&plan->passed, request->arena);
     if (!add_content_headers(plan, request, err))
         return false;
-    const struct operation *operation = find_operation(&plan->passed, err);
+    const struct write_operation *operation = find_operation(&plan->passed, err);
     if (!operation)
         return false;
     bool is_copy =
@@ -197,7 +199,7 @@ bool write_plan(struct write_plan *plan, struct request *request, struct err *er
            check_headers(&plan->passed.headers, request, err);
 }
 
-struct batch {
+struct delete_batch {
     struct write_plan *plan;
     struct request *request;
     struct err *err;
@@ -217,7 +219,7 @@ static bool belongs_in_batch(const struct xml_element *element) {
 }
 
 static void visit_batch(void *context, const struct xml_element *element) {
-    struct batch *batch = context;
+    struct delete_batch *batch = context;
     if (batch->err->kind != ERR_NONE)
         return;
     bool is_key = strcmp(element->name, "Key") == 0;
@@ -232,8 +234,9 @@ static void visit_batch(void *context, const struct xml_element *element) {
 
 bool write_plan_batch(struct write_plan *plan, struct request *request, struct bytes document,
                       struct err *err) {
+    assert(plan->is_batch && plan->keys.count == 0);
     struct err found = {0};
-    xml_visit(document, visit_batch, &(struct batch){plan, request, &found}, &found);
+    xml_visit(document, visit_batch, &(struct delete_batch){plan, request, &found}, &found);
     if (found.kind == ERR_INVALID)
         return err_set_s3(err, ERR_INVALID, 400, "MalformedXML", "%s", found.msg);
     return found.kind == ERR_NONE || err_set(err, found.kind, "%s", found.msg);

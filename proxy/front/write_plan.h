@@ -8,10 +8,10 @@ struct write_plan {
     struct origin_request passed; /* Without the body, or any header about its framing. */
     const char *content_encoding; /* The object's own, if it has one. */
     bool is_batch;                /* The keys are in the body. */
-    struct params keys;           /* Their names; a batch's only after write_plan_batch(). */
+    struct params keys; /* The keys written, as names. write_plan_batch() adds a batch's. */
 };
 
-/* Names the operation on the bill too. */
+/* Checks the request's head against the client's scopes, and names the operation on the bill. */
 bool write_plan(struct write_plan *plan, struct request *request, struct err *err);
 
 /* Reads the body of a DeleteObjects. One key out of scope refuses them all. */
