@@ -1,6 +1,11 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#define DIGITS "0123456789"
+enum { MAX_TIME_SIZE = 64 };
 
 static uint64_t read_clock(clockid_t id) {
     struct timespec now;
@@ -60,56 +65,94 @@ bool parse_http_date(const char *text, time_t *seconds) {
     return false;
 }
 
-/* Takes an optional separator, then a number of exactly `digits` digits in [low, high]. */
-static bool take_field(struct bytes *rest, const char *separator, size_t digits, int low, int high,
-                       int *out) {
-    struct bytes after = *rest;
-    bytes_strip(&after, bytes_str(separator));
-    uint64_t value;
-    if (after.len < digits || !bytes_to_u64(bytes_head(after, digits), &value) ||
-        (int)value < low || (int)value > high)
+/* Takes the start of `*rest` if it has this strptime() format. */
+static bool take_fields(const char **rest, const char *format, struct tm *fields) {
+    struct tm taken = *fields;
+    const char *end = strptime(*rest, format, &taken);
+    if (!end)
         return false;
-    *out = (int)value;
-    *rest = bytes_skip(after, digits);
+    *fields = taken;
+    *rest = end;
     return true;
 }
 
-static bool take_time_of_day(struct bytes *rest, struct tm *fields) {
-    if (!take_field(rest, "", 2, 0, 23, &fields->tm_hour) ||
-        !take_field(rest, ":", 2, 0, 59, &fields->tm_min))
+/* strptime() knows no fractions. Digits after the ninth are dropped. */
+static uint32_t take_fraction(const char **rest) {
+    size_t digits = **rest == '.' ? strspn(*rest + 1, DIGITS) : 0;
+    uint32_t nanoseconds = 0;
+    for (size_t i = 1; i <= NANOSECOND_DIGITS; i++)
+        nanoseconds = 10 * nanoseconds + (i <= digits ? (uint32_t)((*rest)[i] - '0') : 0);
+    *rest += digits ? 1 + digits : 0;
+    return nanoseconds;
+}
+
+static bool take_time_of_day(const char **rest, bool is_compact, struct moment *out) {
+    struct tm fields = {0};
+    if (take_fields(rest, is_compact ? "%H%M%S" : "%H:%M:%S", &fields))
+        out->nanoseconds = take_fraction(rest);
+    else if (!take_fields(rest, is_compact ? "%H%M" : "%H:%M", &fields))
         return false;
-    if (take_field(rest, ":", 2, 0, 60, &fields->tm_sec) && bytes_strip(rest, BYTES(".")))
-        for (int digit; take_field(rest, "", 1, 0, 9, &digit);)
-            continue;
+    out->seconds += (fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
+    return fields.tm_sec <= 60;
+}
+
+static bool take_date(const char **rest, bool is_compact, struct moment *out) {
+    struct tm fields = {0};
+    if (!take_fields(rest, is_compact ? "%Y%m%d" : "%Y-%m-%d", &fields))
+        return false;
+    int day = fields.tm_mday;
+    out->seconds = timegm(&fields);
+    return fields.tm_mday == day; /* timegm() moves 30 February into March. */
+}
+
+static bool take_zone(const char **rest, struct moment *out) {
+    struct tm fields = {0};
+    out->zoned = take_fields(rest, " %z", &fields) || take_fields(rest, " UTC", &fields);
+    out->seconds -= fields.tm_gmtoff;
+    return labs(fields.tm_gmtoff) < SECONDS_PER_DAY;
+}
+
+/* strptime() needs a NUL after its text, and matches the letters of a format by case. */
+static bool copy_in_capitals(struct bytes text, char copy[static MAX_TIME_SIZE]) {
+    if (text.len >= MAX_TIME_SIZE)
+        return false;
+    for (size_t i = 0; i < text.len; i++)
+        copy[i] = (char)toupper(text.ptr[i]);
+    copy[text.len] = '\0';
     return true;
 }
 
-static bool parse_zone(struct bytes rest, int *offset_seconds) {
-    int hours = 0, minutes = 0;
-    bool west = bytes_strip(&rest, BYTES("-"));
-    if (west || bytes_strip(&rest, BYTES("+"))) {
-        if (!take_field(&rest, "", 2, 0, 23, &hours))
+bool parse_moment(struct bytes text, struct moment *out) {
+    char copy[MAX_TIME_SIZE];
+    const char *rest = copy;
+    *out = (struct moment){0};
+    if (!copy_in_capitals(text, copy))
+        return false;
+    /* strptime() alone would take 24-01-15 for a day in the first century. */
+    size_t digits = strspn(copy, DIGITS);
+    bool is_compact = digits == strlen("20240115");
+    if ((!is_compact && digits != strlen("2024")) || !take_date(&rest, is_compact, out))
+        return false;
+    if (*rest == 'T' || *rest == ' ') {
+        rest++;
+        if (!take_time_of_day(&rest, !memchr(rest, ':', strnlen(rest, strlen("09:"))), out))
             return false;
-        take_field(&rest, ":", 2, 0, 59, &minutes);
-    } else {
-        bytes_strip(&rest, BYTES("Z"));
     }
-    *offset_seconds = (west ? -60 : 60) * (hours * 60 + minutes);
-    return rest.len == 0;
+    return take_zone(&rest, out) && rest == copy + text.len;
+}
+
+bool parse_time_of_day(struct bytes text, struct moment *out) {
+    char copy[MAX_TIME_SIZE];
+    const char *rest = copy;
+    *out = (struct moment){0};
+    return copy_in_capitals(text, copy) && take_time_of_day(&rest, false, out) &&
+           rest == copy + text.len;
 }
 
 bool parse_iso_time(struct bytes text, time_t *seconds) {
-    struct tm fields = {0};
-    int year, month, day, offset;
-    if (!take_field(&text, "", 4, 1, 9999, &year) || !take_field(&text, "-", 2, 1, 12, &month) ||
-        !take_field(&text, "-", 2, 1, 31, &day))
+    struct moment moment;
+    if (!parse_moment(text, &moment))
         return false;
-    bool has_time = bytes_strip(&text, BYTES("T")) || bytes_strip(&text, BYTES(" "));
-    if ((has_time && !take_time_of_day(&text, &fields)) || !parse_zone(text, &offset))
-        return false;
-    fields.tm_year = year - 1900;
-    fields.tm_mon = month - 1;
-    fields.tm_mday = day;
-    *seconds = timegm(&fields) - offset;
-    return fields.tm_mday == day; /* timegm() moves 30 February into March. */
+    *seconds = moment.seconds;
+    return true;
 }

@@ -16,12 +16,12 @@ static bool read_number(struct literal *literal) {
 }
 
 static bool read_moment(struct literal *literal) {
-    literal->is_moment = moment_parse(literal->text, &literal->moment);
+    literal->is_moment = parse_moment(literal->text, &literal->moment);
     return literal->is_moment;
 }
 
 static bool read_time(struct literal *literal) {
-    literal->is_time = moment_parse_time(literal->text, &literal->moment);
+    literal->is_time = parse_time_of_day(literal->text, &literal->moment);
     return literal->is_time;
 }
 
@@ -133,4 +133,14 @@ unsigned literal_possible_orders(const struct value *value, const struct literal
         orders |= value_compare(
             value, &(struct value){.kind = VALUE_DATE, .integer = moment_day(literal->moment)});
     return orders;
+}
+
+bool value_parse(struct bytes text, enum value_kind kind, struct arena *arena, struct value *out) {
+    struct literal literal;
+    literal_init(&literal, LITERAL_STRING, text);
+    if (kind != VALUE_DECIMAL)
+        return literal_to_value(&literal, kind, out);
+    uint8_t *unscaled = literal.is_number ? arena_alloc(arena, NUMBER_MAX_BYTES, 1) : NULL;
+    *out = (struct value){.kind = kind, .bytes = bytes_of(unscaled, NUMBER_MAX_BYTES)};
+    return unscaled && number_to_bytes(&literal.number, unscaled, &out->scale);
 }

@@ -2,7 +2,6 @@
  * each is read once in every way that it can be. */
 #pragma once
 
-#include "lake/where/moment.h"
 #include "lake/where/number.h"
 #include "lake/where/value.h"
 
@@ -39,3 +38,7 @@ unsigned literal_possible_orders(const struct value *value, const struct literal
 
 /* The one value of `kind` that equals `literal`. False if there is none, and for decimals. */
 bool literal_to_value(const struct literal *literal, enum value_kind kind, struct value *out);
+
+/* Reads text, such as a partition's, as a value of `kind`. False if it is none, or if `arena`,
+ * which only decimals use, has no memory. */
+bool value_parse(struct bytes text, enum value_kind kind, struct arena *arena, struct value *out);

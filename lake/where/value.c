@@ -2,7 +2,43 @@
 
 #include <math.h>
 
-#include "lake/where/literal.h"
+#include "lake/where/number.h"
+
+static const int64_t powers_of_ten[NANOSECOND_DIGITS + 1] = {
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+
+static int64_t divide_down(int64_t value, int64_t divisor) {
+    return value / divisor - (value % divisor < 0);
+}
+
+bool moment_from_ticks(int64_t ticks, int32_t scale, struct moment *out) {
+    if (scale < 0 || scale > NANOSECOND_DIGITS)
+        return false;
+    int64_t per_second = powers_of_ten[scale];
+    int64_t fraction = (ticks % per_second + per_second) % per_second;
+    *out = (struct moment){.seconds = divide_down(ticks, per_second),
+                           .nanoseconds =
+                               (uint32_t)(fraction * powers_of_ten[NANOSECOND_DIGITS - scale])};
+    return true;
+}
+
+bool moment_to_ticks(struct moment moment, int64_t *ticks, int32_t *scale) {
+    int64_t fraction = moment.nanoseconds;
+    for (*scale = NANOSECOND_DIGITS; *scale > 0 && fraction % 10 == 0; --*scale)
+        fraction /= 10;
+    return !__builtin_mul_overflow(moment.seconds, powers_of_ten[*scale], ticks) &&
+           !__builtin_add_overflow(*ticks, fraction, ticks);
+}
+
+int64_t moment_day(struct moment moment) {
+    return divide_down(moment.seconds, SECONDS_PER_DAY);
+}
+
+int moment_compare(struct moment a, struct moment b) {
+    if (a.seconds != b.seconds)
+        return a.seconds < b.seconds ? -1 : 1;
+    return (a.nanoseconds > b.nanoseconds) - (a.nanoseconds < b.nanoseconds);
+}
 
 static bool exact_number_of(const struct value *value, struct number *out) {
     if (value->kind == VALUE_DECIMAL)
@@ -53,14 +89,4 @@ enum order value_compare(const struct value *a, const struct value *b) {
     default:
         return ORDER_NONE;
     }
-}
-
-bool value_parse(struct bytes text, enum value_kind kind, struct arena *arena, struct value *out) {
-    struct literal literal;
-    literal_init(&literal, LITERAL_STRING, text);
-    if (kind != VALUE_DECIMAL)
-        return literal_to_value(&literal, kind, out);
-    uint8_t *unscaled = literal.is_number ? arena_alloc(arena, NUMBER_MAX_BYTES, 1) : NULL;
-    *out = (struct value){.kind = kind, .bytes = bytes_of(unscaled, NUMBER_MAX_BYTES)};
-    return unscaled && number_to_bytes(&literal.number, unscaled, &out->scale);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/clock.h"
 
 enum value_kind {
     VALUE_NULL,
@@ -66,6 +67,13 @@ static inline bool value_is_real(const struct value *value) {
  * integers and decimals. As in SQL engines, -0.0 equals 0.0 and NaN is above every number. */
 enum order value_compare(const struct value *a, const struct value *b);
 
-/* Reads text, such as a partition's, as a value of `kind`. False if it is none, or if `arena`,
- * which only decimals use, has no memory. */
-bool value_parse(struct bytes text, enum value_kind kind, struct arena *arena, struct value *out);
+/* Times and timestamps as moments */
+
+/* From a count of seconds with `scale` digits, 0 to 9, after the point. */
+bool moment_from_ticks(int64_t ticks, int32_t scale, struct moment *out);
+
+/* The inverse, at the smallest scale that is exact. False if that overflows. */
+bool moment_to_ticks(struct moment moment, int64_t *ticks, int32_t *scale);
+
+int64_t moment_day(struct moment moment); /* Since 1970, rounded down. */
+int moment_compare(struct moment a, struct moment b);
