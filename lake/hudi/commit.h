@@ -58,5 +58,5 @@ bool changes_add_partitions(const struct changes *changes, struct arena *arena, 
 bool changes_add_files(const struct changes *changes, struct bytes partition, bool as_gone,
                        struct arena *arena, struct table_files *out, struct err *err);
 
-/* For commits_read(). `commit` is zeroed but for its budgets. */
+/* Fills in `commit`, which must be zeroed but for its budgets. */
 bool commit_parse(struct commit *commit, struct bytes body, struct err *err);

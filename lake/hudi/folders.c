@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 
-#define MAX_REMEMBERED (16 * MIB)
+#define MAX_CACHED_LISTINGS (16 * MIB)
 enum { FOLDERS_PER_ROUND = 256, MAX_FOLDER_DEPTH = 64 };
 
 static bool is_partition(const struct listing *folder) {
@@ -37,7 +37,7 @@ static bool add_subfolders(struct bytes path, const struct listing *folder, stru
     return arena_ok(arena, err);
 }
 
-static bool remember(struct folders *folders, struct bytes path, struct listing *folder,
+static bool cache_listing(struct folders *folders, struct bytes path, struct listing *folder,
                      struct err *err) {
     struct bytes key = arena_bytes(&folders->arena, path);
     return arena_ok(&folders->arena, err) &&
@@ -49,14 +49,14 @@ static bool explore(struct folders *folders, const struct bytes *paths, size_t c
                     struct arena *arena, struct names *partitions, struct names *deeper,
                     struct err *err) {
     struct arena scratch = {.budget = arena->budget};
-    bool keep = folders->arena.size < MAX_REMEMBERED;
+    bool has_room = folders->arena.size < MAX_CACHED_LISTINGS;
     struct listing *listings =
-        list_folders(folders->table, paths, count, keep ? &folders->arena : &scratch, err);
+        list_folders(folders->table, paths, count, has_room ? &folders->arena : &scratch, err);
     bool ok = listings != NULL;
     for (size_t i = 0; ok && i < count; i++)
         ok = is_partition(&listings[i])
                  ? names_add(partitions, arena, paths[i], err) &&
-                       (!keep || remember(folders, paths[i], &listings[i], err))
+                       (!has_room || cache_listing(folders, paths[i], &listings[i], err))
                  : add_subfolders(paths[i], &listings[i], arena, deeper, err);
     arena_free(&scratch);
     return ok;

@@ -6,7 +6,7 @@
 
 #define ALL_PARTITIONS BYTES("__all_partitions__")
 
-struct collector {
+struct listing_collector {
     struct arena *arena;
     const struct names *asked;
     struct table_files *files;
@@ -28,7 +28,7 @@ static bool check_base(const struct snapshot *snapshot, const struct table_index
 }
 
 static bool visit_records(struct table *table, struct selector *keys, record_visitor *visit,
-                          struct collector *collector, struct err *err) {
+                          struct listing_collector *collector, struct err *err) {
     const struct table_index *index = snapshot_index(table->snapshot, BYTES(FILES_INDEX));
     struct index_query query;
     selector_seal(keys);
@@ -47,7 +47,7 @@ static bool refuse_path(struct bytes path, struct err *err) {
 static bool collect_partitions(void *context, struct bytes key, const struct avro_value *record,
                                struct err *err) {
     (void)key;
-    struct collector *collector = context;
+    struct listing_collector *collector = context;
     const struct avro_value *map = avro_field(record, "filesystemMetadata");
     collector->found = true;
     for (size_t i = 0; i < avro_count(map, AVRO_MAP); i++) {
@@ -62,7 +62,7 @@ static bool collect_partitions(void *context, struct bytes key, const struct avr
 
 bool files_index_partitions(struct table *table, struct arena *arena, struct names *out,
                             bool *found, struct err *err) {
-    struct collector collector = {.arena = arena, .partitions = out};
+    struct listing_collector collector = {.arena = arena, .partitions = out};
     struct selector keys = selector_empty(arena->budget);
     bool ok = selector_add_key(&keys, ALL_PARTITIONS, err) &&
               visit_records(table, &keys, collect_partitions, &collector, err);
@@ -73,7 +73,7 @@ bool files_index_partitions(struct table *table, struct arena *arena, struct nam
 
 static bool collect_files(void *context, struct bytes key, const struct avro_value *record,
                           struct err *err) {
-    struct collector *collector = context;
+    struct listing_collector *collector = context;
     struct arena *arena = collector->arena;
     const struct avro_value *map = avro_field(record, "filesystemMetadata");
     struct table_files *files =
@@ -94,7 +94,7 @@ static bool collect_files(void *context, struct bytes key, const struct avro_val
 
 bool files_index_files(struct table *table, const struct names *partitions, struct arena *arena,
                        struct table_files *out, struct err *err) {
-    struct collector collector = {.arena = arena, .asked = partitions, .files = out};
+    struct listing_collector collector = {.arena = arena, .asked = partitions, .files = out};
     struct selector keys = selector_empty(arena->budget);
     bool ok = true;
     for (size_t i = 0; ok && i < partitions->count; i++)

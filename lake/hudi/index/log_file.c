@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/shared_arena.h"
 #include "lake/hudi/paths.h"
+#include "seek/avro/reader.h"
 
 /* A block is: magic, length, format version, type, header map, content length, content, footer
  * map, and the length again, this time with the magic's. */
@@ -19,7 +20,7 @@ enum { HEADER_INSTANT = 0, HEADER_TARGET = 1, HEADER_COMMAND = 3, HEADER_COMPACT
 
 enum walk_state { AT_HEADER, AT_BLOCK_END, SEARCHING, WALKED };
 
-struct walk {
+struct log_walk {
     struct object *object;
     struct log_file *file;
     enum walk_state state;
@@ -32,7 +33,7 @@ struct walk {
 };
 
 /* The bytes at hand from `offset` on. */
-static struct bytes held_from(const struct walk *walk, uint64_t offset) {
+static struct bytes held_from(const struct log_walk *walk, uint64_t offset) {
     struct bytes best = {0};
     const struct want *held[] = {&walk->window, &walk->tail};
     for (size_t i = 0; i < COUNT_OF(held); i++) {
@@ -46,13 +47,13 @@ static struct bytes held_from(const struct walk *walk, uint64_t offset) {
 }
 
 /* These, and the steps below, return whether the walk can go on without a read. */
-static bool need(struct walk *walk, uint64_t start, uint64_t end) {
+static bool need(struct log_walk *walk, uint64_t start, uint64_t end) {
     uint64_t size = walk->object->size;
     walk->needed = (struct range){start, size - min_u64(end, size) <= SHORT_REST ? size : end};
     return false;
 }
 
-static bool add_block(struct walk *walk, enum walk_state next, uint64_t next_start) {
+static bool add_block(struct log_walk *walk, enum walk_state next, uint64_t next_start) {
     struct arena *arena = &walk->file->arena;
     (void)arena_push(arena, &walk->file->blocks, walk->block);
     walk->state = next;
@@ -60,7 +61,7 @@ static bool add_block(struct walk *walk, enum walk_state next, uint64_t next_sta
     return !arena->failed;
 }
 
-static bool add_torn_block(struct walk *walk) {
+static bool add_torn_block(struct log_walk *walk) {
     walk->block.kind = BLOCK_TORN;
     return add_block(walk, SEARCHING, walk->start + MAGIC_SIZE);
 }
@@ -89,7 +90,7 @@ static void parse_header(struct cursor *c, struct log_block *block, uint64_t *co
                                                                    : BLOCK_FOREIGN;
 }
 
-static bool step_header(struct walk *walk) {
+static bool step_header(struct log_walk *walk) {
     uint64_t left = walk->object->size - walk->start;
     if (left < MAGIC_SIZE && walk->start > 0) {
         walk->state = WALKED;
@@ -124,7 +125,7 @@ static bool step_header(struct walk *walk) {
 }
 
 /* One read brings the end of an embedded HFile, the closing length and the next header. */
-static bool step_block_end(struct walk *walk, uint64_t tail_size) {
+static bool step_block_end(struct log_walk *walk, uint64_t tail_size) {
     bool is_last = walk->object->size - walk->end < MAGIC_SIZE;
     struct cursor c = cursor_over(held_from(walk, walk->end - LENGTH_SIZE));
     uint64_t length = cursor_be64(&c);
@@ -139,7 +140,7 @@ static bool step_block_end(struct walk *walk, uint64_t tail_size) {
     return add_block(walk, AT_HEADER, walk->end);
 }
 
-static bool step_search(struct walk *walk) {
+static bool step_search(struct log_walk *walk) {
     uint64_t size = walk->object->size;
     struct bytes held = held_from(walk, walk->start);
     size_t at = bytes_find(held, MAGIC);
@@ -155,7 +156,7 @@ static bool step_search(struct walk *walk) {
     return true;
 }
 
-static bool advance(struct walk *walk, uint64_t tail_size, struct err *err) {
+static bool advance(struct log_walk *walk, uint64_t tail_size, struct err *err) {
     walk->needed = (struct range){0};
     for (bool going = true; going && walk->state != WALKED;)
         going = walk->state == AT_HEADER      ? step_header(walk)
@@ -173,7 +174,7 @@ static void finish_log_file(struct shared *shared) {
 }
 
 /* Most logs are one block, so their two ends tell everything. */
-static bool start_walk(struct store *store, struct walk *walk, struct err *err) {
+static bool start_walk(struct store *store, struct log_walk *walk, struct err *err) {
     uint64_t size = walk->object->size, tail_size = store->tail_size + FOOTER_SIZE;
     walk->file =
         shared_new(sizeof *walk->file, sizeof *walk->file, store->budget, finish_log_file, err);
@@ -188,11 +189,11 @@ static bool start_walk(struct store *store, struct walk *walk, struct err *err) 
     return size > 0 || advance(walk, 0, err);
 }
 
-static bool is_tail_due(const struct walk *walk) {
+static bool is_tail_due(const struct log_walk *walk) {
     return walk->tail.object && walk->tail.got.bytes.len == 0;
 }
 
-static bool receive(struct store *store, struct walk *walk, struct err *err) {
+static bool receive(struct store *store, struct log_walk *walk, struct err *err) {
     if (walk->window.got.bytes.len != range_size(walk->needed))
         return err_set(err, ERR_CHANGED, "the log file %s is not as long as it was listed",
                        quoted(path_file_name(bytes_str(walk->object->key))).text);
@@ -202,10 +203,10 @@ static bool receive(struct store *store, struct walk *walk, struct err *err) {
 
 /* Reads what every unfinished walk needs, and takes each as far as that allows. `wants` has room
  * for two a walk. */
-static bool run_round(struct table *table, struct walk *walks, size_t count, struct want *wants,
+static bool run_round(struct table *table, struct log_walk *walks, size_t count, struct want *wants,
                       bool *is_over, struct err *err) {
     size_t used = 0;
-    for (struct walk *walk = walks; walk < walks + count; walk++) {
+    for (struct log_walk *walk = walks; walk < walks + count; walk++) {
         if (walk->state == WALKED)
             continue;
         wants[used++] = want_of(walk->object, walk->needed);
@@ -216,7 +217,7 @@ static bool run_round(struct table *table, struct walk *walks, size_t count, str
     if (!table_read(table, wants, used, err))
         return false;
     bool ok = true;
-    for (struct walk *walk = walks; walk < walks + count; walk++) {
+    for (struct log_walk *walk = walks; walk < walks + count; walk++) {
         if (walk->state == WALKED)
             continue;
         slice_release(&walk->window.got);
@@ -228,7 +229,7 @@ static bool run_round(struct table *table, struct walk *walks, size_t count, str
     return ok;
 }
 
-static void end_walk(struct store *store, struct walk *walk, bool ok) {
+static void end_walk(struct store *store, struct log_walk *walk, bool ok) {
     slice_release(&walk->window.got);
     slice_release(&walk->tail.got);
     if (!ok)
@@ -242,7 +243,7 @@ bool log_files_read(struct table *table, struct object *const *objects, size_t c
                     struct log_file **files, struct err *err) {
     struct store *store = table->store;
     struct arena scratch = {.budget = store->budget};
-    struct walk *walks = arena_alloc(&scratch, count, sizeof *walks);
+    struct log_walk *walks = arena_alloc(&scratch, count, sizeof *walks);
     struct want *wants = arena_alloc(&scratch, 2 * count, sizeof *wants);
     size_t walking = 0;
     bool ok = (walks && wants) || err_over_budget(err);
@@ -285,4 +286,82 @@ bool log_file_recognize(struct store *store, struct object *object, bool *is_log
     *is_log = bytes_equal(head.got.bytes, MAGIC);
     slice_release(&head.got);
     return true;
+}
+
+/* Delete blocks */
+
+enum { AVRO_PAYLOAD_VERSION = 3 };
+
+/* The payload has no schema with it. Each of its records is a nullable key, a nullable partition
+ * and an ordering value, which is a union of wrappers around these types. */
+static const enum avro_kind ordering_kinds[] = {
+    AVRO_NULL,   AVRO_BOOLEAN, AVRO_INT,   AVRO_LONG, AVRO_FLOAT, AVRO_DOUBLE, AVRO_BYTES,
+    AVRO_STRING, AVRO_INT,     AVRO_BYTES, AVRO_LONG, AVRO_LONG,  AVRO_ARRAY,
+};
+
+static bool is_present(struct avro_reader *r) {
+    int64_t branch = cursor_zigzag(&r->cursor);
+    return branch == 1 || (branch != 0 && avro_fail(r, AVRO_DAMAGED));
+}
+
+static void skip_ordering_value(struct avro_reader *r, bool may_be_array) {
+    uint64_t branch = (uint64_t)cursor_zigzag(&r->cursor);
+    if (branch >= COUNT_OF(ordering_kinds) - !may_be_array) {
+        avro_fail(r, AVRO_DAMAGED);
+        return;
+    }
+    enum avro_kind kind = ordering_kinds[branch];
+    if (kind == AVRO_FLOAT || kind == AVRO_DOUBLE) {
+        avro_read_real(r, kind);
+    } else if (kind == AVRO_BYTES || kind == AVRO_STRING) {
+        avro_read_bytes(r);
+    } else if (kind != AVRO_ARRAY && kind != AVRO_NULL) {
+        avro_read_integer(r, kind);
+    } else if (kind == AVRO_ARRAY && is_present(r)) {
+        for (uint64_t left; (left = avro_read_block(r)) > 0;)
+            while (left-- > 0 && !r->cursor.overrun)
+                skip_ordering_value(r, false);
+    }
+}
+
+static bool read_keys(struct deletes *deletes, struct bytes content, struct err *err) {
+    struct cursor c = cursor_over(content);
+    uint32_t version = cursor_be32(&c);
+    struct avro_reader r = avro_reader_over(cursor_take(&c, cursor_be32(&c)));
+    if (version == 1 || version == 2)
+        return err_set(err, ERR_UNSUPPORTED,
+                       "a delete block is in the Kryo form of old writers (version %u): compact "
+                       "the metadata table",
+                       version);
+    if (c.overrun || version != AVRO_PAYLOAD_VERSION)
+        return err_set(err, ERR_CORRUPT, "a delete block is damaged");
+    for (uint64_t left; (left = avro_read_block(&r)) > 0;)
+        while (left-- > 0 && !r.cursor.overrun) {
+            if (is_present(&r) &&
+                !names_add_copy(&deletes->keys, &deletes->arena, avro_read_bytes(&r), err))
+                return false;
+            if (is_present(&r))
+                avro_read_bytes(&r);
+            skip_ordering_value(&r, true);
+        }
+    return avro_reader_finish(&r, err) || err_wrap(err, "a delete block is damaged");
+}
+
+static void finish_deletes(struct shared *shared) {
+    arena_free(&((struct deletes *)shared)->arena);
+}
+
+struct deletes *deletes_parse(struct bytes content, struct budget *budget, struct err *err) {
+    struct deletes *deletes =
+        shared_new(sizeof *deletes, sizeof *deletes, budget, finish_deletes, err);
+    if (!deletes)
+        return NULL;
+    deletes->arena.budget = budget;
+    if (!read_keys(deletes, content, err)) {
+        deletes_release(deletes);
+        return NULL;
+    }
+    names_sort(&deletes->keys);
+    shared_adopt_arena(&deletes->shared, &deletes->arena);
+    return deletes;
 }

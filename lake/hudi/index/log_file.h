@@ -39,3 +39,17 @@ struct log_file *log_file_read(struct store *store, struct object *object, struc
 
 /* Reads the first bytes of an object, which also tells its size, to see whether it is a log. */
 bool log_file_recognize(struct store *store, struct object *object, bool *is_log, struct err *err);
+
+/* The keys that a delete block removes. Immutable and shared. */
+struct deletes {
+    struct shared shared;
+    struct names keys; /* Sorted. */
+    struct arena arena;
+};
+
+/* Copies what it needs of the block's content. */
+struct deletes *deletes_parse(struct bytes content, struct budget *budget, struct err *err);
+
+static inline void deletes_release(struct deletes *deletes) {
+    shared_release(deletes ? &deletes->shared : NULL);
+}

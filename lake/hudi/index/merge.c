@@ -2,15 +2,15 @@
 
 #include "base/escape.h"
 #include "lake/hudi/index/fold.h"
-#include "lake/hudi/index/wave.h"
+#include "lake/hudi/index/sources.h"
 
-/* Each source of a wave holds a decoded block, which is Hudi's 1 MiB unless the file is smaller. */
-#define WAVE_MEMORY (96 * MIB)
+/* Each source of a batch holds a decoded block, which is Hudi's 1 MiB unless the file is smaller. */
+#define BATCH_MEMORY (96 * MIB)
 #define USUAL_BLOCK_MEMORY (3 * MIB / 2)
 enum { USUAL_COMPRESSION = 4, WORK_PER_ENTRY = 64 };
 
 /* One stored record of the current key. */
-struct version {
+struct record_version {
     size_t offset, length; /* In the merge's `held`. */
     const struct avro_schema *schema;
 };
@@ -20,14 +20,14 @@ struct merge {
     const struct index_query *query;
     bool newest_wins;        /* Without a look inside. */
     struct sources *sources; /* For each group of the query. */
-    size_t wave_start, wave_end;
-    struct wave wave;
+    size_t batch_start, batch_end;
+    struct source_heap heap;
 
     struct text held; /* The current key, then its versions. */
     size_t key_length;
-    size_t group; /* Of the current key, within the wave. */
+    size_t group; /* Of the current key, within the batch. */
     struct {
-        ARRAY_OF(struct version);
+        ARRAY_OF(struct record_version);
     } versions;
     struct text combined;
     struct merged_record record;
@@ -59,7 +59,7 @@ struct merge *merge_start(struct table *table, const struct index_query *query, 
 void merge_free(struct merge *merge) {
     if (!merge)
         return;
-    wave_close(&merge->wave);
+    source_heap_close(&merge->heap);
     text_free(&merge->held);
     text_free(&merge->combined);
     arena_free(&merge->trees);
@@ -78,25 +78,25 @@ static uint64_t memory_to_read(const struct merge *merge, size_t group) {
     return memory;
 }
 
-static bool open_next_wave(struct merge *merge, struct err *err) {
-    wave_close(&merge->wave);
-    merge->wave_start = merge->wave_end;
+static bool open_next_batch(struct merge *merge, struct err *err) {
+    source_heap_close(&merge->heap);
+    merge->batch_start = merge->batch_end;
     merge->key_length = merge->group = 0;
-    uint64_t memory = memory_to_read(merge, merge->wave_end++);
-    while (merge->wave_end < merge->query->groups.count &&
-           (memory += memory_to_read(merge, merge->wave_end)) <= WAVE_MEMORY)
-        merge->wave_end++;
-    return wave_open(&merge->wave, merge->table, &merge->sources[merge->wave_start],
-                     merge->wave_end - merge->wave_start, err);
+    uint64_t memory = memory_to_read(merge, merge->batch_end++);
+    while (merge->batch_end < merge->query->groups.count &&
+           (memory += memory_to_read(merge, merge->batch_end)) <= BATCH_MEMORY)
+        merge->batch_end++;
+    return source_heap_open(&merge->heap, merge->table, &merge->sources[merge->batch_start],
+                     merge->batch_end - merge->batch_start, err);
 }
 
-static bool hold_entry(struct merge *merge, struct lane *lane, struct err *err) {
-    if (lane->deletes || merge->newest_wins)
+static bool hold_entry(struct merge *merge, struct source_cursor *cursor, struct err *err) {
+    if (cursor->deletes || merge->newest_wins)
         merge->versions.count = 0;
-    if (lane->deletes)
+    if (cursor->deletes)
         return true;
-    struct bytes value = lane->record.value;
-    struct version version = {merge->held.len, value.len, wave_schema(&merge->wave, lane, err)};
+    struct bytes value = cursor->record.value;
+    struct record_version version = {merge->held.len, value.len, source_heap_schema(&merge->heap, cursor, err)};
     text_put(&merge->held, value);
     return version.schema &&
            (arena_push(&merge->arena, &merge->versions, version) || arena_ok(&merge->arena, err));
@@ -108,24 +108,24 @@ static struct bytes current_key(const struct merge *merge) {
 
 /* Takes all entries of the next key, and keeps the versions that follow its last deletion. */
 static bool gather_versions(struct merge *merge, struct err *err) {
-    struct lane *lane = wave_front(&merge->wave);
-    size_t group = merge->group = lane->group;
-    merge->key_length = lane->record.key.len;
+    struct source_cursor *cursor = source_heap_front(&merge->heap);
+    size_t group = merge->group = cursor->group;
+    merge->key_length = cursor->record.key.len;
     merge->held.len = merge->versions.count = 0;
-    text_put(&merge->held, lane->record.key);
+    text_put(&merge->held, cursor->record.key);
     do {
-        if (!store_allow_work(merge->table->store, WORK_PER_ENTRY + lane->record.value.len, err) ||
-            !hold_entry(merge, lane, err) || !text_ok(&merge->held, err) ||
-            !wave_advance(&merge->wave, err))
+        if (!store_allow_work(merge->table->store, WORK_PER_ENTRY + cursor->record.value.len, err) ||
+            !hold_entry(merge, cursor, err) || !text_ok(&merge->held, err) ||
+            !source_heap_advance(&merge->heap, err))
             return false;
-        lane = wave_front(&merge->wave);
+        cursor = source_heap_front(&merge->heap);
         merge->record.key = current_key(merge);
-    } while (lane && lane->group == group && bytes_equal(lane->record.key, merge->record.key));
-    merge->record.group = merge->query->groups.items[merge->wave_start + group].slice;
+    } while (cursor && cursor->group == group && bytes_equal(cursor->record.key, merge->record.key));
+    merge->record.group = merge->query->groups.items[merge->batch_start + group].slice;
     return true;
 }
 
-static struct bytes datum_of(const struct merge *merge, const struct version *version) {
+static struct bytes datum_of(const struct merge *merge, const struct record_version *version) {
     return bytes_head(bytes_skip(text_bytes(&merge->held), version->offset), version->length);
 }
 
@@ -135,7 +135,7 @@ static struct avro_value *decode_versions(struct merge *merge, struct err *err) 
     struct avro_value *trees = arena_alloc(&merge->trees, count, sizeof *trees);
     bool ok = arena_ok(&merge->trees, err);
     for (size_t i = 0; ok && i < count; i++) {
-        const struct version *version = &merge->versions.items[i];
+        const struct record_version *version = &merge->versions.items[i];
         ok = avro_decode(version->schema->root, datum_of(merge, version), &merge->trees, &trees[i],
                          err) ||
              err_wrap(err, "the record %s of the index %s", quoted(merge->record.key).text,
@@ -149,7 +149,7 @@ static struct avro_value *decode_versions(struct merge *merge, struct err *err) 
 static enum step resolve(struct merge *merge, struct err *err) {
     if (merge->versions.count == 0)
         return STEP_END;
-    const struct version *newest = &merge->versions.items[merge->versions.count - 1];
+    const struct record_version *newest = &merge->versions.items[merge->versions.count - 1];
     merge->record.value = datum_of(merge, newest);
     merge->record.schema = newest->schema;
     if (merge->newest_wins)
@@ -169,30 +169,30 @@ static enum step resolve(struct merge *merge, struct err *err) {
     return folded == FOLDED_DELETED ? STEP_END : STEP_MORE;
 }
 
-static bool is_before_current_key(const struct merge *merge, const struct lane *lane) {
-    int order = bytes_compare(lane->record.key, current_key(merge));
-    return order ? order < 0 : lane->group < merge->group;
+static bool is_before_current_key(const struct merge *merge, const struct source_cursor *cursor) {
+    int order = bytes_compare(cursor->record.key, current_key(merge));
+    return order ? order < 0 : cursor->group < merge->group;
 }
 
-/* Opens the wave again with other sources, and passes over what it has already given. */
+/* Opens the batch again with other sources, and passes over what it has already given. */
 static bool retreat(struct merge *merge, struct err *err) {
     struct projection_usage *projections = &merge->table->projections;
     struct index_query query = *merge->query;
-    query.groups.items += merge->wave_start;
-    query.groups.count = merge->wave_end - merge->wave_start;
+    query.groups.items += merge->batch_start;
+    query.groups.count = merge->batch_end - merge->batch_start;
     query.where = NULL;
     query.unprojected = projections->retreat == RETREAT_TO_OWN_FILES;
     projections->retreat = RETREAT_NONE;
     err_clear(err);
 
-    wave_close(&merge->wave);
-    struct sources *sources = &merge->sources[merge->wave_start];
+    source_heap_close(&merge->heap);
+    struct sources *sources = &merge->sources[merge->batch_start];
     memset(sources, 0, query.groups.count * sizeof *sources);
     bool ok = sources_choose(merge->table, &query, &merge->arena, sources, err) &&
-              wave_open(&merge->wave, merge->table, sources, query.groups.count, err);
-    while (ok && wave_front(&merge->wave) && is_before_current_key(merge, wave_front(&merge->wave)))
+              source_heap_open(&merge->heap, merge->table, sources, query.groups.count, err);
+    while (ok && source_heap_front(&merge->heap) && is_before_current_key(merge, source_heap_front(&merge->heap)))
         ok = store_allow_work(merge->table->store, WORK_PER_ENTRY, err) &&
-             wave_advance(&merge->wave, err);
+             source_heap_advance(&merge->heap, err);
     return ok;
 }
 
@@ -201,11 +201,11 @@ enum step merge_next(struct merge *merge, struct merged_record *record, struct e
     while (step == STEP_END) {
         arena_free(&merge->trees);
         merge->tree = NULL;
-        if (wave_front(&merge->wave))
+        if (source_heap_front(&merge->heap))
             step = gather_versions(merge, err) ? resolve(merge, err) : STEP_FAILED;
-        else if (merge->wave_end == merge->query->groups.count)
+        else if (merge->batch_end == merge->query->groups.count)
             return STEP_END;
-        else if (!open_next_wave(merge, err))
+        else if (!open_next_batch(merge, err))
             step = STEP_FAILED;
         while (step == STEP_FAILED && merge->table->projections.retreat)
             step = retreat(merge, err) ? STEP_END : STEP_FAILED;

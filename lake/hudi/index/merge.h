@@ -18,7 +18,7 @@ struct merge *merge_start(struct table *table, const struct index_query *query, 
 void merge_free(struct merge *merge); /* Accepts NULL. */
 
 /* STEP_MORE gives a record, valid until the next call; STEP_END gives none.
- * To bound memory, groups are read in waves of as many as fit. A wave's records come in key order,
+ * To bound memory, groups are read in batches of as many as fit. A batch's records come in key order,
  * so those of one group always do. */
 enum step merge_next(struct merge *merge, struct merged_record *record, struct err *err);
 

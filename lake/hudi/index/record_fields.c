@@ -104,17 +104,17 @@ struct value record_field(struct record_fields *fields, struct bytes name) {
     return value;
 }
 
-struct trial {
+struct filtered_record {
     const struct where *filter;
     struct record_fields fields;
 };
 
 static struct value value_of_column(void *context, size_t column) {
-    struct trial *trial = context;
-    return record_field(&trial->fields, trial->filter->columns[column]);
+    struct filtered_record *filtered = context;
+    return record_field(&filtered->fields, filtered->filter->columns[column]);
 }
 
 bool record_matches(const struct where *filter, struct bytes key, const struct avro_value *record) {
-    struct trial trial = {filter, {.key = key, .record = record}};
-    return where_matches(filter, value_of_column, &trial);
+    struct filtered_record filtered = {filter, {.key = key, .record = record}};
+    return where_matches(filter, value_of_column, &filtered);
 }

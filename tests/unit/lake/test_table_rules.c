@@ -1,6 +1,6 @@
 /* The parts of table logic that read nothing. */
 #include "lake/hudi/history.h"
-#include "lake/hudi/index/deletes.h"
+#include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/keys.h"
 #include "lake/hudi/paths.h"
 #include "lake/hudi/properties.h"

@@ -269,7 +269,7 @@ static void constraints_for_indexes(void **state) {
 enum { ROWS = 4, COLUMNS = 2, VALUES = 6, NONE = VALUES };
 enum truth { NO, MAYBE, YES };
 
-struct trial {
+struct random_trial {
     unsigned seed;
     int cells[ROWS][COLUMNS];
     struct text text;
@@ -278,11 +278,11 @@ struct trial {
     struct column_stats stats;
 };
 
-static int pick(struct trial *trial, int count) {
+static int pick(struct random_trial *trial, int count) {
     return rand_r(&trial->seed) % count;
 }
 
-static void write_test(struct trial *trial, enum truth truth[ROWS]) {
+static void write_test(struct random_trial *trial, enum truth truth[ROWS]) {
     static const char *const forms[] = {"=", "<>", "<", ">=", "in (", "not between", "is null"};
     int column = pick(trial, COLUMNS), form = pick(trial, COUNT_OF(forms));
     int x = pick(trial, VALUES), y = pick(trial, VALUES);
@@ -299,7 +299,7 @@ static void write_test(struct trial *trial, enum truth truth[ROWS]) {
     }
 }
 
-static void write_filter(struct trial *trial, int depth, enum truth truth[ROWS]) {
+static void write_filter(struct random_trial *trial, int depth, enum truth truth[ROWS]) {
     enum { NOT, AND, OR, TEST } shape = depth == 0 ? TEST : pick(trial, 4);
     if (shape == TEST) {
         write_test(trial, truth);
@@ -322,13 +322,13 @@ static void write_filter(struct trial *trial, int depth, enum truth truth[ROWS])
 }
 
 static struct value cell_value(void *context, size_t column) {
-    struct trial *trial = context;
+    struct random_trial *trial = context;
     int cell = trial->cells[trial->row][trial->filter->columns[column].ptr[0] - 'a'];
     return cell == NONE ? NO_VALUE : value_integer(cell);
 }
 
 static size_t cell_stats(void *context, size_t column, const struct column_stats **parts) {
-    struct trial *trial = context;
+    struct random_trial *trial = context;
     struct column_stats *stats = &trial->stats;
     *stats = (struct column_stats){.value_count = ROWS};
     for (trial->row = 0; trial->row < ROWS; trial->row++) {
@@ -346,7 +346,7 @@ static size_t cell_stats(void *context, size_t column, const struct column_stats
     return 1;
 }
 
-static void assert_constraints_allow_row(struct trial *trial) {
+static void assert_constraints_allow_row(struct random_trial *trial) {
     struct value value = cell_value(trial, 0);
     struct where_choices choices;
     if (where_choices(trial->filter, 0, &arena, &choices)) {
@@ -366,7 +366,7 @@ static void assert_constraints_allow_row(struct trial *trial) {
 static void random_filters_never_lose_a_row(void **state) {
     size_t pruned = 0;
     for (unsigned seed = 0; seed < 20000; seed++) {
-        struct trial trial = {.seed = seed};
+        struct random_trial trial = {.seed = seed};
         for (int i = 0; i < ROWS * COLUMNS; i++)
             trial.cells[i / COLUMNS][i % COLUMNS] = pick(&trial, VALUES + 1);
         enum truth truth[ROWS];
