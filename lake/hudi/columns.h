@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lake/hudi/table.h"
-#include "lake/where/value.h"
+#include "lake/where/literal.h"
 #include "seek/avro/schema.h"
 
 struct column {

@@ -198,7 +198,7 @@ bool commits_add(struct commits *commits, struct table *table, const struct inst
 
 /* Describes the body in `want`, and takes the commit from the cache if it is there. */
 static bool find_cached_commit(const struct commits *commits, struct table *table,
-                          struct completed *entry, struct want *want, struct err *err) {
+                               struct completed *entry, struct want *want, struct err *err) {
     const struct table_config *config = &table->snapshot->config;
     const char *folder =
         commits->of_metadata ? config->metadata_timeline_folder : config->timeline_folder;

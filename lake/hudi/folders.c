@@ -38,7 +38,7 @@ static bool add_subfolders(struct bytes path, const struct listing *folder, stru
 }
 
 static bool cache_listing(struct folders *folders, struct bytes path, struct listing *folder,
-                     struct err *err) {
+                          struct err *err) {
     struct bytes key = arena_bytes(&folders->arena, path);
     return arena_ok(&folders->arena, err) &&
            (map_put(&folders->seen, key, folder) || err_no_memory(err));

@@ -1,229 +1,83 @@
 #include "lake/hudi/snapshot.h"
 
-#include <xxhash.h>
-
-#include "base/escape.h"
-#include "base/shared_arena.h"
-#include "lake/hudi/table.h"
-
-#define PROPERTIES_PATH ".hoodie/hoodie.properties"
-#define MAX_CONFIG_SIZE (16 * MIB)
-
-struct timeline_folders {
-    struct listing metadata, data;
-    uint64_t fingerprint;
-    bool is_listed;
-    struct arena arena;
-};
-
-static uint64_t add_to_fingerprint(uint64_t hash, const struct listing *folder) {
-    for (size_t i = 0; i < folder->count; i++) {
-        const struct listed *entry = &folder->entries[i];
-        hash = XXH3_64bits_withSeed(entry->name, strlen(entry->name), hash);
-        if (entry->etag)
-            hash = XXH3_64bits_withSeed(entry->etag, strlen(entry->etag), hash + entry->size);
-    }
-    return hash;
-}
-
-/* One after the other, and in this order: a write that began and reached the metadata table between
- * two listings in the other order would pass for one of the metadata table's own. */
-static bool list_timelines(struct table *table, const struct table_config *config,
-                           struct timeline_folders *out, struct err *err) {
-    arena_free(&out->arena);
-    out->metadata = table_folder(table, &out->arena, bytes_str(config->metadata_timeline_folder));
-    out->data = table_folder(table, &out->arena, bytes_str(config->timeline_folder));
-    if (!arena_ok(&out->arena, err) ||
-        !store_list(table->store, &out->metadata, config->indexes.count > 0, &out->arena, err) ||
-        !store_list(table->store, &out->data, 1, &out->arena, err))
-        return false;
-    out->fingerprint = add_to_fingerprint(add_to_fingerprint(0, &out->metadata), &out->data);
-    out->is_listed = true;
-    return true;
-}
-
-/* Reads up to two files that may be absent. */
-static bool read_config_files(struct table *table, const char *const *paths, size_t count,
-                              struct want *wants, struct err *err) {
-    for (size_t i = 0; i < count; i++) {
-        wants[i] = (struct want){.range = {0, MAX_CONFIG_SIZE}, .why = PURPOSE_INDEX};
-        wants[i].object = table_object(table, "", bytes_str(paths[i]), NULL, SIZE_UNKNOWN, err);
-        if (!wants[i].object)
-            return false;
-        wants[i].object->optional = true;
-    }
-    return store_read(table->store, wants, count, err);
-}
-
-static bool parse_properties(struct table *table, struct snapshot *snapshot,
-                             const struct want *file, struct err *err) {
-    if (file->object->absent)
-        return err_set(err, ERR_NOT_FOUND,
-                       "%s is no Hudi table: it has no " PROPERTIES_PATH
-                       ". Give the table's base path",
-                       quoted(bytes_str(table->url)).text);
-    snapshot->properties = arena_bytes(&snapshot->arena, file->got.bytes);
-    return config_parse(&snapshot->config, file->got.bytes, &snapshot->arena, err) ||
-           err_wrap(err, PROPERTIES_PATH);
-}
-
-/* While Hudi rewrites the properties, they are absent or partial and the backup holds them. */
-static bool use_backup(struct table *table, struct snapshot *snapshot, struct err *err) {
-    if (err->kind != ERR_NOT_FOUND && err->kind != ERR_CORRUPT)
-        return false;
-    const char *path = PROPERTIES_PATH ".backup";
-    struct want backup = {0};
-    struct err second = {0};
-    bool ok = read_config_files(table, &path, 1, &backup, &second) &&
-              parse_properties(table, snapshot, &backup, &second);
-    wants_release(&backup, 1);
-    if (ok || (second.kind != ERR_NOT_FOUND && second.kind != ERR_CORRUPT))
-        *err = second;
-    return ok;
-}
-
-static bool read_config(struct table *table, struct snapshot *snapshot, struct err *err) {
-    /* The definitions are nearly always in their default place, and guessing saves a round. */
-    const char *paths[] = {PROPERTIES_PATH, DEFAULT_DEFINITIONS_PATH};
-    struct want files[2] = {0};
-    struct table_config *config = &snapshot->config;
-    bool ok =
-        read_config_files(table, paths, 2, files, err) &&
-        (parse_properties(table, snapshot, &files[0], err) || use_backup(table, snapshot, err));
-    if (ok && strcmp(config->definitions_path, DEFAULT_DEFINITIONS_PATH) != 0) {
-        wants_release(&files[1], 1);
-        ok = read_config_files(table, &config->definitions_path, 1, &files[1], err);
-    }
-    ok = ok && config_add_definitions(config, files[1].got.bytes, &snapshot->arena, err);
-    wants_release(files, 2);
-    return ok;
-}
-
-static bool select_groups(struct snapshot *snapshot, struct table_index *index,
-                          const struct listing *folder, struct err *err) {
-    struct slice_rules rules = {&snapshot->metadata, snapshot->config.version, {0}};
-    struct table_files files = {0};
-    return table_files_add_listed(&files, folder, &snapshot->arena, err) &&
-           slices_select(&files, index->name, &rules, &snapshot->arena, &index->groups, err);
-}
-
-/* All indexes at once and now: listed later, a folder might have lost this snapshot's slices to the
- * cleaner, and look as if it never had them. */
-static bool list_indexes(struct table *table, struct snapshot *snapshot, struct arena *scratch,
-                         struct err *err) {
-    size_t count = snapshot->config.indexes.count;
-    struct listing *folders = arena_alloc(scratch, count, sizeof *folders);
-    snapshot->indexes = arena_alloc(&snapshot->arena, count, sizeof *snapshot->indexes);
-    for (size_t i = 0; folders && snapshot->indexes && i < count; i++) {
-        struct table_index *index = &snapshot->indexes[i];
-        index->name = snapshot->config.indexes.items[i];
-        index->definition = config_definition(&snapshot->config, index->name);
-        index->folder =
-            arena_printf(&snapshot->arena, ".hoodie/metadata/%.*s/", BYTES_ARG(index->name));
-        folders[i] = table_folder(table, scratch, bytes_str(index->folder));
-    }
-    bool ok = arena_ok(scratch, err) && arena_ok(&snapshot->arena, err) &&
-              store_list(table->store, folders, count, scratch, err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = select_groups(snapshot, &snapshot->indexes[i], &folders[i], err);
-    return ok;
-}
-
-static bool read_timelines(struct table *table, struct snapshot *snapshot,
-                           struct timeline_folders *folders, struct err *err) {
-    if (!folders->is_listed && !list_timelines(table, &snapshot->config, folders, err))
-        return false;
-    snapshot->fingerprint = folders->fingerprint;
-    snapshot->unsynced = snapshot->unsynced_removals = snapshot->unlogged = (struct names){0};
-    return timeline_parse(&snapshot->metadata, &folders->metadata, &snapshot->arena, err) &&
-           timeline_parse(&snapshot->data, &folders->data, &snapshot->arena, err) &&
-           list_indexes(table, snapshot, &folders->arena, err) && snapshot_find_lag(snapshot, err);
-}
-
-/* A commit that lands between the two listings looks like lag, so lag is believed only if a second
- * look finds the same commit missing. */
-static bool confirm_lag(struct table *table, struct snapshot *snapshot,
-                        struct timeline_folders *folders, struct err *err) {
-    enum { MAX_LOOKS = 3 };
-    for (unsigned looks = 1; looks < MAX_LOOKS && snapshot->unsynced.count > 0; looks++) {
-        struct bytes first = snapshot->unsynced.items[0];
-        if (!list_timelines(table, &snapshot->config, folders, err))
-            return false;
-        if (folders->fingerprint == snapshot->fingerprint)
-            break;
-        if (!read_timelines(table, snapshot, folders, err))
-            return false;
-        if (names_contain(&snapshot->unsynced, first))
-            break;
-    }
-    return true;
-}
-
-static void finish_snapshot(struct shared *shared) {
-    arena_free(&((struct snapshot *)shared)->arena);
-}
-
-/* `folders` may hold the timelines as listed under the configuration of `old`. */
-static struct snapshot *build(struct table *table, const struct snapshot *old,
-                              struct timeline_folders *folders, struct err *err) {
-    struct budget *budget = table->store->budget;
-    struct snapshot *snapshot =
-        shared_new(sizeof *snapshot, sizeof *snapshot, budget, finish_snapshot, err);
-    if (!snapshot)
-        return NULL;
-    snapshot->arena.budget = budget;
-    bool ok = read_config(table, snapshot, err);
-    /* An index that the properties name must have its commits in the timeline, so the timeline
-     * has to be the later of the two. */
-    folders->is_listed &= ok && old && bytes_equal(old->properties, snapshot->properties);
-    if (!ok || !read_timelines(table, snapshot, folders, err) ||
-        !confirm_lag(table, snapshot, folders, err)) {
-        shared_release(&snapshot->shared);
-        return NULL;
-    }
-    snapshot->checked_at = table->store->now;
-    shared_adopt_arena(&snapshot->shared, &snapshot->arena);
-    return snapshot;
-}
-
-static bool refresh(struct table *table, struct bytes name, struct timeline_folders *folders,
-                    struct err *err) {
-    struct snapshot *old = table->snapshot;
-    if (old && !old->spoiled) {
-        if (!list_timelines(table, &old->config, folders, err))
-            return false;
-        if (folders->fingerprint == old->fingerprint) {
-            old->checked_at = table->store->now;
-            return true;
-        }
-    }
-    table->is_cold = !old;
-    table->snapshot = build(table, old, folders, err);
-    shared_release(old ? &old->shared : NULL);
-    /* Empty listings would go on matching after the table itself had gone. */
-    if (table->snapshot && table->snapshot->data.count > 0)
-        store_put_named(table->store, name, &table->snapshot->shared);
-    return table->snapshot != NULL;
-}
-
-bool snapshot_take(struct table *table, uint64_t ttl, struct err *err) {
-    const char *name = arena_printf(&table->arena, "table/%s/%s", table->bucket, table->prefix);
-    if (!name)
-        return arena_ok(&table->arena, err);
-    struct snapshot *cached = (struct snapshot *)store_get_named(table->store, bytes_str(name));
-    table->snapshot = cached;
-    if (cached && !cached->spoiled) {
-        uint64_t now = table->store->now;
-        if (now - min_u64(now, cached->checked_at) < ttl)
-            return true;
-    }
-    struct timeline_folders folders = {.arena.budget = table->store->budget};
-    bool ok = refresh(table, bytes_str(name), &folders, err);
-    arena_free(&folders.arena);
-    return ok;
-}
+/* Version 6 names the metadata table's own instants by adding three digits to a time. */
+enum { TIME_DIGITS = 17, SUFFIX_DIGITS = 3 };
 
 const struct table_index *snapshot_index(const struct snapshot *snapshot, struct bytes name) {
     const struct names *names = &snapshot->config.indexes;
     return names_contain(names, name) ? &snapshot->indexes[names_search(names, name)] : NULL;
+}
+
+bool snapshot_applies(const struct snapshot *snapshot, struct bytes time) {
+    if (!timeline_committed(&snapshot->metadata, time))
+        return false;
+    const struct instant *write = timeline_find(&snapshot->data, time);
+    if (write)
+        return instant_is_completed(write);
+    /* What remains in version 6 was rolled back. Hudi applies such blocks and relies on later ones
+     * to cancel them; leaving them out comes to the same, without reading the rollbacks. */
+    return snapshot->config.version > 6 || is_bootstrap_time(time) ||
+           time.len == TIME_DIGITS + SUFFIX_DIGITS || timeline_committed(&snapshot->data, time);
+}
+
+/* The time before which every completed write is in the base file of the files index. */
+static struct bytes compacted_until(const struct snapshot *snapshot) {
+    const struct table_index *files = snapshot_index(snapshot, BYTES(FILES_INDEX));
+    if (files->groups.count == 0 || !files->groups.items[0].base)
+        return BYTES("");
+    struct bytes time = files->groups.items[0].base->time;
+    const struct instant *bootstrap = timeline_find(&snapshot->metadata, time);
+    return is_bootstrap_time(time) && bootstrap ? bootstrap->completion : time;
+}
+
+static bool has_counterpart(const struct timeline *metadata, const struct instant *instant) {
+    for (size_t i = timeline_search(metadata, instant->time); i < metadata->count; i++) {
+        const struct instant *other = &metadata->items[i];
+        bool has_suffix = other->time.len > instant->time.len;
+        if (!bytes_starts_with(other->time, instant->time) ||
+            (has_suffix && instant_is_commit(instant)))
+            break;
+        if (instant_is_completed(other))
+            return true;
+    }
+    return false;
+}
+
+static int compare_with_log_time(const void *time, const void *log) {
+    return bytes_compare(*(const struct bytes *)time, ((const struct table_file *)log)->time);
+}
+
+/* Every commit adds to the files index, and from version 8 in a log that is named after it. */
+static bool has_lost_log(const struct snapshot *snapshot, const struct instant *commit) {
+    const struct file_slices *groups = &snapshot_index(snapshot, BYTES(FILES_INDEX))->groups;
+    const struct instant *mirror = timeline_find(&snapshot->metadata, commit->time);
+    if (snapshot->config.version == 6 || groups->count != 1 || !instant_is_commit(mirror))
+        return false;
+    const struct file_slice *slice = groups->items;
+    if (slice->base && bytes_compare(mirror->completion, slice->base->time) < 0)
+        return false;
+    return !bsearch(&commit->time, slice->logs, slice->log_count, sizeof *slice->logs,
+                    compare_with_log_time);
+}
+
+bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
+    if (snapshot->config.indexes.count == 0)
+        return true;
+    struct bytes compacted = compacted_until(snapshot);
+    struct bytes oldest = snapshot->metadata.oldest_write;
+    for (size_t i = 0; i < snapshot->data.count; i++) {
+        const struct instant *instant = &snapshot->data.items[i];
+        bool is_absorbed = (oldest.len == 0 || bytes_compare(instant->time, oldest) < 0) &&
+                           bytes_compare(instant->completion, compacted) < 0;
+        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed)
+            continue;
+        struct names *list = NULL;
+        if (!has_counterpart(&snapshot->metadata, instant))
+            list = instant_is_commit(instant) ? &snapshot->unsynced : &snapshot->unsynced_removals;
+        else if (instant_is_commit(instant) && has_lost_log(snapshot, instant))
+            list = &snapshot->unlogged;
+        if (list && !names_add(list, &snapshot->arena, instant->time, err))
+            return false;
+    }
+    return true;
 }

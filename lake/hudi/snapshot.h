@@ -1,5 +1,5 @@
 /* One consistent view of a table: its configuration, both timelines and the slices of its indexes.
- * Requests share it. Only the two atomic members change. */
+ * Requests on any thread share it, so once it is built only its atomic members change. */
 #pragma once
 
 #include "lake/hudi/config.h"
@@ -37,12 +37,6 @@ struct snapshot {
     struct arena arena;
 };
 
-struct table;
-
-/* Sets table->snapshot to one that is at most `ttl` old: a cached one if the timelines still match
- * it, and otherwise a new one. */
-bool snapshot_take(struct table *table, uint64_t ttl, struct err *err);
-
 /* NULL if the table has no such index. */
 const struct table_index *snapshot_index(const struct snapshot *snapshot, struct bytes name);
 
@@ -50,5 +44,5 @@ const struct table_index *snapshot_index(const struct snapshot *snapshot, struct
  * first, so it may hold blocks of a write that the data table has not completed. */
 bool snapshot_applies(const struct snapshot *snapshot, struct bytes time);
 
-/* Fills in the three lists of what the metadata table lacks, for snapshot_take(). */
+/* Fills in the three lists of what the metadata table lacks, from the rest. */
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err);

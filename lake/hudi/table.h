@@ -1,5 +1,5 @@
 /* One request's hold on a table: where it is, and the snapshot that the request is answered from.
- * One thread at a time. */
+ * It has no lock: a request may move between threads, but runs on one at a time. */
 #pragma once
 
 #include "base/array.h"
@@ -57,7 +57,7 @@ static inline struct object *table_index_object(struct table *table,
 /* A listing to be made of a folder under the base path. Check `arena` before using it. */
 struct listing table_folder(const struct table *table, struct arena *arena, struct bytes folder);
 
-/* Says that the request will soon need these bytes, for PURPOSE_INDEX. They ride along with the
+/* Says that the request will soon need these bytes, for PURPOSE_INDEX. They are fetched by the
  * next table_read(), which saves them a round trip of their own. */
 bool table_expect(struct table *table, struct want want, struct err *err);
 

@@ -106,7 +106,8 @@ static bool token_is(struct token token, const char *spelling) {
            bytes_is_nocase(token.text, spelling);
 }
 
-/* A copy without the outer quotes, and with doubled ones made single. Its `ptr` is NULL when memory runs out. */
+/* A copy without the outer quotes, and with doubled ones made single. Its `ptr` is NULL when memory
+ * runs out. */
 static struct bytes token_content(struct token token, struct arena *arena) {
     if (token.kind != TOKEN_STRING && token.kind != TOKEN_QUOTED_NAME)
         return arena_bytes(arena, token.text);
@@ -320,8 +321,8 @@ static struct where_node *comparison(struct where_parser *p, size_t column, unsi
 }
 
 /* De Morgan's laws. */
-static struct where_node *junction(struct where_parser *p, enum where_op op, struct where_node *first,
-                                   bool negated) {
+static struct where_node *junction(struct where_parser *p, enum where_op op,
+                                   struct where_node *first, bool negated) {
     if (!first->next)
         return first;
     if (negated)
@@ -474,6 +475,7 @@ static const struct where *parse_filter(struct where_parser *p) {
 }
 
 const struct where *where_parse(struct bytes text, struct arena *arena, struct err *err) {
-    struct where_parser parser = {.source = text, .token = token_at(text, 0), .arena = arena, .err = err};
+    struct where_parser parser = {
+        .source = text, .token = token_at(text, 0), .arena = arena, .err = err};
     return parse_filter(&parser);
 }

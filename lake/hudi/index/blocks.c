@@ -41,7 +41,8 @@ static struct instant_blocks *blocks_of(struct block_chooser *c, struct bytes in
     if (write)
         return write;
     write = arena_alloc(c->arena, 1, sizeof *write);
-    if (!write || !arena_push(c->arena, &c->writes, write) || !map_put(&c->by_instant, instant, write)) {
+    if (!write || !arena_push(c->arena, &c->writes, write) ||
+        !map_put(&c->by_instant, instant, write)) {
         (void)(arena_ok(c->arena, c->err) && err_no_memory(c->err));
         return NULL;
     }
@@ -109,7 +110,8 @@ static void apply_log_compaction(struct block_chooser *c, struct instant_blocks 
     bool replaces = false;
     for (size_t i = 0; i < write->blocks.count; i++)
         for (struct bytes rest = write->blocks.items[i].block->compacted; rest.len;) {
-            struct instant_blocks *old = map_get(&c->by_instant, bytes_trim(bytes_split(&rest, ',')));
+            struct instant_blocks *old =
+                map_get(&c->by_instant, bytes_trim(bytes_split(&rest, ',')));
             if (!old || old->blocks.count == 0 || final_replacement(write) == old)
                 continue;
             old->replaced_by = final_replacement(old) == old ? write : old->replaced_by;
@@ -121,7 +123,8 @@ static void apply_log_compaction(struct block_chooser *c, struct instant_blocks 
 }
 
 static int compare_places(const void *a, const void *b) {
-    return compare_u64((*(struct instant_blocks *const *)a)->place, (*(struct instant_blocks *const *)b)->place);
+    return compare_u64((*(struct instant_blocks *const *)a)->place,
+                       (*(struct instant_blocks *const *)b)->place);
 }
 
 static bool put_in_order(struct block_chooser *c, struct applied_blocks *out) {
@@ -145,8 +148,8 @@ static bool put_in_order(struct block_chooser *c, struct applied_blocks *out) {
 }
 
 /* `objects` and `files` are those of the slice's logs. */
-static bool choose(struct block_chooser *c, struct object *const *objects, struct log_file *const *files,
-                   struct applied_blocks *out) {
+static bool choose(struct block_chooser *c, struct object *const *objects,
+                   struct log_file *const *files, struct applied_blocks *out) {
     bool ok = true;
     for (size_t i = 0; ok && i < c->slice->log_count; i++) {
         const struct table_file *log = &c->slice->logs[i];

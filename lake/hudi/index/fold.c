@@ -111,7 +111,8 @@ static bool bounds_combine(const struct avro_value *newer, const struct avro_val
     return ours.min.kind == theirs.min.kind && ours.min.scale == theirs.min.scale;
 }
 
-/* Either record's bounds alone would rule out values of the other. Null ones rule out nothing. */
+/* If the two pairs of bounds cannot be combined, the result has none. Keeping one pair would let a
+ * filter rule out the values that the other describes. */
 static void add_bounds(const struct avro_value *newer, const struct avro_value *older) {
     if (!bounds_combine(newer, older)) {
         set_field(newer, "minValue", avro_null);

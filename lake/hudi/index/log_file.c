@@ -274,7 +274,7 @@ void log_files_release(struct log_file **files, size_t count) {
 }
 
 struct log_file *log_file_read(struct store *store, struct object *object, struct err *err) {
-    struct table none = {.store = store}; /* Nothing is expected that could ride along. */
+    struct table none = {.store = store}; /* The walk uses only its store. */
     struct log_file *file;
     return log_files_read(&none, &object, 1, &file, err) ? file : NULL;
 }

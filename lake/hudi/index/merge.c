@@ -4,7 +4,8 @@
 #include "lake/hudi/index/fold.h"
 #include "lake/hudi/index/sources.h"
 
-/* Each source of a batch holds a decoded block, which is Hudi's 1 MiB unless the file is smaller. */
+/* Each source of a batch holds a decoded block, which is Hudi's 1 MiB unless the file is smaller.
+ */
 #define BATCH_MEMORY (96 * MIB)
 #define USUAL_BLOCK_MEMORY (3 * MIB / 2)
 enum { USUAL_COMPRESSION = 4, WORK_PER_ENTRY = 64 };
@@ -67,7 +68,8 @@ void merge_free(struct merge *merge) {
     free(merge);
 }
 
-/* By the slice and not by its sources, so that a projection leaves the order of records alone. */
+/* Estimated from the slice's own files even if a projection replaces them, so that the batches, and
+ * with them the order of the records, are the same with and without projections. */
 static uint64_t memory_to_read(const struct merge *merge, size_t group) {
     const struct file_slice *slice = merge->query->groups.items[group].slice;
     uint64_t memory = 0;
@@ -87,7 +89,7 @@ static bool open_next_batch(struct merge *merge, struct err *err) {
            (memory += memory_to_read(merge, merge->batch_end)) <= BATCH_MEMORY)
         merge->batch_end++;
     return source_heap_open(&merge->heap, merge->table, &merge->sources[merge->batch_start],
-                     merge->batch_end - merge->batch_start, err);
+                            merge->batch_end - merge->batch_start, err);
 }
 
 static bool hold_entry(struct merge *merge, struct source_cursor *cursor, struct err *err) {
@@ -96,7 +98,8 @@ static bool hold_entry(struct merge *merge, struct source_cursor *cursor, struct
     if (cursor->deletes)
         return true;
     struct bytes value = cursor->record.value;
-    struct record_version version = {merge->held.len, value.len, source_heap_schema(&merge->heap, cursor, err)};
+    struct record_version version = {merge->held.len, value.len,
+                                     source_heap_schema(&merge->heap, cursor, err)};
     text_put(&merge->held, value);
     return version.schema &&
            (arena_push(&merge->arena, &merge->versions, version) || arena_ok(&merge->arena, err));
@@ -114,13 +117,15 @@ static bool gather_versions(struct merge *merge, struct err *err) {
     merge->held.len = merge->versions.count = 0;
     text_put(&merge->held, cursor->record.key);
     do {
-        if (!store_allow_work(merge->table->store, WORK_PER_ENTRY + cursor->record.value.len, err) ||
+        if (!store_allow_work(merge->table->store, WORK_PER_ENTRY + cursor->record.value.len,
+                              err) ||
             !hold_entry(merge, cursor, err) || !text_ok(&merge->held, err) ||
             !source_heap_advance(&merge->heap, err))
             return false;
         cursor = source_heap_front(&merge->heap);
         merge->record.key = current_key(merge);
-    } while (cursor && cursor->group == group && bytes_equal(cursor->record.key, merge->record.key));
+    } while (cursor && cursor->group == group &&
+             bytes_equal(cursor->record.key, merge->record.key));
     merge->record.group = merge->query->groups.items[merge->batch_start + group].slice;
     return true;
 }
@@ -190,7 +195,8 @@ static bool retreat(struct merge *merge, struct err *err) {
     memset(sources, 0, query.groups.count * sizeof *sources);
     bool ok = sources_choose(merge->table, &query, &merge->arena, sources, err) &&
               source_heap_open(&merge->heap, merge->table, sources, query.groups.count, err);
-    while (ok && source_heap_front(&merge->heap) && is_before_current_key(merge, source_heap_front(&merge->heap)))
+    while (ok && source_heap_front(&merge->heap) &&
+           is_before_current_key(merge, source_heap_front(&merge->heap)))
         ok = store_allow_work(merge->table->store, WORK_PER_ENTRY, err) &&
              source_heap_advance(&merge->heap, err);
     return ok;

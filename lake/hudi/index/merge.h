@@ -1,4 +1,5 @@
-/* The current records of an index: base files and logs, merged. One thread at a time. */
+/* The current records of an index: base files and logs, merged. A merge belongs to one request,
+ * and has no lock. */
 #pragma once
 
 #include "lake/hudi/index/route.h"
@@ -18,8 +19,8 @@ struct merge *merge_start(struct table *table, const struct index_query *query, 
 void merge_free(struct merge *merge); /* Accepts NULL. */
 
 /* STEP_MORE gives a record, valid until the next call; STEP_END gives none.
- * To bound memory, groups are read in batches of as many as fit. A batch's records come in key order,
- * so those of one group always do. */
+ * To bound memory, groups are read in batches of as many as fit. A batch's records come in key
+ * order, so those of one group always do. */
 enum step merge_next(struct merge *merge, struct merged_record *record, struct err *err);
 
 /* The value of the last record as a tree, valid as long as the record. NULL on failure. */

@@ -71,8 +71,8 @@ static bool lacks_deletes(const struct source_cursor *cursor) {
     return cursor->source->kind == SOURCE_DELETES && !cursor->deletes;
 }
 
-static bool decode_deletes(struct store *store, struct source_cursor *cursor, const struct want *block,
-                           struct err *err) {
+static bool decode_deletes(struct store *store, struct source_cursor *cursor,
+                           const struct want *block, struct err *err) {
     if (!store_allow_work(store, block->got.bytes.len, err))
         return false;
     cursor->deletes = deletes_parse(block->got.bytes, store->budget, err);
@@ -110,10 +110,12 @@ static bool open_hfiles(struct source_heap *heap, struct err *err) {
     if (!targets)
         return arena_ok(&heap->arena, err);
     size_t count = 0;
-    for (struct source_cursor *cursor = heap->cursors; cursor < heap->cursors + heap->cursor_count; cursor++)
+    for (struct source_cursor *cursor = heap->cursors; cursor < heap->cursors + heap->cursor_count;
+         cursor++)
         if (cursor->source->kind == SOURCE_HFILE) {
             cursor->position = count;
-            targets[count++] = (struct seek_target){cursor->source->window, cursor->source->selector};
+            targets[count++] =
+                (struct seek_target){cursor->source->window, cursor->source->selector};
         }
     if (count > 0)
         heap->seek = seek_new(heap->store, targets, count, IN_KEY_ORDER, err);
@@ -125,7 +127,8 @@ static bool open_projections(struct source_heap *heap, struct table *table, stru
     if (!covers)
         return arena_ok(&heap->arena, err);
     size_t count = 0;
-    for (struct source_cursor *cursor = heap->cursors; cursor < heap->cursors + heap->cursor_count; cursor++)
+    for (struct source_cursor *cursor = heap->cursors; cursor < heap->cursors + heap->cursor_count;
+         cursor++)
         if (cursor->source->kind == SOURCE_PROJECTED) {
             cursor->position = count;
             covers[count++] = cursor->source->cover;
@@ -152,12 +155,13 @@ static enum step next_deletion(struct source_cursor *cursor) {
     return STEP_END;
 }
 
-static enum step step_cursor(struct source_heap *heap, struct source_cursor *cursor, struct err *err) {
+static enum step step_cursor(struct source_heap *heap, struct source_cursor *cursor,
+                             struct err *err) {
     if (cursor->source->kind == SOURCE_PROJECTED)
-        return heap->projector->next(heap->projected, cursor->position, &cursor->record, &cursor->schema,
-                                     err);
+        return heap->projector->next(heap->projected, cursor->position, &cursor->record,
+                                     &cursor->schema, err);
     return cursor->deletes ? next_deletion(cursor)
-                         : seek_next(heap->seek, cursor->position, &cursor->record, err);
+                           : seek_next(heap->seek, cursor->position, &cursor->record, err);
 }
 
 static bool precedes(const struct source_cursor *a, const struct source_cursor *b) {
@@ -189,11 +193,11 @@ static bool fill_heap(struct source_heap *heap, struct err *err) {
     return true;
 }
 
-bool source_heap_open(struct source_heap *heap, struct table *table, const struct sources *groups, size_t count,
-               struct err *err) {
+bool source_heap_open(struct source_heap *heap, struct table *table, const struct sources *groups,
+                      size_t count, struct err *err) {
     *heap = (struct source_heap){.store = table->store,
-                          .projector = table_projector(table),
-                          .arena.budget = table->store->budget};
+                                 .projector = table_projector(table),
+                                 .arena.budget = table->store->budget};
     size_t total = 0;
     for (size_t group = 0; group < count; group++)
         total += groups[group].count;
@@ -229,7 +233,8 @@ bool source_heap_advance(struct source_heap *heap, struct err *err) {
     return true;
 }
 
-const struct avro_schema *source_heap_schema(struct source_heap *heap, struct source_cursor *cursor, struct err *err) {
+const struct avro_schema *source_heap_schema(struct source_heap *heap, struct source_cursor *cursor,
+                                             struct err *err) {
     if (!cursor->schema &&
         hfile_schema(heap->store, seek_file(heap->seek, cursor->position), &cursor->schema, err) &&
         !cursor->schema)

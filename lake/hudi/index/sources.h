@@ -49,8 +49,8 @@ struct source_heap {
 };
 
 /* Borrows the sources. Close the heap after a failure too. */
-bool source_heap_open(struct source_heap *heap, struct table *table, const struct sources *groups, size_t count,
-               struct err *err);
+bool source_heap_open(struct source_heap *heap, struct table *table, const struct sources *groups,
+                      size_t count, struct err *err);
 void source_heap_close(struct source_heap *heap); /* Leaves it zeroed. */
 
 /* The cursor with the next entry, or NULL at the end. */
@@ -61,4 +61,5 @@ static inline struct source_cursor *source_heap_front(const struct source_heap *
 bool source_heap_advance(struct source_heap *heap, struct err *err); /* Past the front entry. */
 
 /* The schema of a cursor's record, which lives until the heap is closed. NULL on failure. */
-const struct avro_schema *source_heap_schema(struct source_heap *heap, struct source_cursor *cursor, struct err *err);
+const struct avro_schema *source_heap_schema(struct source_heap *heap, struct source_cursor *cursor,
+                                             struct err *err);

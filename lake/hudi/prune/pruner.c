@@ -3,7 +3,7 @@
 #include "lake/hudi/prune/path_values.h"
 #include "lake/hudi/prune/stats_lookup.h"
 
-enum { WORK_PER_TRIAL = 64 };
+enum { WORK_PER_CANDIDATE = 64 };
 
 bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct params *params,
                  bool is_of_past, struct err *err) {
@@ -30,7 +30,7 @@ bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct pa
 
 /* Trying the filter on one partition or slice */
 
-struct trial {
+struct prune_candidate {
     const struct pruner *pruner;
     struct bytes partition;
     const struct column_stats
@@ -51,30 +51,31 @@ static size_t count_stats_columns(const struct pruner *pruner) {
 }
 
 static size_t stats_of_column(void *context, size_t column, const struct column_stats **parts) {
-    struct trial *trial = context;
-    const struct pruner *pruner = trial->pruner;
+    struct prune_candidate *candidate = context;
+    const struct pruner *pruner = candidate->pruner;
     if (!needs_stats(pruner, column)) {
         /* An IN list asks for the same column many times in a row. */
-        if (trial->path_column != &pruner->columns[column]) {
-            trial->path_column = &pruner->columns[column];
-            trial->path_parts = path_values(&pruner->table->snapshot->config, trial->path_column,
-                                            trial->partition, trial->arena, trial->from_path);
+        if (candidate->path_column != &pruner->columns[column]) {
+            candidate->path_column = &pruner->columns[column];
+            candidate->path_parts =
+                path_values(&pruner->table->snapshot->config, candidate->path_column,
+                            candidate->partition, candidate->arena, candidate->from_path);
         }
-        *parts = trial->from_path;
-        return trial->path_parts;
+        *parts = candidate->from_path;
+        return candidate->path_parts;
     }
-    if (!trial->stats)
+    if (!candidate->stats)
         return 0;
-    *parts = &trial->stats[pruner->stats_before[column] * trial->parts];
-    return trial->parts;
+    *parts = &candidate->stats[pruner->stats_before[column] * candidate->parts];
+    return candidate->parts;
 }
 
 static bool may_match(const struct pruner *pruner, struct bytes partition,
                       const struct column_stats *stats, size_t parts, struct arena *arena) {
-    struct trial trial = {pruner, partition, stats, parts, .arena = arena};
+    struct prune_candidate candidate = {pruner, partition, stats, parts, .arena = arena};
     if (stats && !catalog_indexes_cover(pruner->catalog, partition))
-        trial.stats = NULL;
-    return where_may_match(pruner->filter, stats_of_column, &trial);
+        candidate.stats = NULL;
+    return where_may_match(pruner->filter, stats_of_column, &candidate);
 }
 
 static struct stats_lookup new_lookup(const struct pruner *pruner) {
@@ -145,7 +146,7 @@ static bool prune_partitions_by_index(struct pruner *pruner, struct names *parti
 bool prune_partitions(struct pruner *pruner, struct names *partitions, struct err *err) {
     if (!pruner->filter)
         return true;
-    if (!store_allow_work(pruner->table->store, partitions->count * WORK_PER_TRIAL, err))
+    if (!store_allow_work(pruner->table->store, partitions->count * WORK_PER_CANDIDATE, err))
         return false;
     struct stats_lookup lookup = new_lookup(pruner);
     keep_partitions(pruner, partitions, &lookup, PARTITIONS_BY_VALUE);

@@ -1,7 +1,7 @@
 /* The parts of table logic that read nothing. */
 #include "lake/hudi/history.h"
-#include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/keys.h"
+#include "lake/hudi/index/log_file.h"
 #include "lake/hudi/paths.h"
 #include "lake/hudi/properties.h"
 #include "lake/hudi/prune/path_values.h"
