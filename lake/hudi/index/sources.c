@@ -13,17 +13,17 @@ static bool add_slice(struct table *table, const struct index_query *query,
         return err_set(err, ERR_CORRUPT, "the index %s has rolled back a commit that the table has",
                        quoted(query->index->name).text);
     if (cover) {
-        (void)arena_push(arena, out, (struct source){SOURCE_PROJECTED, .cover = cover});
+        (void)arena_push(arena, out, (struct index_source){SOURCE_PROJECTED, .cover = cover});
     } else if (group->slice->base) {
         struct object *base = table_index_object(table, query->index, group->slice->base, err);
         if (!base)
             return false;
-        struct source source = {SOURCE_HFILE, whole_object(base), group->selector, NULL};
+        struct index_source source = {SOURCE_HFILE, whole_object(base), group->selector, NULL};
         (void)arena_push(arena, out, source);
     }
     for (size_t i = 0; i < blocks->count; i++) {
         const struct log_block *block = blocks->items[i].block;
-        struct source source = {
+        struct index_source source = {
             block->kind == BLOCK_HFILE ? SOURCE_HFILE : SOURCE_DELETES,
             {blocks->items[i].object, block->content.start, range_size(block->content)},
             group->selector,

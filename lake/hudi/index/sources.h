@@ -7,7 +7,7 @@
 
 enum source_kind { SOURCE_HFILE, SOURCE_DELETES, SOURCE_PROJECTED };
 
-struct source {
+struct index_source {
     enum source_kind kind;
     struct hfile_window window;      /* The HFile, or the content of the delete block. */
     const struct selector *selector; /* What to take from it. */
@@ -16,7 +16,7 @@ struct source {
 
 /* Oldest first. For one key, each source's records are applied on top of those before it. */
 struct sources {
-    ARRAY_OF(struct source);
+    ARRAY_OF(struct index_source);
 };
 
 /* Fills in `out[i]` for each of the query's groups, in `arena`. */
@@ -27,7 +27,7 @@ bool sources_choose(struct table *table, const struct index_query *query, struct
 struct source_cursor {
     struct record record; /* A deletion has no value. */
     size_t group;         /* Its position among the heap's groups. */
-    const struct source *source;
+    const struct index_source *source;
     size_t position;         /* In the seek or the cover reader, or among the deleted keys. */
     struct deletes *deletes; /* NULL for a source of records. */
     struct selector_walk walk;
