@@ -7,8 +7,8 @@
 #include "proxy/auth/payload.h"
 
 #include <inttypes.h>
-#include <openssl/crypto.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/encode.h"
 #include "base/escape.h"
@@ -22,8 +22,8 @@ struct payload {
     bool authenticated;
 
     bool is_hashed;
-    struct sha256 sha;      /* Of a plain body or of one chunk. */
-    struct digest expected; /* The hash of that body, or the signature of that chunk. */
+    struct sha256 sha;          /* Of a plain body or of one chunk. */
+    struct hex_digest expected; /* The hash of that body, or the signature of that chunk. */
     struct sigv4_chain chain;
 
     uint64_t chunk_left;
@@ -39,12 +39,12 @@ static bool malformed(const char *problem, struct err *err) {
                       "the aws-chunked body is malformed: %s", problem);
 }
 
-static void start_hash(struct payload *p) {
+static bool start_hash(struct payload *p, struct err *err) {
     p->is_hashed = true;
-    sha256_start(&p->sha);
+    return sha256_start(&p->sha, err);
 }
 
-static bool parse_digest(struct bytes hex, struct digest *digest) {
+static bool parse_digest(struct bytes hex, struct hex_digest *digest) {
     if (hex.len != sizeof digest->text - 1)
         return false;
     for (size_t i = 0; i < hex.len; i++) {
@@ -66,8 +66,7 @@ static bool start_plain(struct payload *p, struct bytes declared, const struct p
                        "x-amz-content-sha256 is %s: send the body's SHA-256 in hex, "
                        "or " SIGV4_UNSIGNED_PAYLOAD,
                        quoted(declared).text);
-    start_hash(p);
-    return true;
+    return start_hash(p, err);
 }
 
 static bool start_chunked(struct payload *p, const struct params *headers, struct err *err) {
@@ -80,28 +79,28 @@ static bool start_chunked(struct payload *p, const struct params *headers, struc
     return !trailer || (p->checksum = checksum_new(bytes_trim(trailer->value), err));
 }
 
-static bool start_chain(struct payload *p, const struct client *client, const struct claim *claim,
-                        struct err *err) {
-    struct signable request = {.amz_date = claim->amz_date, .region = claim->region};
+static bool start_chain(struct payload *p, const struct client *client,
+                        const struct signature_fields *fields, struct err *err) {
+    struct signable request = {.amz_date = fields->amz_date, .region = fields->region};
     p->trailer_signature_due = p->checksum != NULL;
-    start_hash(p);
-    return sigv4_chain_start(&p->chain, client_secret(client), &request, claim->signature, err);
+    return start_hash(p, err) &&
+           sigv4_chain_start(&p->chain, client_secret(client), &request, fields->signature, err);
 }
 
 static bool start(struct payload *p, const struct client *client,
                   const struct signed_request *request, struct err *err) {
-    struct claim claim = {.payload_hash = SIGV4_UNSIGNED_PAYLOAD};
-    if (client && !claim_parse(&claim, request, err))
+    struct signature_fields fields = {.payload_hash = SIGV4_UNSIGNED_PAYLOAD};
+    if (client && !signature_fields_parse(&fields, request, err))
         return false;
     p->authenticated = client != NULL;
     const char *header = params_get(request->headers, "x-amz-content-sha256");
-    struct bytes declared = bytes_str(header ? header : claim.payload_hash);
+    struct bytes declared = bytes_str(header ? header : fields.payload_hash);
     if (bytes_is(declared, SIGV4_UNSIGNED_CHUNKS))
         return start_chunked(p, request->headers, err);
     if (bytes_is(declared, "STREAMING-" SIGV4_ALGORITHM "-PAYLOAD") ||
         bytes_is(declared, "STREAMING-" SIGV4_ALGORITHM "-PAYLOAD-TRAILER"))
         return start_chunked(p, request->headers, err) &&
-               (!client || start_chain(p, client, &claim, err));
+               (!client || start_chain(p, client, &fields, err));
     return start_plain(p, declared, request->headers, err);
 }
 
@@ -122,7 +121,8 @@ void payload_free(struct payload *payload) {
     if (!payload)
         return;
     checksum_free(payload->checksum);
-    OPENSSL_cleanse(&payload->chain, sizeof payload->chain);
+    sha256_free(&payload->sha);
+    sigv4_chain_free(&payload->chain);
     free(payload);
 }
 
@@ -137,8 +137,8 @@ static bool take_content(struct payload *p, struct bytes content, struct text *o
     p->received += content.len;
     if (p->has_size && p->received > p->size)
         return wrong_size(p, "longer", err);
-    if (p->is_hashed)
-        sha256_add(&p->sha, content);
+    if (p->is_hashed && !sha256_add(&p->sha, content, err))
+        return false;
     text_put(out, content);
     return text_ok(out, err) && (!p->checksum || checksum_add(p->checksum, content, err));
 }
@@ -148,8 +148,10 @@ static bool check_link(struct payload *p, enum sigv4_link link, struct bytes sig
                        struct err *err) {
     if (!p->is_hashed)
         return true;
-    sigv4_chain_extend(&p->chain, link, sha256_finish(&p->sha));
-    start_hash(p);
+    struct hash hash;
+    if (!sha256_finish(&p->sha, &hash, err) || !sigv4_chain_extend(&p->chain, link, hash, err) ||
+        !start_hash(p, err))
+        return false;
     return digest_matches(&p->chain.last, signature) ||
            err_denied(err, "SignatureDoesNotMatch",
                       "the signature of the %s at byte %" PRIu64
@@ -196,9 +198,7 @@ static bool on_checksum(struct payload *p, struct bytes value, struct err *err) 
                           quoted(value).text);
     char canonical[sizeof p->line];
     snprintf(canonical, sizeof canonical, "%s:%s\n", name, actual);
-    if (p->is_hashed)
-        sha256_add(&p->sha, bytes_str(canonical));
-    return true;
+    return !p->is_hashed || sha256_add(&p->sha, bytes_str(canonical), err);
 }
 
 /* Clients differ in the blank lines that they put among trailers. */
@@ -256,7 +256,10 @@ bool payload_feed(struct payload *payload, struct bytes wire, struct text *out, 
 static bool finish_plain(struct payload *p, struct err *err) {
     if (!p->is_hashed)
         return true;
-    struct digest hash = hash_in_hex(sha256_finish(&p->sha));
+    struct hash raw;
+    if (!sha256_finish(&p->sha, &raw, err))
+        return false;
+    struct hex_digest hash = hash_in_hex(raw);
     /* Under a signature this is an altered request like any other. */
     return digest_matches(&p->expected, bytes_str(hash.text)) ||
            err_set_s3(err, p->authenticated ? ERR_DENIED : ERR_INVALID,

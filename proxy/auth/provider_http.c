@@ -224,21 +224,21 @@ bool provider_instance(const struct search *search, struct lease *lease, struct 
     return fetch_lease(search, &call, lease, err);
 }
 
-enum field { KEY_ID, SECRET, TOKEN, EXPIRATION, ERROR_CODE, FIELD_COUNT };
+enum sts_field { KEY_ID, SECRET, TOKEN, EXPIRATION, ERROR_CODE, FIELD_COUNT };
 
 static const char *const field_names[FIELD_COUNT] = {"AccessKeyId", "SecretAccessKey",
                                                      "SessionToken", "Expiration", "Code"};
 
-struct fields {
+struct sts_reply {
     struct arena *arena;
     const char *values[FIELD_COUNT]; /* NULL where absent. */
 };
 
 static void take_field(void *context, const struct xml_element *element) {
-    struct fields *fields = context;
+    struct sts_reply *found = context;
     for (size_t i = 0; i < FIELD_COUNT; i++)
         if (strcmp(element->name, field_names[i]) == 0)
-            fields->values[i] = arena_string(fields->arena, bytes_trim(element->text));
+            found->values[i] = arena_string(found->arena, bytes_trim(element->text));
 }
 
 static void add_field(struct text *form, const char *name, const char *value) {
@@ -268,6 +268,17 @@ static bool add_header(struct provider_call *call, struct params *signed_headers
     return params_add(signed_headers, arena, bytes_str(name), value);
 }
 
+static bool hash_body(const struct provider_call *call, struct hex_digest *digest,
+                      struct err *err) {
+    struct sha256 sha = {0};
+    struct hash hash;
+    bool ok = sha256_of(&sha, bytes_str(call->body), &hash, err);
+    sha256_free(&sha);
+    if (ok)
+        *digest = hash_in_hex(hash);
+    return ok;
+}
+
 static bool sign_call(const struct search *search, const struct credentials *caller,
                       struct provider_call *call, struct err *err) {
     struct arena *arena = &search->profiles->arena;
@@ -283,7 +294,9 @@ static bool sign_call(const struct search *search, const struct credentials *cal
          !add_header(call, &headers, arena, "x-amz-security-token", bytes_str(caller->token))))
         return err_no_memory(err);
 
-    struct digest hash = hash_in_hex(sha256_of(bytes_str(call->body)));
+    struct hex_digest hash;
+    if (!hash_body(call, &hash, err))
+        return false;
     struct signable request = {.method = call->method,
                                .path = bytes_skip(rest, slash),
                                .headers = &headers,
@@ -319,14 +332,14 @@ static struct provider_call call_to_sts(const struct search *search, const char 
 }
 
 /* Of an error only the code is reported, since its message may quote the token. */
-static bool exchange(const struct search *search, const struct provider_call *call,
-                     struct lease *lease, struct err *err) {
+static bool ask_sts(const struct search *search, const struct provider_call *call,
+                    struct lease *lease, struct err *err) {
     struct arena *arena = &search->profiles->arena;
     struct text reply = {0};
-    struct fields fields = {.arena = arena};
-    const char **values = fields.values;
+    struct sts_reply found = {.arena = arena};
+    const char **values = found.values;
     bool answered = provider_call(search, call, &reply, err);
-    bool parsed = xml_visit(text_bytes(&reply), take_field, &fields, &(struct err){0});
+    bool parsed = xml_visit(text_bytes(&reply), take_field, &found, &(struct err){0});
     text_free(&reply);
     if (!answered && values[ERROR_CODE])
         return err_wrap(err, "refused as %s", quoted(bytes_str(values[ERROR_CODE])).text);
@@ -344,7 +357,7 @@ bool provider_role(const struct search *search, const struct role *role, struct 
     bool ok = write_form(search, role, &form, err);
     struct provider_call call = call_to_sts(search, text_str(&form));
     ok = ok && (!role->caller || sign_call(search, role->caller, &call, err)) &&
-         exchange(search, &call, lease, err);
+         ask_sts(search, &call, lease, err);
     text_free(&form);
     return ok;
 }

@@ -1,70 +1,79 @@
-/* OpenSSL 3 would have us use EVP, which allocates and wipes a context for each hash. For the few
- * hundred bytes of a signature that costs as much as the hashing. */
-#define OPENSSL_API_COMPAT 10101
-
 #include "proxy/auth/sha256.h"
 
+#include <openssl/core_names.h>
 #include <openssl/crypto.h>
+#include <openssl/evp.h>
 
 #include "base/encode.h"
 
-struct digest hash_in_hex(struct hash hash) {
-    struct digest digest;
-    hex_encode(digest.text, bytes_of(hash.raw, sizeof hash.raw));
+struct hex_digest hash_in_hex(struct hash hash) {
+    struct hex_digest digest;
+    hex_encode(digest.text, hash_bytes(&hash));
     return digest;
 }
 
-bool digest_matches(const struct digest *expected, struct bytes given) {
+bool digest_matches(const struct hex_digest *expected, struct bytes given) {
     return given.len == sizeof expected->text - 1 &&
            CRYPTO_memcmp(expected->text, given.ptr, given.len) == 0;
 }
 
-void sha256_start(struct sha256 *sha) {
-    SHA256_Init(&sha->state);
+static bool openssl_failed(struct err *err) {
+    return err_set(err, ERR_MEMORY, "OpenSSL could not compute a SHA-256");
 }
 
-void sha256_add(struct sha256 *sha, struct bytes content) {
-    SHA256_Update(&sha->state, content.ptr, content.len);
+bool sha256_start(struct sha256 *sha, struct err *err) {
+    if (!sha->context && !(sha->context = EVP_MD_CTX_new()))
+        return openssl_failed(err);
+    /* Naming the algorithm again would make OpenSSL look it up again. */
+    const EVP_MD *algorithm = EVP_MD_CTX_get0_md(sha->context) ? NULL : EVP_sha256();
+    return EVP_DigestInit_ex2(sha->context, algorithm, NULL) || openssl_failed(err);
 }
 
-struct hash sha256_finish(struct sha256 *sha) {
-    struct hash hash;
-    SHA256_Final(hash.raw, &sha->state);
-    return hash;
+bool sha256_add(struct sha256 *sha, struct bytes content, struct err *err) {
+    return EVP_DigestUpdate(sha->context, content.ptr, content.len) || openssl_failed(err);
 }
 
-struct hash sha256_of(struct bytes content) {
-    struct sha256 sha;
-    sha256_start(&sha);
-    sha256_add(&sha, content);
-    return sha256_finish(&sha);
+bool sha256_finish(struct sha256 *sha, struct hash *hash, struct err *err) {
+    return EVP_DigestFinal_ex(sha->context, hash->raw, NULL) || openssl_failed(err);
 }
 
-static void start_padded(struct sha256 *sha, struct bytes secret, uint8_t pad) {
-    uint8_t block[SHA256_CBLOCK];
-    for (size_t i = 0; i < sizeof block; i++)
-        block[i] = i < secret.len ? secret.ptr[i] ^ pad : pad;
-    sha256_start(sha);
-    sha256_add(sha, bytes_of(block, sizeof block));
-    OPENSSL_cleanse(block, sizeof block);
+bool sha256_of(struct sha256 *sha, struct bytes content, struct hash *hash, struct err *err) {
+    return sha256_start(sha, err) && sha256_add(sha, content, err) && sha256_finish(sha, hash, err);
 }
 
-void hmac_key_set(struct hmac_key *key, struct bytes secret) {
-    struct hash shortened;
-    if (secret.len > SHA256_CBLOCK) {
-        shortened = sha256_of(secret);
-        secret = bytes_of(shortened.raw, sizeof shortened.raw);
-    }
-    start_padded(&key->inner, secret, 0x36);
-    start_padded(&key->outer, secret, 0x5c);
-    OPENSSL_cleanse(&shortened, sizeof shortened);
+void sha256_free(struct sha256 *sha) {
+    EVP_MD_CTX_free(sha->context);
+    sha->context = NULL;
 }
 
-struct hash hmac_of(const struct hmac_key *key, struct bytes message) {
-    struct sha256 sha = key->inner;
-    sha256_add(&sha, message);
-    struct hash inner = sha256_finish(&sha);
-    sha = key->outer;
-    sha256_add(&sha, bytes_of(inner.raw, sizeof inner.raw));
-    return sha256_finish(&sha);
+static EVP_MAC_CTX *new_hmac_context(void) {
+    char digest[] = OSSL_DIGEST_NAME_SHA2_256;
+    const OSSL_PARAM settings[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0), OSSL_PARAM_END};
+    EVP_MAC *algorithm = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
+    EVP_MAC_CTX *context = algorithm ? EVP_MAC_CTX_new(algorithm) : NULL;
+    EVP_MAC_free(algorithm);
+    if (context && EVP_MAC_CTX_set_params(context, settings))
+        return context;
+    EVP_MAC_CTX_free(context);
+    return NULL;
+}
+
+/* The key is given each time. Asked to keep its last one, OpenSSL before 3.0.3 does not start
+ * afresh and gives a wrong result. */
+bool hmac_of(struct hmac *hmac, struct bytes key, struct bytes message, struct hash *hash,
+             struct err *err) {
+    assert(key.ptr);
+    if (!hmac->context && !(hmac->context = new_hmac_context()))
+        return openssl_failed(err);
+    size_t written;
+    return (EVP_MAC_init(hmac->context, key.ptr, key.len, NULL) &&
+            EVP_MAC_update(hmac->context, message.ptr, message.len) &&
+            EVP_MAC_final(hmac->context, hash->raw, &written, sizeof hash->raw)) ||
+           openssl_failed(err);
+}
+
+void hmac_free(struct hmac *hmac) {
+    EVP_MAC_CTX_free(hmac->context);
+    hmac->context = NULL;
 }

@@ -154,11 +154,13 @@ enum { DATE_LENGTH = 8, KEPT_KEYS = 64 };
 struct signing_key {
     uint64_t hash;             /* Of the secret. */
     struct text secret, scope; /* Empty in a free slot. */
-    struct hmac_key key;
+    struct hash key;
 };
 
 struct signer {
     struct canonical canonical;
+    struct sha256 sha;
+    struct hmac hmac;
     struct text scope, string_to_sign;
     struct signing_key keys[KEPT_KEYS];
     size_t oldest_key;
@@ -189,6 +191,8 @@ void signer_free(struct signer *signer) {
     for (size_t i = 0; i < KEPT_KEYS; i++)
         forget_key(&signer->keys[i]);
     canonical_free(&signer->canonical);
+    sha256_free(&signer->sha);
+    hmac_free(&signer->hmac);
     text_free(&signer->scope);
     text_free(&signer->string_to_sign);
     free(signer);
@@ -203,37 +207,34 @@ static void write_scope(struct text *out, const struct signable *request) {
     text_put(out, BYTES("/aws4_request"));
 }
 
-/* Folds each part of the scope into the secret. False when memory runs out. */
-static bool derive_key(struct bytes secret, struct bytes scope, struct hmac_key *key) {
+/* Folds each part of the scope into the secret. */
+static bool derive_key(struct hmac *hmac, struct bytes secret, struct bytes scope, struct hash *key,
+                       struct err *err) {
     struct text first = {0};
     text_printf(&first, "AWS4%.*s", BYTES_ARG(secret));
-    bool ok = !first.failed;
-    hmac_key_set(key, text_bytes(&first));
+    bool ok = text_ok(&first, err);
+    for (struct bytes last = text_bytes(&first); ok && scope.len; last = hash_bytes(key))
+        ok = hmac_of(hmac, last, bytes_split(&scope, '/'), key, err);
     wipe_text(&first);
-    while (scope.len) {
-        struct hash next = hmac_of(key, bytes_split(&scope, '/'));
-        hmac_key_set(key, bytes_of(next.raw, sizeof next.raw));
-        OPENSSL_cleanse(&next, sizeof next);
-    }
     return ok;
 }
 
-static const struct hmac_key *keep_key(struct signer *signer, struct bytes secret,
-                                       struct bytes scope, uint64_t hash) {
+static const struct hash *replace_oldest_key(struct signer *signer, struct bytes secret,
+                                             struct bytes scope, uint64_t hash, struct err *err) {
     struct signing_key *kept = &signer->keys[signer->oldest_key++ % KEPT_KEYS];
     forget_key(kept);
     kept->hash = hash;
     text_put(&kept->secret, secret);
     text_put(&kept->scope, scope);
-    if (!kept->secret.failed && !kept->scope.failed && derive_key(secret, scope, &kept->key))
+    if (text_ok(&kept->secret, err) && text_ok(&kept->scope, err) &&
+        derive_key(&signer->hmac, secret, scope, &kept->key, err))
         return &kept->key;
     forget_key(kept);
     return NULL;
 }
 
-/* NULL when memory runs out. */
-static const struct hmac_key *signing_key(struct signer *signer, struct bytes secret,
-                                          struct bytes scope) {
+static const struct hash *signing_key(struct signer *signer, struct bytes secret,
+                                      struct bytes scope, struct err *err) {
     uint64_t hash = map_hash(secret);
     for (size_t i = 0; i < KEPT_KEYS; i++) {
         const struct signing_key *kept = &signer->keys[i];
@@ -241,14 +242,15 @@ static const struct hmac_key *signing_key(struct signer *signer, struct bytes se
             bytes_equal(text_bytes(&kept->secret), secret))
             return &kept->key;
     }
-    return keep_key(signer, secret, scope, hash);
+    return replace_oldest_key(signer, secret, scope, hash, err);
 }
 
 static bool write_string_to_sign(struct signer *signer, const struct signable *request,
                                  struct err *err) {
-    if (!canonical_build(&signer->canonical, request, err))
+    struct hash hash;
+    if (!canonical_build(&signer->canonical, request, err) ||
+        !sha256_of(&signer->sha, text_bytes(&signer->canonical.request), &hash, err))
         return false;
-    struct digest hash = hash_in_hex(sha256_of(text_bytes(&signer->canonical.request)));
     struct text *out = &signer->string_to_sign;
     out->len = signer->scope.len = 0;
     out->failed = signer->scope.failed = false;
@@ -258,24 +260,27 @@ static bool write_string_to_sign(struct signer *signer, const struct signable *r
     text_putc(out, '\n');
     text_put(out, text_bytes(&signer->scope));
     text_putc(out, '\n');
-    text_put(out, bytes_of(hash.text, sizeof hash.text - 1));
+    text_puts(out, hash_in_hex(hash).text);
     return text_ok(&signer->scope, err) && text_ok(out, err);
 }
 
 bool sigv4_signature(struct signer *signer, const char *secret, const struct signable *request,
-                     struct digest *signature, struct err *err) {
+                     struct hex_digest *signature, struct err *err) {
     if (!write_string_to_sign(signer, request, err))
         return false;
-    const struct hmac_key *key = signing_key(signer, bytes_str(secret), text_bytes(&signer->scope));
-    if (!key)
-        return err_no_memory(err);
-    *signature = hash_in_hex(hmac_of(key, text_bytes(&signer->string_to_sign)));
+    const struct hash *key =
+        signing_key(signer, bytes_str(secret), text_bytes(&signer->scope), err);
+    struct hash hash;
+    if (!key ||
+        !hmac_of(&signer->hmac, hash_bytes(key), text_bytes(&signer->string_to_sign), &hash, err))
+        return false;
+    *signature = hash_in_hex(hash);
     return true;
 }
 
 bool sigv4_authorization(struct signer *signer, const struct credentials *credentials,
                          const struct signable *request, struct text *out, struct err *err) {
-    struct digest signature;
+    struct hex_digest signature;
     if (!sigv4_signature(signer, credentials->secret, request, &signature, err))
         return false;
     text_put(out, BYTES(SIGV4_ALGORITHM " Credential="));
@@ -296,16 +301,27 @@ bool sigv4_chain_start(struct sigv4_chain *chain, const char *secret,
     snprintf(chain->time_and_scope, sizeof chain->time_and_scope, "%s\n%s", request->amz_date,
              text_str(&scope));
     snprintf(chain->last.text, sizeof chain->last.text, "%.*s", BYTES_ARG(seed));
-    bool ok = !scope.failed && derive_key(bytes_str(secret), text_bytes(&scope), &chain->key);
+    bool ok = text_ok(&scope, err) &&
+              derive_key(&chain->hmac, bytes_str(secret), text_bytes(&scope), &chain->key, err);
     text_free(&scope);
-    return ok || err_no_memory(err);
+    return ok;
 }
 
-void sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, struct hash hash) {
+bool sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, struct hash hash,
+                        struct err *err) {
     /* A chunk also signs the hash of its headers, and S3's chunks have none. */
     char message[512];
     snprintf(message, sizeof message, SIGV4_ALGORITHM "-%s\n%s\n%s\n%s%s",
              link == SIGV4_CHUNK ? "PAYLOAD" : "TRAILER", chain->time_and_scope, chain->last.text,
              link == SIGV4_CHUNK ? SIGV4_EMPTY_PAYLOAD "\n" : "", hash_in_hex(hash).text);
-    chain->last = hash_in_hex(hmac_of(&chain->key, bytes_str(message)));
+    struct hash signature;
+    if (!hmac_of(&chain->hmac, hash_bytes(&chain->key), bytes_str(message), &signature, err))
+        return false;
+    chain->last = hash_in_hex(signature);
+    return true;
+}
+
+void sigv4_chain_free(struct sigv4_chain *chain) {
+    hmac_free(&chain->hmac);
+    OPENSSL_cleanse(&chain->key, sizeof chain->key);
 }

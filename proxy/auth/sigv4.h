@@ -34,14 +34,15 @@ bool sigv4_authorization(struct signer *signer, const struct credentials *creden
 
 /* The signature alone. A query's own X-Amz-Signature is left out of it. */
 bool sigv4_signature(struct signer *signer, const char *secret, const struct signable *request,
-                     struct digest *signature, struct err *err);
+                     struct hex_digest *signature, struct err *err);
 
 /* The signatures of an aws-chunked body, each of which signs the one before. It holds a copy of
  * the signing key, so it outlives the signer and may move to another thread. */
 struct sigv4_chain {
-    struct hmac_key key;
+    struct hmac hmac;
+    struct hash key;
     char time_and_scope[160];
-    struct digest last;
+    struct hex_digest last;
 };
 
 enum sigv4_link { SIGV4_CHUNK, SIGV4_TRAILER };
@@ -51,4 +52,7 @@ bool sigv4_chain_start(struct sigv4_chain *chain, const char *secret,
                        const struct signable *request, struct bytes seed, struct err *err);
 
 /* Replaces `last` with the signature of the next link, whose content has this hash. */
-void sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, struct hash hash);
+bool sigv4_chain_extend(struct sigv4_chain *chain, enum sigv4_link link, struct hash hash,
+                        struct err *err);
+
+void sigv4_chain_free(struct sigv4_chain *chain); /* Accepts one that is still zeroed. */

@@ -7,10 +7,10 @@
 
 enum { LONGEST_LIFETIME = 7 * 24 * 3600 };
 
-static bool malformed(const struct claim *claim, const char *problem, struct err *err) {
+static bool malformed(const struct signature_fields *fields, const char *problem, struct err *err) {
     return err_denied(err,
-                      claim->presigned ? "AuthorizationQueryParametersError"
-                                       : "AuthorizationHeaderMalformed",
+                      fields->presigned ? "AuthorizationQueryParametersError"
+                                        : "AuthorizationHeaderMalformed",
                       "the signature is malformed: %s", problem);
 }
 
@@ -22,19 +22,19 @@ static bool refuse_version_2(struct err *err) {
                       "fs.s3a.signing-algorithm");
 }
 
-static bool parse_date(struct claim *claim, struct bytes date, struct err *err) {
+static bool parse_date(struct signature_fields *fields, struct bytes date, struct err *err) {
     /* The calendar is slow and takes a lock, and requests that arrive together name one second. */
-    static _Thread_local char last_date[sizeof claim->amz_date];
+    static _Thread_local char last_date[sizeof fields->amz_date];
     static _Thread_local time_t last_time;
     bool has_form =
-        date.len == sizeof claim->amz_date - 1 && date.ptr[8] == 'T' && date.ptr[15] == 'Z';
+        date.len == sizeof fields->amz_date - 1 && date.ptr[8] == 'T' && date.ptr[15] == 'Z';
     if (has_form && memcmp(date.ptr, last_date, sizeof last_date - 1) == 0)
-        claim->signed_at = last_time;
-    else if (!has_form || !parse_iso_time(date, &claim->signed_at))
-        return malformed(claim, "X-Amz-Date must be a time such as 20130524T000000Z", err);
-    memcpy(claim->amz_date, date.ptr, sizeof claim->amz_date - 1);
-    memcpy(last_date, claim->amz_date, sizeof last_date);
-    last_time = claim->signed_at;
+        fields->signed_at = last_time;
+    else if (!has_form || !parse_iso_time(date, &fields->signed_at))
+        return malformed(fields, "X-Amz-Date must be a time such as 20130524T000000Z", err);
+    memcpy(fields->amz_date, date.ptr, sizeof fields->amz_date - 1);
+    memcpy(last_date, fields->amz_date, sizeof last_date);
+    last_time = fields->signed_at;
     return true;
 }
 
@@ -49,52 +49,54 @@ static struct bytes take_last_part(struct bytes *rest) {
 }
 
 /* Any region will do: the client talks to us, and need not know where the bucket is. */
-static bool parse_credential(struct claim *claim, struct bytes credential, struct err *err) {
+static bool parse_credential(struct signature_fields *fields, struct bytes credential,
+                             struct err *err) {
     struct bytes terminator = take_last_part(&credential), service = take_last_part(&credential);
     struct bytes region = take_last_part(&credential), date = take_last_part(&credential);
     if (!bytes_is(terminator, "aws4_request") || !bytes_is(service, "s3") ||
-        region.len >= sizeof claim->region)
-        return malformed(claim, "Credential must be KEY/DATE/REGION/s3/aws4_request", err);
-    if (!bytes_equal(date, bytes_of(claim->amz_date, 8)))
-        return malformed(claim, "the date in Credential is not that of X-Amz-Date", err);
+        region.len >= sizeof fields->region)
+        return malformed(fields, "Credential must be KEY/DATE/REGION/s3/aws4_request", err);
+    if (!bytes_equal(date, bytes_of(fields->amz_date, 8)))
+        return malformed(fields, "the date in Credential is not that of X-Amz-Date", err);
     if (region.len)
-        memcpy(claim->region, region.ptr, region.len);
-    claim->key_id = credential;
+        memcpy(fields->region, region.ptr, region.len);
+    fields->key_id = credential;
     return true;
 }
 
-static bool parse_header_date(struct claim *claim, const struct params *headers, struct err *err) {
+static bool parse_header_date(struct signature_fields *fields, const struct params *headers,
+                              struct err *err) {
     struct bytes date = params_value(headers, "x-amz-date");
     if (date.len)
-        return parse_date(claim, date, err);
+        return parse_date(fields, date, err);
     const char *http_date = params_get(headers, "date");
     time_t seconds;
     if (http_date && parse_http_date(http_date, &seconds))
-        return parse_date(claim, bytes_str(format_amz_date(seconds).text), err);
-    return parse_date(claim, bytes_str(http_date), err);
+        return parse_date(fields, bytes_str(format_amz_date(seconds).text), err);
+    return parse_date(fields, bytes_str(http_date), err);
 }
 
-static bool parse_header(struct claim *claim, struct bytes header, const struct params *headers,
-                         struct err *err) {
+static bool parse_header(struct signature_fields *fields, struct bytes header,
+                         const struct params *headers, struct err *err) {
     if (bytes_starts_with(header, BYTES("AWS ")))
         return refuse_version_2(err);
     if (!bytes_strip(&header, BYTES(SIGV4_ALGORITHM " ")))
-        return malformed(claim, "Authorization must start with " SIGV4_ALGORITHM, err);
+        return malformed(fields, "Authorization must start with " SIGV4_ALGORITHM, err);
     struct bytes credential = {0};
     while (header.len) {
         struct bytes field = bytes_trim(bytes_split(&header, ','));
         if (bytes_strip(&field, BYTES("Credential=")))
             credential = field;
         else if (bytes_strip(&field, BYTES("SignedHeaders=")))
-            claim->header_names = field;
+            fields->header_names = field;
         else if (bytes_strip(&field, BYTES("Signature=")))
-            claim->signature = field;
+            fields->signature = field;
     }
-    claim->token = params_value(headers, "x-amz-security-token");
+    fields->token = params_value(headers, "x-amz-security-token");
     /* curl before 8.0 signs the hash of its body without sending it. That is known if empty. */
     const char *hash = params_get(headers, "x-amz-content-sha256");
-    claim->payload_hash = hash ? hash : SIGV4_EMPTY_PAYLOAD;
-    return parse_header_date(claim, headers, err) && parse_credential(claim, credential, err);
+    fields->payload_hash = hash ? hash : SIGV4_EMPTY_PAYLOAD;
+    return parse_header_date(fields, headers, err) && parse_credential(fields, credential, err);
 }
 
 /* X-Amz-Signature is outside the signed text, so a second one could carry anything. */
@@ -105,33 +107,36 @@ static bool has_one_signature(const struct params *query) {
     return count == 1;
 }
 
-static bool parse_query(struct claim *claim, const struct params *query, struct err *err) {
+static bool parse_query(struct signature_fields *fields, const struct params *query,
+                        struct err *err) {
     if (!bytes_is(params_value(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
-        return malformed(claim, "X-Amz-Algorithm must be " SIGV4_ALGORITHM, err);
+        return malformed(fields, "X-Amz-Algorithm must be " SIGV4_ALGORITHM, err);
     if (!has_one_signature(query))
-        return malformed(claim, "the URL must have one X-Amz-Signature", err);
-    if (!bytes_to_u64(params_value(query, "X-Amz-Expires"), &claim->lifetime) ||
-        claim->lifetime > LONGEST_LIFETIME)
-        return malformed(claim, "X-Amz-Expires must be at most 604800 seconds, a week", err);
-    claim->header_names = params_value(query, "X-Amz-SignedHeaders");
-    claim->signature = params_value(query, "X-Amz-Signature");
-    claim->token = params_value(query, "X-Amz-Security-Token");
+        return malformed(fields, "the URL must have one X-Amz-Signature", err);
+    if (!bytes_to_u64(params_value(query, "X-Amz-Expires"), &fields->lifetime) ||
+        fields->lifetime > LONGEST_LIFETIME)
+        return malformed(fields, "X-Amz-Expires must be at most 604800 seconds, a week", err);
+    fields->header_names = params_value(query, "X-Amz-SignedHeaders");
+    fields->signature = params_value(query, "X-Amz-Signature");
+    fields->token = params_value(query, "X-Amz-Security-Token");
     const char *hash = params_get(query, "X-Amz-Content-Sha256");
-    claim->payload_hash = hash ? hash : SIGV4_UNSIGNED_PAYLOAD;
-    return parse_date(claim, params_value(query, "X-Amz-Date"), err) &&
-           parse_credential(claim, params_value(query, "X-Amz-Credential"), err);
+    fields->payload_hash = hash ? hash : SIGV4_UNSIGNED_PAYLOAD;
+    return parse_date(fields, params_value(query, "X-Amz-Date"), err) &&
+           parse_credential(fields, params_value(query, "X-Amz-Credential"), err);
 }
 
-bool claim_parse(struct claim *claim, const struct signed_request *request, struct err *err) {
+bool signature_fields_parse(struct signature_fields *fields, const struct signed_request *request,
+                            struct err *err) {
     const struct param *header = params_find(request->headers, "authorization");
-    *claim = (struct claim){.presigned = params_find(request->query, "X-Amz-Signature") ||
-                                         params_find(request->query, "X-Amz-Algorithm")};
-    if (header && claim->presigned)
-        return malformed(claim, "sign either the URL or the headers, not both", err);
+    *fields =
+        (struct signature_fields){.presigned = params_find(request->query, "X-Amz-Signature") ||
+                                               params_find(request->query, "X-Amz-Algorithm")};
+    if (header && fields->presigned)
+        return malformed(fields, "sign either the URL or the headers, not both", err);
     if (header)
-        return parse_header(claim, header->value, request->headers, err);
-    if (claim->presigned)
-        return parse_query(claim, request->query, err);
+        return parse_header(fields, header->value, request->headers, err);
+    if (fields->presigned)
+        return parse_query(fields, request->query, err);
     if (params_find(request->query, "AWSAccessKeyId"))
         return refuse_version_2(err);
     return err_denied(err, "AccessDenied",
@@ -141,25 +146,25 @@ bool claim_parse(struct claim *claim, const struct signed_request *request, stru
 
 enum { ALLOWED_SKEW = 15 * 60, MOST_SIGNED_HEADERS = 128 };
 
-static bool check_time(const struct claim *claim, time_t now, struct err *err) {
-    time_t age = now - claim->signed_at;
-    if (claim->presigned && age > (time_t)claim->lifetime)
+static bool check_time(const struct signature_fields *fields, time_t now, struct err *err) {
+    time_t age = now - fields->signed_at;
+    if (fields->presigned && age > (time_t)fields->lifetime)
         return err_denied(err, "AccessDenied", "Request has expired, at %s: presign a new URL",
-                          format_amz_date(claim->signed_at + (time_t)claim->lifetime).text);
-    if (age < -ALLOWED_SKEW || (!claim->presigned && age > ALLOWED_SKEW))
+                          format_amz_date(fields->signed_at + (time_t)fields->lifetime).text);
+    if (age < -ALLOWED_SKEW || (!fields->presigned && age > ALLOWED_SKEW))
         return err_denied(err, "RequestTimeTooSkewed",
                           "the request was signed at %s and it is now %s: set the two clocks to "
                           "within 15 minutes",
-                          claim->amz_date, format_amz_date(now).text);
+                          fields->amz_date, format_amz_date(now).text);
     return true;
 }
 
-struct names {
+struct signed_names {
     struct bytes items[MOST_SIGNED_HEADERS];
     size_t count;
 };
 
-static bool is_listed(const struct names *names, struct bytes name) {
+static bool is_listed(const struct signed_names *names, struct bytes name) {
     for (size_t i = 0; i < names->count; i++)
         if (bytes_equal(names->items[i], name))
             return true;
@@ -168,9 +173,9 @@ static bool is_listed(const struct names *names, struct bytes name) {
 
 /* Anyone on the path could have added an unsigned header, and these change what a request does.
  * The header form signs the date and the payload hash whether or not it lists them. */
-static bool must_be_signed(const struct claim *claim, struct bytes name) {
+static bool must_be_signed(const struct signature_fields *fields, struct bytes name) {
     if (bytes_is(name, "x-amz-content-sha256") || bytes_is(name, "x-amz-date"))
-        return claim->presigned;
+        return fields->presigned;
     return bytes_starts_with(name, BYTES("x-amz-"));
 }
 
@@ -179,11 +184,11 @@ static bool too_many_headers(struct err *err) {
 }
 
 /* A listed header that is missing changes the canonical request, and so fails the signature. */
-static bool pick_signed_headers(const struct claim *claim, const struct params *all,
+static bool pick_signed_headers(const struct signature_fields *fields, const struct params *all,
                                 struct params *picked, struct err *err) {
-    struct names names;
+    struct signed_names names;
     names.count = 0;
-    for (struct bytes rest = claim->header_names; rest.len;) {
+    for (struct bytes rest = fields->header_names; rest.len;) {
         if (names.count == MOST_SIGNED_HEADERS)
             return too_many_headers(err);
         names.items[names.count++] = bytes_split(&rest, ';');
@@ -196,7 +201,7 @@ static bool pick_signed_headers(const struct claim *claim, const struct params *
             if (picked->count == picked->capacity)
                 return too_many_headers(err);
             picked->items[picked->count++] = all->items[i];
-        } else if (must_be_signed(claim, name)) {
+        } else if (must_be_signed(fields, name)) {
             return err_denied(err, "AccessDenied",
                               "the header %s is not signed: sign it or leave it out",
                               quoted(name).text);
@@ -205,9 +210,9 @@ static bool pick_signed_headers(const struct claim *claim, const struct params *
     return true;
 }
 
-static bool mismatch(const struct claim *claim, const struct signed_request *request,
+static bool mismatch(const struct signature_fields *fields, const struct signed_request *request,
                      struct err *err) {
-    bool hash_unknown = !claim->presigned && strcmp(request->method, "GET") != 0 &&
+    bool hash_unknown = !fields->presigned && strcmp(request->method, "GET") != 0 &&
                         !params_find(request->headers, "x-amz-content-sha256");
     return err_denied(err, "SignatureDoesNotMatch", "the signature does not match: %s",
                       hash_unknown
@@ -217,7 +222,8 @@ static bool mismatch(const struct claim *claim, const struct signed_request *req
                             "path, query or signed headers");
 }
 
-static bool check_signature(struct signer *signer, const char *secret, const struct claim *claim,
+static bool check_signature(struct signer *signer, const char *secret,
+                            const struct signature_fields *fields,
                             const struct signed_request *request, struct err *err) {
     struct param room[MOST_SIGNED_HEADERS];
     struct params headers = {.items = room, .capacity = COUNT_OF(room)};
@@ -226,19 +232,19 @@ static bool check_signature(struct signer *signer, const char *secret, const str
         .path = request->path,
         .query = request->query,
         .headers = &headers,
-        .payload_hash = claim->payload_hash,
-        .amz_date = claim->amz_date,
-        .region = claim->region,
+        .payload_hash = fields->payload_hash,
+        .amz_date = fields->amz_date,
+        .region = fields->region,
     };
-    struct digest expected;
-    if (!pick_signed_headers(claim, request->headers, &headers, err) ||
+    struct hex_digest expected;
+    if (!pick_signed_headers(fields, request->headers, &headers, err) ||
         !sigv4_signature(signer, secret, &signable, &expected, err))
         return false;
-    if (digest_matches(&expected, claim->signature))
+    if (digest_matches(&expected, fields->signature))
         return true;
     signable.target = request->target;
     return sigv4_signature(signer, secret, &signable, &expected, err) &&
-           (digest_matches(&expected, claim->signature) || mismatch(claim, request, err));
+           (digest_matches(&expected, fields->signature) || mismatch(fields, request, err));
 }
 
 static bool check_token(const struct client *client, struct bytes given, struct err *err) {
@@ -252,10 +258,10 @@ static bool check_token(const struct client *client, struct bytes given, struct 
 const struct client *verify_request(struct signer *signer, const struct clients *clients,
                                     const struct signed_request *request, time_t now,
                                     struct err *err) {
-    struct claim claim;
-    if (!claim_parse(&claim, request, err))
+    struct signature_fields fields;
+    if (!signature_fields_parse(&fields, request, err))
         return NULL;
-    const struct client *client = clients_find(clients, claim.key_id);
+    const struct client *client = clients_find(clients, fields.key_id);
     if (!client) {
         /* Not quoted: people swap the id and the secret, and messages reach logs. */
         (void)err_denied(err, "InvalidAccessKeyId",
@@ -263,8 +269,8 @@ const struct client *verify_request(struct signer *signer, const struct clients 
                          "that file, not one of the origin's");
         return NULL;
     }
-    bool ok = check_time(&claim, now, err) &&
-              check_signature(signer, client_secret(client), &claim, request, err) &&
-              check_token(client, claim.token, err);
+    bool ok = check_time(&fields, now, err) &&
+              check_signature(signer, client_secret(client), &fields, request, err) &&
+              check_token(client, fields.token, err);
     return ok ? client : NULL;
 }

@@ -18,7 +18,7 @@ struct signed_request {
 
 /* What a request says about its signature, in its Authorization header or its query. It borrows
  * from the request, and none of it has been checked against a secret. */
-struct claim {
+struct signature_fields {
     bool presigned;
     struct bytes key_id;
     char region[64];
@@ -32,7 +32,8 @@ struct claim {
 };
 
 /* Every failure is a 403. */
-bool claim_parse(struct claim *claim, const struct signed_request *request, struct err *err);
+bool signature_fields_parse(struct signature_fields *fields, const struct signed_request *request,
+                            struct err *err);
 
 #define err_denied(err, code, ...) err_set_s3((err), ERR_DENIED, 403, (code), __VA_ARGS__)
 

@@ -15,7 +15,7 @@ bool is_listing_parameter(struct bytes name) {
     return bytes_starts_with(name, BYTES("x-")); /* S3 ignores these. */
 }
 
-struct page {
+struct page_reader {
     struct arena *arena;
     struct listed_entries *entries;
     struct listed entry;
@@ -23,7 +23,7 @@ struct page {
     bool is_listing, is_truncated, is_url_encoded, is_malformed;
 };
 
-static void take_entry_field(struct page *page, struct bytes name, struct bytes text) {
+static void take_entry_field(struct page_reader *page, struct bytes name, struct bytes text) {
     time_t modified;
     if (bytes_is(name, "Key") || bytes_is(name, "Prefix"))
         page->entry.name = arena_string(page->arena, text);
@@ -40,7 +40,7 @@ static bool is_entry(struct bytes name) {
 }
 
 static void take_element(void *context, const struct xml_element *element) {
-    struct page *page = context;
+    struct page_reader *page = context;
     struct bytes name = bytes_str(element->name);
     if (is_entry(bytes_str(element->parent))) {
         take_entry_field(page, name, element->text);
@@ -60,7 +60,7 @@ static void take_element(void *context, const struct xml_element *element) {
 }
 
 /* Decoding waits until here because a page may name its encoding after its entries. */
-static bool finish_name(const struct page *page, struct listed *entry, struct bytes prefix) {
+static bool finish_name(const struct page_reader *page, struct listed *entry, struct bytes prefix) {
     char *name = (char *)entry->name;
     if (page->is_url_encoded)
         name[percent_decode((uint8_t *)name, bytes_str(name), true)] = '\0';
@@ -72,7 +72,7 @@ static bool finish_name(const struct page *page, struct listed *entry, struct by
 
 bool listing_page_read(struct bytes document, const char *prefix, struct arena *arena,
                        struct listed_entries *entries, const char **next_token, struct err *err) {
-    struct page page = {.arena = arena, .entries = entries};
+    struct page_reader page = {.arena = arena, .entries = entries};
     size_t first = entries->count;
     struct err xml_err = {0};
     bool ok = xml_visit(document, take_element, &page, &xml_err);

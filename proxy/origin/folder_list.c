@@ -23,7 +23,7 @@ struct folder_walker {
     bool is_done; /* Set by the walker to end the walk. */
 };
 
-struct walk {
+struct folder_walk {
     const struct folder_root *root;
     const char *bucket;
     struct folder_walker *walker;
@@ -36,7 +36,7 @@ struct ancestor {
     struct stat status;
 };
 
-struct names {
+struct entry_names {
     ARRAY_OF(struct bytes);
     struct arena arena;
 };
@@ -46,12 +46,12 @@ static int by_name(const void *a, const void *b) {
 }
 
 /* A listing that passed over what it could not look at would hide commits. */
-static bool cannot_list(struct walk *walk, struct err *err) {
+static bool cannot_list(struct folder_walk *walk, struct err *err) {
     return folder_failure("list", walk->bucket, text_str(&walk->key), err);
 }
 
 /* Leaves the mode 0 if the entry at hand has gone, or is a link to nothing in the root. */
-static bool stat_entry(struct walk *walk, DIR *folder, const char *name, struct stat *status,
+static bool stat_entry(struct folder_walk *walk, DIR *folder, const char *name, struct stat *status,
                        struct err *err) {
     bool found = fstatat(dirfd(folder), name, status, AT_SYMLINK_NOFOLLOW) == 0;
     bool is_link = found && S_ISLNK(status->st_mode);
@@ -63,8 +63,8 @@ static bool stat_entry(struct walk *walk, DIR *folder, const char *name, struct 
 }
 
 /* A folder's name gains a slash, so that it sorts as its keys do. */
-static bool add_name(struct walk *walk, DIR *folder, const struct dirent *found,
-                     struct names *names, struct err *err) {
+static bool add_name(struct folder_walk *walk, DIR *folder, const struct dirent *found,
+                     struct entry_names *names, struct err *err) {
     size_t folder_len = walk->key.len;
     text_puts(&walk->key, found->d_name);
     struct stat status = {.st_mode = DTTOIF(found->d_type)};
@@ -78,7 +78,8 @@ static bool add_name(struct walk *walk, DIR *folder, const struct dirent *found,
     return (name.ptr && !walk->key.failed && array_push(names, name)) || err_no_memory(err);
 }
 
-static bool read_names(struct walk *walk, DIR *folder, struct names *names, struct err *err) {
+static bool read_names(struct folder_walk *walk, DIR *folder, struct entry_names *names,
+                       struct err *err) {
     for (const struct dirent *found; errno = 0, (found = readdir(folder));)
         if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0 &&
             !add_name(walk, folder, found, names, err))
@@ -89,7 +90,7 @@ static bool read_names(struct walk *walk, DIR *folder, struct names *names, stru
     return true;
 }
 
-static bool visit_file(struct walk *walk, DIR *folder, struct bytes name, struct err *err) {
+static bool visit_file(struct folder_walk *walk, DIR *folder, struct bytes name, struct err *err) {
     struct stat status;
     if (!stat_entry(walk, folder, (const char *)name.ptr, &status, err))
         return false;
@@ -107,7 +108,8 @@ static bool is_circular(const struct ancestor *folder) {
 }
 
 /* Opens the folder that the key at hand names. Leaves `*folder` NULL if there is none to walk. */
-static bool open_folder(struct walk *walk, struct ancestor *self, DIR **folder, struct err *err) {
+static bool open_folder(struct folder_walk *walk, struct ancestor *self, DIR **folder,
+                        struct err *err) {
     size_t len = walk->key.len;
     if (len == 1)
         return true; /* No key starts with a slash. */
@@ -123,7 +125,7 @@ static bool open_folder(struct walk *walk, struct ancestor *self, DIR **folder, 
     return *folder || !is_walkable || err_no_memory(err);
 }
 
-static bool walk_folder(struct walk *walk, const struct ancestor *parent, struct err *err) {
+static bool walk_folder(struct folder_walk *walk, const struct ancestor *parent, struct err *err) {
     struct ancestor self = {.parent = parent};
     DIR *folder = NULL;
     if (!text_ok(&walk->key, err) || !open_folder(walk, &self, &folder, err))
@@ -133,7 +135,7 @@ static bool walk_folder(struct walk *walk, const struct ancestor *parent, struct
 
     struct folder_walker *walker = walk->walker;
     size_t folder_len = walk->key.len;
-    struct names names = {0};
+    struct entry_names names = {0};
     bool ok = read_names(walk, folder, &names, err);
     for (size_t i = 0; ok && !walker->is_done && i < names.count; i++) {
         struct bytes name = names.items[i];
@@ -153,7 +155,7 @@ static bool walk_folder(struct walk *walk, const struct ancestor *parent, struct
 /* Starts in the deepest folder that `prefix` names; a missing one holds no files. */
 static bool folder_walk(const struct folder_root *root, const char *bucket, struct bytes prefix,
                         struct folder_walker *walker, struct err *err) {
-    struct walk walk = {.root = root, .bucket = bucket, .walker = walker};
+    struct folder_walk walk = {.root = root, .bucket = bucket, .walker = walker};
     size_t slash = bytes_find_last(prefix, BYTES("/"));
     if (slash != BYTES_NOT_FOUND)
         text_put(&walk.key, bytes_head(prefix, slash + 1));
@@ -164,7 +166,7 @@ static bool folder_walk(const struct folder_root *root, const char *bucket, stru
 
 enum { PAGE_SIZE = 1000 };
 
-struct page {
+struct listing_page {
     struct folder_walker walker;
     struct bytes prefix, delimiter;
     uint64_t max_keys;
@@ -176,11 +178,11 @@ struct page {
     struct text contents, common_prefixes;
 };
 
-static struct page *page_of(struct folder_walker *walker) {
-    return CONTAINER_OF(walker, struct page, walker);
+static struct listing_page *page_of(struct folder_walker *walker) {
+    return CONTAINER_OF(walker, struct listing_page, walker);
 }
 
-static void write_name(const struct page *page, struct text *out, const char *element,
+static void write_name(const struct listing_page *page, struct text *out, const char *element,
                        struct bytes name) {
     if (!page->encodes_names) {
         xml_put(out, element, name);
@@ -192,25 +194,25 @@ static void write_name(const struct page *page, struct text *out, const char *el
 }
 
 /* The common prefix that `key` falls under, or nothing. */
-static struct bytes group_of(const struct page *page, struct bytes key) {
+static struct bytes group_of(const struct listing_page *page, struct bytes key) {
     size_t at = page->delimiter.len ? bytes_find(bytes_skip(key, page->prefix.len), page->delimiter)
                                     : BYTES_NOT_FOUND;
     return bytes_head(key, at == BYTES_NOT_FOUND ? 0 : page->prefix.len + at + page->delimiter.len);
 }
 
-static bool is_in_listed_group(const struct page *page, struct bytes key) {
+static bool is_in_listed_group(const struct listing_page *page, struct bytes key) {
     struct bytes group = group_of(page, key);
     return group.len && bytes_equal(group, text_bytes(&page->last));
 }
 
 static bool wants(struct folder_walker *walker, struct bytes key) {
-    const struct page *page = page_of(walker);
+    const struct listing_page *page = page_of(walker);
     return bytes_starts_with(key, page->prefix) &&
            bytes_compare(key, text_bytes(&page->last)) > 0 && !is_in_listed_group(page, key);
 }
 
 static bool enters(struct folder_walker *walker, struct bytes folder) {
-    const struct page *page = page_of(walker);
+    const struct listing_page *page = page_of(walker);
     return bytes_starts_with(folder, page->prefix) &&
            bytes_compare(folder, bytes_head(text_bytes(&page->last), folder.len)) >= 0 &&
            !is_in_listed_group(page, folder);
@@ -220,7 +222,7 @@ static struct timestamp modified_at(const struct stat *status) {
     return format_iso_time(status->st_mtime > 0 ? (uint64_t)status->st_mtime * SECOND : 0);
 }
 
-static void write_contents(struct page *page, struct bytes key, const struct stat *status) {
+static void write_contents(struct listing_page *page, struct bytes key, const struct stat *status) {
     struct text *out = &page->contents;
     text_puts(out, "<Contents>");
     write_name(page, out, "Key", key);
@@ -231,7 +233,7 @@ static void write_contents(struct page *page, struct bytes key, const struct sta
 }
 
 static void visit(struct folder_walker *walker, struct bytes key, const struct stat *status) {
-    struct page *page = page_of(walker);
+    struct listing_page *page = page_of(walker);
     if (page->count == page->max_keys) {
         page->is_truncated = page->count > 0;
         walker->is_done = true;
@@ -250,7 +252,7 @@ static void visit(struct folder_walker *walker, struct bytes key, const struct s
     text_put(&page->last, group.len ? group : key);
 }
 
-static bool read_query(struct page *page, const struct params *query, struct err *err) {
+static bool read_query(struct listing_page *page, const struct params *query, struct err *err) {
     page->prefix = params_value(query, "prefix");
     page->delimiter = params_value(query, "delimiter");
     page->is_v2 = bytes_is(params_value(query, "list-type"), "2");
@@ -273,7 +275,8 @@ static bool read_query(struct page *page, const struct params *query, struct err
     return true;
 }
 
-static void write_position(const struct page *page, const struct params *query, struct text *out) {
+static void write_position(const struct listing_page *page, const struct params *query,
+                           struct text *out) {
     if (!page->is_v2) {
         write_name(page, out, "Marker", params_value(query, "marker"));
         if (page->is_truncated)
@@ -292,8 +295,8 @@ static void write_position(const struct page *page, const struct params *query, 
     text_printf(out, "<KeyCount>%" PRIu64 "</KeyCount>", page->count);
 }
 
-static void write_page(const struct page *page, const char *bucket, const struct params *query,
-                       struct text *out) {
+static void write_page(const struct listing_page *page, const char *bucket,
+                       const struct params *query, struct text *out) {
     text_puts(out, XML_DECLARATION "<ListBucketResult xmlns=\"" S3_NAMESPACE "\">");
     xml_put(out, "Name", bytes_str(bucket));
     write_name(page, out, "Prefix", page->prefix);
@@ -311,7 +314,7 @@ static void write_page(const struct page *page, const char *bucket, const struct
 
 bool folder_list_objects(const struct folder_root *root, const char *bucket,
                          const struct params *query, struct text *out, struct err *err) {
-    struct page page = {.walker = {enters, wants, visit, false}, .max_keys = PAGE_SIZE};
+    struct listing_page page = {.walker = {enters, wants, visit, false}, .max_keys = PAGE_SIZE};
     bool ok = read_query(&page, query, err) &&
               folder_walk(root, bucket, page.prefix, &page.walker, err) &&
               text_ok(&page.last, err) && text_ok(&page.contents, err) &&

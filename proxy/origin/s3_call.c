@@ -4,12 +4,12 @@
 #include "proxy/auth/sigv4.h"
 #include "proxy/http/headers.h"
 
-struct lines {
+struct header_lines {
     struct curl_slist *first;
     struct arena *arena;
 };
 
-static void add_line(struct lines *lines, char *line) {
+static void add_line(struct header_lines *lines, char *line) {
     struct curl_slist *node = arena_alloc(lines->arena, 1, sizeof *node);
     if (node && line) {
         *node = (struct curl_slist){.data = line, .next = lines->first};
@@ -18,7 +18,7 @@ static void add_line(struct lines *lines, char *line) {
 }
 
 /* To libcurl, `name:` removes a header and `name;` sends an empty one. */
-static void add_header(struct lines *lines, struct bytes name, struct bytes value) {
+static void add_header(struct header_lines *lines, struct bytes name, struct bytes value) {
     char *line = arena_alloc(lines->arena, name.len + value.len + sizeof ": ", 1);
     if (!line)
         return;
@@ -35,7 +35,7 @@ static bool is_signed(struct bytes name) {
     return !bytes_is(name, "user-agent") && !bytes_is(name, "referer");
 }
 
-static bool sign(struct lines *lines, struct signable *signable, struct params *headers,
+static bool sign(struct header_lines *lines, struct signable *signable, struct params *headers,
                  struct signer *signer, const struct credentials *credentials, struct err *err) {
     header_add(headers, lines->arena, "x-amz-date", signable->amz_date);
     header_add(headers, lines->arena, "x-amz-security-token", credentials->token);
@@ -55,7 +55,7 @@ static struct curl_slist *build_headers(const struct origin_request *request,
                                         const struct address *address, struct signer *signer,
                                         const struct credentials *credentials, struct arena *arena,
                                         struct err *err) {
-    struct lines lines = {.arena = arena};
+    struct header_lines lines = {.arena = arena};
     struct params headers = {0};
     header_add(&headers, arena, "host", address->host);
     for (size_t i = 0; i < request->headers.count; i++) {

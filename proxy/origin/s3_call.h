@@ -1,4 +1,4 @@
-/* One signed HTTP exchange with S3. */
+/* One signed HTTP request to S3, and its reply. */
 #pragma once
 
 #include "proxy/auth/credentials.h"

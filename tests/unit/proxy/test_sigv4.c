@@ -29,27 +29,29 @@ static struct signable signable(const struct auth_fixture *f) {
                              .region = "us-east-1"};
 }
 
-static struct digest sign(struct auth_fixture *f, const char *secret) {
+static struct hex_digest sign(struct auth_fixture *f, const char *secret) {
     struct signable request = signable(f);
-    struct digest signature;
+    struct hex_digest signature;
     assert_ok(sigv4_signature(f->signer, secret, &request, &signature, &f->err), &f->err);
     return signature;
 }
 
-static void hmac_agrees_with_openssl_for_keys_around_a_block(void **state) {
+static void a_reused_hmac_agrees_with_a_fresh_one(void **state) {
     (void)state;
     uint8_t noise[200];
     for (size_t i = 0; i < sizeof noise; i++)
         noise[i] = (uint8_t)(i * 37 + 11);
+    struct hmac hmac = {0};
+    struct err err = {0};
     for (size_t length = 0; length <= sizeof noise; length++) {
         struct bytes message = bytes_of(noise + length, sizeof noise - length);
-        struct hmac_key key;
-        hmac_key_set(&key, bytes_of(noise, length));
-        struct hash ours = hmac_of(&key, message), theirs;
+        struct hash reused, fresh;
+        assert_ok(hmac_of(&hmac, bytes_of(noise, length), message, &reused, &err), &err);
         assert_non_null(
-            HMAC(EVP_sha256(), noise, (int)length, message.ptr, message.len, theirs.raw, NULL));
-        assert_memory_equal(ours.raw, theirs.raw, sizeof ours.raw);
+            HMAC(EVP_sha256(), noise, (int)length, message.ptr, message.len, fresh.raw, NULL));
+        assert_memory_equal(reused.raw, fresh.raw, sizeof reused.raw);
     }
+    hmac_free(&hmac);
 }
 
 static void signs_the_published_examples(void **state) {
@@ -170,7 +172,7 @@ static void refuses_every_changed_byte_and_every_cut(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(hmac_agrees_with_openssl_for_keys_around_a_block),
+        cmocka_unit_test(a_reused_hmac_agrees_with_a_fresh_one),
         auth_test(signs_the_published_examples),
         auth_test(orders_and_encodes_as_botocore_does),
         auth_test(keeps_secrets_apart_when_its_key_cache_overflows),
