@@ -12,7 +12,7 @@ include(cmake/Layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(BZip2 REQUIRED)
-foreach(package libisal zlib libzstd snappy liblz4 libxxhash jansson expat inih libcrypto libcurl
+foreach(package libisal zlib libzstd snappy liblz4 libxxhash jansson expat libcrypto libcurl
                 libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
@@ -26,7 +26,7 @@ keyhole_layer(lake keyhole_seek PkgConfig::libcrypto)
 keyhole_layer(meter keyhole_coalesce keyhole_lake keyhole_audit)
 keyhole_layer(audit keyhole_meter)
 keyhole_layer(proxy keyhole_audit PkgConfig::libmicrohttpd PkgConfig::libcurl
-              PkgConfig::expat PkgConfig::inih)
+              PkgConfig::expat)
 keyhole_layer(cli keyhole_proxy)
 keyhole_list_commands()
 

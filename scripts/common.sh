@@ -86,7 +86,7 @@ unpack_program() {
 
 install_build_packages() {
     install_packages gcc libc6-dev cmake ninja-build pkg-config libbz2-dev libcurl4-openssl-dev \
-        libexpat1-dev libinih-dev libisal-dev libjansson-dev liblz4-dev libmicrohttpd-dev \
+        libexpat1-dev libisal-dev libjansson-dev liblz4-dev libmicrohttpd-dev \
         libsnappy-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev "$@"
 }
 

@@ -1,22 +1,13 @@
 #include "proxy/auth/aws_ini.h"
 
 #include <ctype.h>
-#include <ini.h>
-#include <stdio.h>
 
 #include "base/saved_text.h"
 
-/* inih cuts lines at 200 bytes, section names at 50 and values at " ;", and session tokens, scope
- * lists and secrets survive none of that. So it is shown only the start of each line, enough to
- * tell what kind it is, and the text is taken from the line itself. */
-struct reader {
-    struct aws_ini *ini;
-    struct bytes rest;
-    struct bytes line; /* Trimmed. */
-    size_t indent;
-    size_t name_indent; /* Of the last line that named a setting; SIZE_MAX at a section's start. */
-    struct setting next;
-    bool out_of_memory;
+/* Where the reading of a file has got to. */
+struct ini_position {
+    struct setting next; /* With the section and the name that a further line would inherit. */
+    size_t name_indent;  /* Of the last line that named a setting; SIZE_MAX at a section's start. */
 };
 
 /* Text pasted from a web page brings no-break and zero-width spaces with it. */
@@ -35,62 +26,66 @@ static struct bytes trim_pasted(struct bytes b) {
     return b;
 }
 
-static void start_section(struct reader *r) {
-    struct bytes rest = bytes_skip(r->line, 1);
-    r->next.section = arena_string(&r->ini->arena, bytes_trim(bytes_split(&rest, ']')));
-    r->next.section_line = r->next.line;
-    r->name_indent = SIZE_MAX;
+static bool starts_comment(struct bytes b) {
+    return b.len > 0 && (b.ptr[0] == '#' || b.ptr[0] == ';');
 }
 
-static char *read_line(char *out, int size, void *context) {
-    struct reader *r = context;
-    struct bytes saved;
-    if (!saved_text_line(&r->rest, &saved))
-        return NULL;
-    r->line = trim_pasted(saved);
-    r->indent = r->line.len ? (size_t)(r->line.ptr - saved.ptr) : 0;
-    r->next.line++;
-    bool is_section = bytes_starts_with(r->line, BYTES("["));
-    if (is_section)
-        start_section(r);
-    /* As in AWS tools, only a line indented further than its setting's name continues it. */
-    r->next.continued = r->indent > r->name_indent;
-    bool has_nul = bytes_find(r->line, bytes_of("", 1)) != BYTES_NOT_FOUND;
-    snprintf(out, (size_t)size, "%s%.*s", r->next.continued && !has_nul ? " " : "",
-             BYTES_ARG(has_nul ? BYTES("not text") : r->line));
-    return out;
+static bool take_section(struct aws_ini *ini, struct ini_position *at, struct bytes line) {
+    size_t end = bytes_find(line, BYTES("]"));
+    if (end == BYTES_NOT_FOUND)
+        return false;
+    at->next.section = arena_string(&ini->arena, bytes_trim(bytes_skip(bytes_head(line, end), 1)));
+    at->next.section_line = at->next.line;
+    at->name_indent = SIZE_MAX;
+    return true;
 }
 
-static struct bytes after_separator(struct bytes line) {
-    size_t at = min_u64(bytes_find(line, BYTES("=")), bytes_find(line, BYTES(":")));
-    return trim_pasted(bytes_skip(bytes_skip(line, at), 1));
-}
-
-static int on_setting(void *context, const char *section, const char *name, const char *value) {
-    (void)section, (void)value;
-    struct reader *r = context;
-    char *lower = arena_string(&r->ini->arena, trim_pasted(bytes_str(name)));
-    for (char *c = lower; c && *c; c++)
+/* Takes the name and its = or : from the front of `*line`. */
+static bool take_name(struct aws_ini *ini, struct ini_position *at, struct bytes *line) {
+    size_t end = min_u64(bytes_find(*line, BYTES("=")), bytes_find(*line, BYTES(":")));
+    if (end == BYTES_NOT_FOUND)
+        return false;
+    char *name = arena_string(&ini->arena, trim_pasted(bytes_head(*line, end)));
+    for (char *c = name; c && *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    r->next.name = lower;
-    r->next.value =
-        arena_string(&r->ini->arena, r->next.continued ? r->line : after_separator(r->line));
-    if (!r->next.continued)
-        r->name_indent = r->indent;
-    r->out_of_memory |= !array_push(r->ini, r->next);
-    return 1;
+    at->next.name = name;
+    *line = trim_pasted(bytes_skip(*line, end + 1));
+    return true;
+}
+
+/* False if the line is malformed. A lack of memory shows in the arena. */
+static bool take_line(struct aws_ini *ini, struct ini_position *at, struct bytes saved) {
+    struct bytes line = trim_pasted(saved);
+    if (line.len == 0 || starts_comment(line))
+        return true;
+    if (memchr(line.ptr, '\0', line.len))
+        return false;
+    if (line.ptr[0] == '[')
+        return take_section(ini, at, line);
+    /* As in AWS tools, only a line indented further than its setting's name continues it. */
+    size_t indent = (size_t)(line.ptr - saved.ptr);
+    at->next.continued = indent > at->name_indent;
+    if (!at->next.continued) {
+        at->name_indent = indent;
+        if (!take_name(ini, at, &line))
+            return false;
+    }
+    at->next.value = arena_string(&ini->arena, line);
+    ini->arena.failed |= !array_push(ini, at->next);
+    return true;
 }
 
 static bool parse(struct aws_ini *ini, const char *path, struct bytes text, struct err *err) {
-    struct reader r = {.ini = ini, .rest = text, .name_indent = SIZE_MAX, .next.section = ""};
-    int bad_line = ini_parse_stream(read_line, &r, on_setting, &r);
-    if (r.out_of_memory || ini->arena.failed || bad_line < 0)
-        return err_no_memory(err);
-    if (bad_line > 0)
-        return err_set(err, ERR_INVALID,
-                       "%s line %d: expected [name], name = value, or a comment starting with #",
-                       path, bad_line);
-    return true;
+    struct ini_position at = {.next.section = "", .name_indent = SIZE_MAX};
+    for (struct bytes line; saved_text_line(&text, &line);) {
+        at.next.line++;
+        if (!take_line(ini, &at, line))
+            return err_set(
+                err, ERR_INVALID,
+                "%s line %u: expected [name], name = value, or a comment starting with #", path,
+                at.next.line);
+    }
+    return arena_ok(&ini->arena, err);
 }
 
 bool aws_ini_load(struct aws_ini *ini, const char *path, struct err *err) {
@@ -108,10 +103,6 @@ bool aws_ini_load(struct aws_ini *ini, const char *path, struct err *err) {
 void aws_ini_free(struct aws_ini *ini) {
     array_free(ini);
     arena_free(&ini->arena);
-}
-
-static bool starts_comment(struct bytes b) {
-    return b.len > 0 && (b.ptr[0] == '#' || b.ptr[0] == ';');
 }
 
 struct bytes aws_ini_bare_value(struct bytes value) {
