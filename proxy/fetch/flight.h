@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proxy/fetch/flights.h"
-#include "proxy/fetch/read.h"
+#include "proxy/fetch/ranged_get.h"
 
 /* The flights to one object. */
 struct line {

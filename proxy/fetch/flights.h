@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "proxy/fetch/job.h"
+#include "proxy/fetch/object_read.h"
 
 struct flights;
 

@@ -1,7 +1,7 @@
 /* One ranged GET into one buffer, checked against what was asked: status, range, ETag, length. */
 #pragma once
 
-#include "proxy/fetch/job.h"
+#include "proxy/fetch/object_read.h"
 #include "proxy/fetch/transfer.h"
 #include "proxy/http/byte_range.h"
 

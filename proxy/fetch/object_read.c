@@ -1,4 +1,4 @@
-#include "proxy/fetch/job.h"
+#include "proxy/fetch/object_read.h"
 
 #include "proxy/http/byte_range.h"
 

@@ -1,4 +1,4 @@
-#include "proxy/fetch/read.h"
+#include "proxy/fetch/ranged_get.h"
 
 #include <inttypes.h>
 
