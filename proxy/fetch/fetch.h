@@ -27,7 +27,8 @@ struct fetch {
 bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const struct loops *loops,
                 struct err *err);
 
-/* Once no request is left. It stops the loops too, since origins and loops end in turns. */
+/* Once no request is left. It stops the loops too, since that has to come after an origin's own
+ * threads end and before the origin is freed. */
 void fetch_close(struct fetch *fetch, struct loops *loops);
 
 /* Where a bucket really is. Replaces `*bucket` with its name there. */

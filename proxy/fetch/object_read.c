@@ -1,18 +1,20 @@
 #include "proxy/fetch/object_read.h"
 
+#include <assert.h>
+
 #include "proxy/http/byte_range.h"
 
 /* Once the size is known, a tail is a range like any other, and ranges end with the object. */
-static bool fit_to_object(struct job *job) {
-    uint64_t size = job->handle->object.size;
-    if (size == SIZE_UNKNOWN || job->kind == JOB_CONFIRM)
+static bool fit_to_object(struct object_read *read) {
+    uint64_t size = read->handle->object.size;
+    if (size == SIZE_UNKNOWN || read->kind == READ_CONFIRM)
         return true;
-    if (job->kind == JOB_TAIL) {
-        job->kind = JOB_RANGES;
-        if (!array_push(&job->wanted, (struct range){size - min_u64(job->tail, size), size}))
+    if (read->kind == READ_TAIL) {
+        read->kind = READ_RANGES;
+        if (!array_push(&read->wanted, (struct range){size - min_u64(read->tail, size), size}))
             return false;
     }
-    struct ranges *wanted = &job->wanted;
+    struct ranges *wanted = &read->wanted;
     while (wanted->count && wanted->items[wanted->count - 1].start >= size)
         wanted->count--;
     if (wanted->count)
@@ -20,121 +22,125 @@ static bool fit_to_object(struct job *job) {
     return true;
 }
 
-bool job_gather(struct job *job, const struct requester *requester) {
-    struct handle *handle = job->handle;
+bool object_read_gather(struct object_read *read, const struct requester *requester) {
+    struct handle *handle = read->handle;
     handle_consult_cache(handle, requester);
-    if (!fit_to_object(job))
+    if (!fit_to_object(read))
         return false;
-    job->missing.count = 0;
-    for (size_t i = 0; i < job->wanted.count; i++) {
-        struct range range = job->wanted.items[i];
-        if (!extents_add_within(&job->have, &handle->held, range) ||
+    read->missing.count = 0;
+    for (size_t i = 0; i < read->wanted.count; i++) {
+        struct range range = read->wanted.items[i];
+        if (!extents_add_within(&read->have, &handle->held, range) ||
             (handle->version &&
-             !version_recall_parts(handle->version, requester->fetch->cache, range, &job->have)) ||
-            !extents_list_holes(&job->have, range, &job->missing))
+             !version_get_parts(handle->version, requester->fetch->cache, range, &read->have)) ||
+            !extents_list_holes(&read->have, range, &read->missing))
             return false;
     }
     return true;
 }
 
-bool job_needs_origin(const struct job *job) {
-    if (job->handle->object.absent)
+bool object_read_needs_origin(const struct object_read *read) {
+    if (read->handle->object.absent)
         return false;
-    if (job->kind == JOB_CONFIRM)
-        return job->is_doubted || !job->handle->is_confirmed;
-    return job->kind == JOB_TAIL || job->missing.count > 0;
+    if (read->kind == READ_CONFIRM)
+        return read->is_doubted || !read->handle->is_confirmed;
+    return read->kind == READ_TAIL || read->missing.count > 0;
 }
 
-bool job_plan(const struct job *job, const struct requester *requester, struct ranges *reads) {
+bool object_read_plan(const struct object_read *read, const struct requester *requester,
+                      struct ranges *plan) {
     struct coalesce_rule rule = requester->rule;
-    const char *bucket = job->handle->object.bucket;
+    const char *bucket = read->handle->object.bucket;
     if (rule.mode == COALESCE_AUTO)
         rule.speed = upstream_speed(fetch_locate(requester->fetch, &bucket));
-    return job->missing.count == 0 || coalesce(&job->missing, &rule, reads);
+    return read->missing.count == 0 || coalesce(&read->missing, &rule, plan);
 }
 
-static void charge(const struct job *job, struct bill_use *use) {
-    uint64_t paid = ranges_size(&job->paid);
-    if (job->why != PURPOSE_DATA) {
-        *(job->why == PURPOSE_INDEX ? &use->index : &use->ahead) += paid;
+static void charge(const struct object_read *read, struct bill_use *use) {
+    uint64_t paid = ranges_size(&read->paid);
+    if (read->why != PURPOSE_DATA) {
+        *(read->why == PURPOSE_INDEX ? &use->index : &use->ahead) += paid;
         return;
     }
     uint64_t fetched = 0;
-    for (size_t i = 0; i < job->paid.count; i++)
-        fetched += ranges_size_within(&job->missing, job->paid.items[i]);
+    for (size_t i = 0; i < read->paid.count; i++)
+        fetched += ranges_size_within(&read->missing, read->paid.items[i]);
+    assert(fetched <= paid && fetched <= ranges_size(&read->wanted));
     use->fetched += fetched;
     use->gap += paid - fetched;
-    use->cached += ranges_size(&job->wanted) - fetched;
+    use->cached += ranges_size(&read->wanted) - fetched;
 }
 
-static void record(const struct job *job, struct bill *bill) {
-    const struct object *object = &job->handle->object;
+static void record(const struct object_read *read, struct bill *bill) {
+    const struct object *object = &read->handle->object;
     bill_add_round(bill, &(struct bill_round){
                              .bucket = object->bucket,
                              .key = object->key,
                              .object_size = object->size,
-                             .why = job->why,
-                             .cacheable = job->handle->is_immutable,
+                             .why = read->why,
+                             .cacheable = read->handle->is_immutable,
                              .planned = true,
-                             .wanted = job->wanted,
-                             .missing = job->missing,
-                             .read = job->paid,
+                             .wanted = read->wanted,
+                             .missing = read->missing,
+                             .read = read->paid,
                          });
 }
 
 /* What was asked for blindly now has its real bounds. */
-static bool fit_after_reading(struct job *job) {
-    struct ranges beyond = {&(struct range){job->handle->object.size, UINT64_MAX}, 1, 1};
-    bool is_own_tail = job->kind == JOB_TAIL && job->paid.count > 0;
-    if (!fit_to_object(job))
+static bool fit_after_reading(struct object_read *read) {
+    struct ranges beyond = {&(struct range){read->handle->object.size, UINT64_MAX}, 1, 1};
+    bool is_own_tail = read->kind == READ_TAIL && read->paid.count > 0;
+    if (!fit_to_object(read))
         return false;
-    if (is_own_tail && job->wanted.count)
-        return array_push(&job->missing, job->wanted.items[0]);
-    bool overshoots = job->missing.count &&
-                      job->missing.items[job->missing.count - 1].end > job->handle->object.size;
-    return !overshoots || ranges_subtract(&job->missing, &beyond);
+    if (is_own_tail && read->wanted.count)
+        return array_push(&read->missing, read->wanted.items[0]);
+    bool overshoots = read->missing.count &&
+                      read->missing.items[read->missing.count - 1].end > read->handle->object.size;
+    return !overshoots || ranges_subtract(&read->missing, &beyond);
 }
 
-/* A read that was refused as beyond the end, beside another that found a longer object. */
-static bool has_holes(const struct job *job) {
+/* A flight that was refused as beyond the end, beside another that found a longer object. */
+static bool has_holes(const struct object_read *read) {
     struct ranges holes = {0};
     bool is_complete = true;
-    for (size_t i = 0; is_complete && i < job->wanted.count; i++)
-        is_complete = extents_list_holes(&job->have, job->wanted.items[i], &holes) && !holes.count;
+    for (size_t i = 0; is_complete && i < read->wanted.count; i++)
+        is_complete =
+            extents_list_holes(&read->have, read->wanted.items[i], &holes) && !holes.count;
     array_free(&holes);
     return !is_complete;
 }
 
-bool job_settle(struct job *job, const struct requester *requester, struct err *err) {
-    struct handle *handle = job->handle;
+bool object_read_settle(struct object_read *read, const struct requester *requester,
+                        struct err *err) {
+    struct handle *handle = read->handle;
     if (handle->object.absent)
         return true;
-    if (job->is_mixed)
+    if (read->is_mixed)
         return err_changed(err);
-    if (job->found && !handle_confirm(handle, job->found, err))
+    if (read->found && !handle_confirm(handle, read->found, err))
         return false;
     if (handle->object.size == SIZE_UNKNOWN)
-        return job->wanted.count == 0 || err_invalid_range(err);
-    if (!fit_after_reading(job))
+        return read->wanted.count == 0 || err_invalid_range(err);
+    if (!fit_after_reading(read))
         return err_no_memory(err);
-    if (has_holes(job))
+    if (has_holes(read))
         return err_changed(err);
-    if (job->why != PURPOSE_DATA &&
-        !extents_add_within(&handle->held, &job->have, (struct range){0, UINT64_MAX}))
+    if (read->why != PURPOSE_DATA &&
+        !extents_add_within(&handle->held, &read->have, (struct range){0, UINT64_MAX}))
         return err_no_memory(err);
 
-    ranges_normalize(&job->paid);
-    charge(job, &requester->bill->use);
-    if (job->wanted.count)
-        record(job, requester->bill);
+    ranges_normalize(&read->paid);
+    charge(read, &requester->bill->use);
+    if (read->wanted.count)
+        record(read, requester->bill);
     return true;
 }
 
-void job_free(struct job *job) {
-    array_free(&job->wanted);
-    array_free(&job->missing);
-    array_free(&job->paid);
-    extents_free(&job->have);
-    version_release(job->found);
-    job->found = NULL;
+void object_read_free(struct object_read *read) {
+    array_free(&read->wanted);
+    array_free(&read->missing);
+    array_free(&read->paid);
+    extents_free(&read->have);
+    version_release(read->found);
+    read->found = NULL;
 }

@@ -3,42 +3,45 @@
 
 #include "proxy/fetch/requester.h"
 
-enum job_kind {
-    JOB_RANGES,
-    JOB_TAIL,    /* The last `tail` bytes. Becomes JOB_RANGES once the size is known. */
-    JOB_CONFIRM, /* Is the handle's version current? If not, the reply brings the new tail. */
+enum read_kind {
+    READ_RANGES,
+    READ_TAIL,    /* The last `tail` bytes. Becomes READ_RANGES once the size is known. */
+    READ_CONFIRM, /* Is the handle's version current? If not, the reply brings the new tail. */
 };
 
-struct job {
+struct object_read {
     /* Set by the owner; the rest starts zeroed. */
     struct handle *handle;
-    enum job_kind kind;
+    enum read_kind kind;
     enum purpose why;
     struct ranges wanted; /* Normalized. */
     uint64_t tail;
     bool may_merge;  /* With the reads of other requests. */
-    bool is_doubted; /* JOB_CONFIRM: ask the origin, however fresh the version seems. */
+    bool is_doubted; /* READ_CONFIRM: ask the origin, however fresh the version seems. */
 
-    struct extents have;
-    struct ranges missing; /* What needs a read of its own. */
+    struct extents have;   /* After a successful round, all that is wanted. */
+    struct ranges missing; /* What needs a flight of its own. */
 
-    /* Written by the reads that it waits for. */
+    /* Written by the flights that it waits for, under their lock. */
     struct ranges paid;
     struct version *found;
-    uint64_t size_if_beyond; /* As in struct read. */
+    uint64_t size_if_beyond; /* As in struct ranged_get. */
     bool is_mixed;           /* They found different versions. */
 };
 
 /* Collects what is at hand and works out what is missing. False when memory runs out. */
-bool job_gather(struct job *job, const struct requester *requester);
+bool object_read_gather(struct object_read *read, const struct requester *requester);
 
-/* Whether the gathered job needs the origin. */
-bool job_needs_origin(const struct job *job);
+/* Whether the gathered read needs the origin. */
+bool object_read_needs_origin(const struct object_read *read);
 
-/* The reads for what is missing. False when memory runs out. */
-bool job_plan(const struct job *job, const struct requester *requester, struct ranges *reads);
+/* Appends the ranges to ask the origin for, which cover what is missing. False when memory runs
+ * out. */
+bool object_read_plan(const struct object_read *read, const struct requester *requester,
+                      struct ranges *plan);
 
-/* After its reads: checks the version and puts the bytes on the bill. */
-bool job_settle(struct job *job, const struct requester *requester, struct err *err);
+/* Once its flights have landed: checks the version and puts the bytes on the bill. */
+bool object_read_settle(struct object_read *read, const struct requester *requester,
+                        struct err *err);
 
-void job_free(struct job *job);
+void object_read_free(struct object_read *read);

@@ -1,5 +1,6 @@
 #include "proxy/fetch/ranged_get.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -9,29 +10,30 @@
 
 #define USUAL_HEAD (4 * KIB) /* Of a reply. A short body arrives in one step with it. */
 
-static struct read *read_of(struct transfer *transfer) {
-    return CONTAINER_OF(transfer, struct read, transfer);
+static struct ranged_get *get_of(struct transfer *transfer) {
+    return CONTAINER_OF(transfer, struct ranged_get, transfer);
 }
 
-bool read_init(struct read *read, const struct job *job, struct byte_range asked) {
-    const struct handle *handle = job->handle;
-    bool is_confirming = job->kind == JOB_CONFIRM;
-    read->asked = asked;
-    read->pin = arena_string(&read->arena, bytes_str(is_confirming ? "" : handle->object.etag));
-    read->size = is_confirming ? SIZE_UNKNOWN : handle->object.size;
-    read->unless = is_confirming ? version_retain(handle->version) : NULL;
-    return read->pin != NULL;
+bool ranged_get_init(struct ranged_get *get, const struct object_read *read,
+                     struct byte_range asked) {
+    const struct handle *handle = read->handle;
+    bool is_confirming = read->kind == READ_CONFIRM;
+    get->asked = asked;
+    get->pin = arena_string(&get->arena, bytes_str(is_confirming ? "" : handle->object.etag));
+    get->size = is_confirming ? SIZE_UNKNOWN : handle->object.size;
+    get->unless = is_confirming ? version_retain(handle->version) : NULL;
+    return get->pin != NULL;
 }
 
-static bool make_room(struct read *read, struct range range, struct err *err) {
-    if (!read->buffer || read->buffer->len != range_size(range)) {
-        buf_release(read->buffer);
-        read->buffer = buf_new(range_size(range), read->budget, err);
+static bool make_room(struct ranged_get *get, struct range range, struct err *err) {
+    if (!get->buffer || get->buffer->len != range_size(range)) {
+        buf_release(get->buffer);
+        get->buffer = buf_new(range_size(range), get->budget, err);
     }
-    read->got = (struct extent){.range = range};
-    if (read->buffer)
-        read->got.slice = slice_from(read->buffer);
-    return read->buffer != NULL;
+    get->got = (struct extent){.range = range};
+    if (get->buffer)
+        get->got.slice = slice_from(get->buffer);
+    return get->buffer != NULL;
 }
 
 /* An origin may ignore Range and send everything. */
@@ -58,39 +60,39 @@ static bool locate_reply(const struct reply *reply, struct range *sent, uint64_t
 }
 
 /* A copy onto itself keeps the ETag. Only the date then shows that the headers are new. */
-static bool take_not_modified(struct read *read, const struct reply *reply, struct err *err) {
+static bool take_not_modified(struct ranged_get *get, const struct reply *reply, struct err *err) {
     const char *date = header_get(&reply->headers, "last-modified");
     time_t modified;
-    if (date && parse_http_date(date, &modified) && modified != read->unless->modified)
+    if (date && parse_http_date(date, &modified) && modified != get->unless->modified)
         return err_changed(err);
-    read->found = version_retain(read->unless);
-    read->got = (struct extent){.range = {0}};
-    read->position = 0;
+    get->found = version_retain(get->unless);
+    get->got = (struct extent){.range = {0}};
+    get->position = 0;
     return true;
 }
 
 static bool on_head(struct transfer *transfer, const struct reply *reply, struct err *err) {
-    struct read *read = read_of(transfer);
-    version_release(read->found);
-    read->found = NULL;
-    if (reply->status == 304 && read->unless)
-        return take_not_modified(read, reply, err);
+    struct ranged_get *get = get_of(transfer);
+    version_release(get->found);
+    get->found = NULL;
+    if (reply->status == 304 && get->unless)
+        return take_not_modified(get, reply, err);
     struct range sent;
     uint64_t size;
     if (!locate_reply(reply, &sent, &size, err))
         return false;
     /* Not every origin honours If-Match. */
-    if ((*read->pin && !etags_equal(read->pin, header_get(&reply->headers, "etag"))) ||
-        (read->size != SIZE_UNKNOWN && read->size != size))
+    if ((*get->pin && !etags_equal(get->pin, header_get(&reply->headers, "etag"))) ||
+        (get->size != SIZE_UNKNOWN && get->size != size))
         return err_changed(err);
 
-    struct range wanted = byte_range_resolve(read->asked, size);
+    struct range wanted = byte_range_resolve(get->asked, size);
     if (range_size(wanted) && !range_covers(sent, wanted))
         return err_set(err, ERR_ORIGIN, "the origin sent %s when asked for %s",
-                       format_content_range(sent, size).text, format_range(read->asked).text);
-    read->position = sent.start;
-    read->found = version_new(size, &reply->headers, read->dispatched_at, err);
-    return read->found && make_room(read, wanted, err);
+                       format_content_range(sent, size).text, format_range(get->asked).text);
+    get->position = sent.start;
+    get->found = version_new(size, &reply->headers, get->dispatched_at, err);
+    return get->found && make_room(get, wanted, err);
 }
 
 static void fill(struct buf *buffer, size_t at, struct bytes part) {
@@ -100,97 +102,98 @@ static void fill(struct buf *buffer, size_t at, struct bytes part) {
 }
 
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
-    struct read *read = read_of(transfer);
-    struct range arrived = {read->position, read->position + part.len};
-    struct range useful = range_overlap(arrived, read->got.range);
+    struct ranged_get *get = get_of(transfer);
+    struct range arrived = {get->position, get->position + part.len};
+    struct range useful = range_overlap(arrived, get->got.range);
+    assert(range_size(useful) == 0 || range_size(get->got.range) == get->buffer->len);
     if (range_size(useful))
-        fill(read->buffer, useful.start - read->got.range.start,
+        fill(get->buffer, useful.start - get->got.range.start,
              bytes_of(part.ptr + (useful.start - arrived.start), range_size(useful)));
-    read->position = arrived.end;
+    get->position = arrived.end;
     (void)err;
-    return read->position <= read->got.range.end;
+    return get->position <= get->got.range.end;
 }
 
 static bool is_whole(struct transfer *transfer, struct err *err) {
-    const struct read *read = read_of(transfer);
-    return read->position >= read->got.range.end ||
+    const struct ranged_get *get = get_of(transfer);
+    return get->position >= get->got.range.end ||
            err_set(err, ERR_ORIGIN, "the origin's reply ended %" PRIu64 " bytes short",
-                   read->got.range.end - read->position);
+                   get->got.range.end - get->position);
 }
 
 /* 416 says only that the object ends before the range starts; from byte 0, that it is empty. */
-static void take_unsatisfiable(struct read *read, struct err *err) {
-    version_release(read->found);
-    read->found = NULL;
-    read->got = (struct extent){.range = {0}};
-    struct bytes size = bytes_str(header_get(&read->transfer.refusal->headers, "content-range"));
+static void take_unsatisfiable(struct ranged_get *get, struct err *err) {
+    version_release(get->found);
+    get->found = NULL;
+    get->got = (struct extent){.range = {0}};
+    struct bytes size = bytes_str(header_get(&get->transfer.refusal->headers, "content-range"));
     if (bytes_strip(&size, BYTES("bytes */")))
-        bytes_to_u64(size, &read->size_if_beyond);
-    if (read->asked.range.start == 0)
-        read->found = version_new(0, &(struct params){0}, read->dispatched_at, err);
+        bytes_to_u64(size, &get->size_if_beyond);
+    if (get->asked.range.start == 0)
+        get->found = version_new(0, &(struct params){0}, get->dispatched_at, err);
 }
 
 static void on_done(struct transfer *transfer, const struct err *failure) {
-    struct read *read = read_of(transfer);
+    struct ranged_get *get = get_of(transfer);
     if (!transfer->refusal || (failure->status != 412 && failure->status != 416)) {
-        read->finished(read, failure);
+        get->finished(get, failure);
         return;
     }
     struct err err = {0};
-    if (failure->status == 412 || read->size != SIZE_UNKNOWN)
+    if (failure->status == 412 || get->size != SIZE_UNKNOWN)
         (void)err_changed(&err);
     else
-        take_unsatisfiable(read, &err);
-    read->finished(read, err.kind ? &err : NULL);
+        take_unsatisfiable(get, &err);
+    get->finished(get, err.kind ? &err : NULL);
 }
 
-static const struct transfer_events read_events = {on_head, on_body, is_whole, on_done};
+static const struct transfer_events get_events = {on_head, on_body, is_whole, on_done};
 
-void read_assign(struct read *read, const struct requester *payer, const struct handle *handle) {
-    struct arena *arena = &read->arena;
-    struct transfer *transfer = &read->transfer;
+void ranged_get_assign(struct ranged_get *get, const struct requester *payer,
+                       const struct handle *handle) {
+    struct arena *arena = &get->arena;
+    struct transfer *transfer = &get->transfer;
     const char *bucket = handle->object.bucket;
-    transfer->events = &read_events;
+    transfer->events = &get_events;
     transfer->upstream = fetch_locate(payer->fetch, &bucket);
     transfer->loop = payer->loop;
     transfer->bill = bill_retain(payer->bill);
     transfer->may_hedge = true;
-    read->budget = &payer->fetch->budget;
-    read->dispatched_at = clock_monotonic();
+    get->budget = &payer->fetch->budget;
+    get->dispatched_at = clock_monotonic();
 
     struct origin_request *request = &transfer->request;
     request->method = "GET";
     request->step =
-        min_u64(range_size(read->asked.range), transfer_step(read->budget) - USUAL_HEAD) +
-        USUAL_HEAD;
+        min_u64(range_size(get->asked.range), transfer_step(get->budget) - USUAL_HEAD) + USUAL_HEAD;
     request->bucket = arena_string(arena, bytes_str(bucket));
     request->key = arena_string(arena, bytes_str(handle->object.key));
     header_add(&request->query, arena, "versionId", payer->version_id);
-    header_add(&request->headers, arena, "range", format_range(read->asked).text);
+    header_add(&request->headers, arena, "range", format_range(get->asked).text);
     /* A weak ETag would fail If-Match every time; replies are compared with it all the same. */
-    if (*read->pin && !bytes_starts_with(bytes_str(read->pin), BYTES("W/")))
-        header_add(&request->headers, arena, "if-match", read->pin);
-    if (read->unless && *read->unless->etag)
-        header_add(&request->headers, arena, "if-none-match", read->unless->etag);
+    if (*get->pin && !bytes_starts_with(bytes_str(get->pin), BYTES("W/")))
+        header_add(&request->headers, arena, "if-match", get->pin);
+    if (get->unless && *get->unless->etag)
+        header_add(&request->headers, arena, "if-none-match", get->unless->etag);
     requester_identify(payer, request, arena);
 }
 
-void read_start(struct read *read) {
+void ranged_get_start(struct ranged_get *get) {
     struct err err = {0};
     /* Where the length is known, a lack of memory should not cost a call. */
-    if (arena_ok(&read->arena, &err) &&
-        (read->size == SIZE_UNKNOWN ||
-         make_room(read, byte_range_resolve(read->asked, read->size), &err)))
-        transfer_start(&read->transfer);
+    if (arena_ok(&get->arena, &err) &&
+        (get->size == SIZE_UNKNOWN ||
+         make_room(get, byte_range_resolve(get->asked, get->size), &err)))
+        transfer_start(&get->transfer);
     else
-        read->finished(read, &err);
+        get->finished(get, &err);
 }
 
-void read_end(struct read *read) {
-    transfer_end(&read->transfer);
-    bill_release(read->transfer.bill);
-    buf_release(read->buffer);
-    version_release(read->found);
-    version_release(read->unless);
-    arena_free(&read->arena);
+void ranged_get_end(struct ranged_get *get) {
+    transfer_end(&get->transfer);
+    bill_release(get->transfer.bill);
+    buf_release(get->buffer);
+    version_release(get->found);
+    version_release(get->unless);
+    arena_free(&get->arena);
 }

@@ -5,7 +5,7 @@
 #include "proxy/fetch/transfer.h"
 #include "proxy/http/byte_range.h"
 
-struct read {
+struct ranged_get {
     /* What it asks for. */
     struct byte_range asked;
     const char *pin;        /* The ETag for If-Match; "" for none. */
@@ -17,7 +17,7 @@ struct read {
     struct extent got;
     uint64_t size_if_beyond; /* What the origin then said of the size; 0 if nothing. */
 
-    void (*finished)(struct read *, const struct err *failure);
+    void (*finished)(struct ranged_get *, const struct err *failure);
 
     struct budget *budget;
     uint64_t dispatched_at;
@@ -27,14 +27,16 @@ struct read {
     struct arena arena;
 };
 
-/* Sets what a zeroed read asks for. False when memory runs out. */
-bool read_init(struct read *read, const struct job *job, struct byte_range asked);
+/* Sets what a zeroed GET asks for. False when memory runs out. */
+bool ranged_get_init(struct ranged_get *get, const struct object_read *read,
+                     struct byte_range asked);
 
-/* Puts the read on this requester's bill and loop. It needs neither argument afterwards. */
-void read_assign(struct read *read, const struct requester *payer, const struct handle *handle);
+/* Puts it on this requester's bill and loop. It needs neither argument afterwards. */
+void ranged_get_assign(struct ranged_get *get, const struct requester *payer,
+                       const struct handle *handle);
 
 /* On that loop. It may call `finished` before it returns. */
-void read_start(struct read *read);
+void ranged_get_start(struct ranged_get *get);
 
 /* Cancels it if it still runs; then on its loop only. */
-void read_end(struct read *read);
+void ranged_get_end(struct ranged_get *get);

@@ -36,7 +36,7 @@ static bool fits_pin(const struct object *object, const struct version *version)
 void handle_consult_cache(struct handle *handle, const struct requester *requester) {
     if (!handle->version && !requester_is_private(requester) &&
         (handle->is_immutable || handle->is_confirmed || requester->may_use_stale_index)) {
-        struct version *cached = version_recall(requester->fetch->cache, handle->name);
+        struct version *cached = version_get(requester->fetch->cache, handle->name);
         if (cached && fits_pin(&handle->object, cached))
             adopt(handle, cached);
         else

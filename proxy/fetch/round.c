@@ -1,53 +1,88 @@
 #include "proxy/fetch/round.h"
 
-enum round_state round_gather(struct waiter *round, struct err *err) {
-    enum round_state state = ROUND_READY;
-    for (size_t i = 0; i < round->job_count; i++) {
-        if (!job_gather(&round->jobs[i], round->requester)) {
-            (void)err_no_memory(err);
-            return ROUND_FAILED;
-        }
-        if (job_needs_origin(&round->jobs[i]))
-            state = ROUND_NEEDS_ORIGIN;
+#include <assert.h>
+
+#include "proxy/fetch/flights.h"
+
+static bool gather(struct round *round, bool *needs_origin, struct err *err) {
+    for (size_t i = 0; i < round->count; i++) {
+        if (!object_read_gather(&round->reads[i], round->requester))
+            return err_no_memory(err);
+        *needs_origin |= object_read_needs_origin(&round->reads[i]);
     }
-    return state;
+    return true;
 }
 
-bool round_settle(struct waiter *round, struct err *err) {
+static bool settle(struct round *round, struct err *err) {
+    assert(!round->is_waiting);
     if (round->failure.kind != ERR_NONE) {
         if (err->kind == ERR_NONE)
             *err = round->failure;
         return false;
     }
-    for (size_t i = 0; i < round->job_count; i++)
-        if (!job_settle(&round->jobs[i], round->requester, err))
+    for (size_t i = 0; i < round->count; i++)
+        if (!object_read_settle(&round->reads[i], round->requester, err))
             return false;
     return true;
 }
 
-struct blocking_round {
-    struct waiter waiter;
-    sem_t *wakeup;
-};
-
-static void wake_worker(struct waiter *waiter) {
-    sem_post(CONTAINER_OF(waiter, struct blocking_round, waiter)->wakeup);
+static enum round_state begin(struct round *round, bool may_call_origin, struct err *err) {
+    assert(!round->is_waiting);
+    err_clear(&round->failure);
+    bool needs_origin = false;
+    if (!gather(round, &needs_origin, err))
+        return ROUND_FAILED;
+    if (needs_origin && !may_call_origin) {
+        err_record(err, ERR_WOULD_BLOCK, "not cached");
+        return ROUND_FAILED;
+    }
+    round->is_waiting = needs_origin && flights_join(round->requester->fetch->flights, round);
+    if (round->is_waiting)
+        return ROUND_WAITING;
+    return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
 }
 
-bool round_run(struct requester *requester, struct job *jobs, size_t count, bool may_block,
-               struct err *err) {
-    struct blocking_round round = {
-        .waiter = {.requester = requester, .jobs = jobs, .job_count = count, .wake = wake_worker},
-        .wakeup = &requester->wakeup,
-    };
-    enum round_state state = round_gather(&round.waiter, err);
-    if (state != ROUND_NEEDS_ORIGIN)
-        return state == ROUND_READY && round_settle(&round.waiter, err);
-    if (!may_block)
-        return err_set(err, ERR_WOULD_BLOCK, "not cached");
+static void stop_waiting(struct round *round) {
+    flights_leave(round->requester->fetch->flights, round);
+    round->is_waiting = false;
+}
 
-    struct flights *flights = requester->fetch->flights;
-    bool ok = !flights_join(flights, &round.waiter) || requester_sleep(requester, err);
-    flights_leave(flights, &round.waiter);
-    return ok && round_settle(&round.waiter, err);
+static void on_landed(struct task *task) {
+    struct round *round = CONTAINER_OF(task, struct round, landed);
+    struct err err = {0};
+    stop_waiting(round);
+    round->done(round, settle(round, &err) ? NULL : &err);
+}
+
+static void wake_loop(struct round *round) {
+    loop_post(round->requester->loop, &round->landed);
+}
+
+enum round_state round_start(struct round *round, bool may_call_origin, struct err *err) {
+    round->wake = wake_loop;
+    round->landed.run = on_landed;
+    return begin(round, may_call_origin, err);
+}
+
+void round_cancel(struct round *round) {
+    if (!round->is_waiting)
+        return;
+    stop_waiting(round);
+    loop_unpost(round->requester->loop, &round->landed);
+}
+
+static void wake_worker(struct round *round) {
+    sem_post(&round->requester->wakeup);
+}
+
+bool round_run(struct requester *requester, struct object_read *reads, size_t count, bool may_block,
+               struct err *err) {
+    struct round round = {
+        .requester = requester, .reads = reads, .count = count, .wake = wake_worker};
+    enum round_state state = begin(&round, may_block, err);
+    if (state != ROUND_WAITING)
+        return state == ROUND_DONE;
+    bool is_wanted = requester_sleep(requester, err);
+    stop_waiting(&round);
+    return is_wanted && settle(&round, err);
 }

@@ -1,16 +1,36 @@
-/* One round trip: gathers what is at hand, waits for the rest, and settles the jobs. */
+/* The one way to get ranges of objects. A round takes what is at hand, waits for the flights that
+ * bring the rest, checks that the versions agree, and puts the bytes on the request's bill. */
 #pragma once
 
-#include "proxy/fetch/flights.h"
+#include "proxy/fetch/object_read.h"
 
-enum round_state { ROUND_FAILED, ROUND_READY, ROUND_NEEDS_ORIGIN };
+struct round {
+    /* Set by the owner; the rest starts zeroed. Once it is over it may be started again. */
+    struct requester *requester;
+    struct object_read *reads;
+    size_t count;
+    /* Ends a round that had to wait, on the requester's loop. `failure` is NULL on success. */
+    void (*done)(struct round *, const struct err *failure);
 
-/* Takes no lock but the cache's. After ROUND_NEEDS_ORIGIN, go on with flights_join(). */
-enum round_state round_gather(struct waiter *round, struct err *err);
+    bool is_waiting;
+    struct task landed;
 
-/* After ROUND_READY, or after flights_leave(). */
-bool round_settle(struct waiter *round, struct err *err);
+    /* While it waits, these belong to the flights, and so do the reads. */
+    void (*wake)(struct round *); /* On any thread, under their lock, once nothing is awaited. */
+    struct link subscriptions;
+    struct err failure; /* The first. */
+};
 
-/* All of it on a thread that may block, or else ERR_WOULD_BLOCK if the origin is needed. */
-bool round_run(struct requester *requester, struct job *jobs, size_t count, bool may_block,
+enum round_state { ROUND_FAILED, ROUND_DONE, ROUND_WAITING };
+
+/* Call it on the requester's loop. Only ROUND_WAITING is followed by `done`. A round that needs
+ * nothing from the origin takes no lock but the cache's. One that does, and may not call it, fails
+ * with ERR_WOULD_BLOCK. */
+enum round_state round_start(struct round *round, bool may_call_origin, struct err *err);
+
+/* Gives up a round that waits, so that `done` is not called. Accepts any other round too. */
+void round_cancel(struct round *round);
+
+/* A whole round, for straight-line code. With `may_block` it sleeps while the origin is called. */
+bool round_run(struct requester *requester, struct object_read *reads, size_t count, bool may_block,
                struct err *err);

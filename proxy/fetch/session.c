@@ -1,9 +1,10 @@
 #include "proxy/fetch/session.h"
 
 #include "base/text.h"
+#include "proxy/fetch/flights.h"
 #include "proxy/fetch/lister.h"
 #include "proxy/fetch/round.h"
-#include "proxy/fetch/wants.h"
+#include "proxy/http/byte_range.h"
 
 /* About 100 microseconds of inflating. */
 #define LOOP_WORK (64 * KIB)
@@ -66,15 +67,115 @@ bool session_is_wanted(const struct session *session, struct err *err) {
            err_set(err, ERR_CANCELLED, "cancelled");
 }
 
+/* The wants that make one object read: one object and one purpose, and for an object of unknown
+ * size, either its tail or its ranges. */
+struct want_group_key {
+    struct object *object;
+    uint32_t why;
+    uint32_t is_tail;
+};
+
+struct want_groups {
+    struct object_read *reads;
+    struct want_group_key *keys;
+    size_t count;
+    struct map by_key;
+};
+
+static struct range resolve(const struct want *want) {
+    return byte_range_resolve((struct byte_range){want->range, want->from_end}, want->object->size);
+}
+
+static struct object_read *read_for(struct want_groups *groups, struct want_group_key key) {
+    struct object_read *read = map_get(&groups->by_key, bytes_of(&key, sizeof key));
+    if (read)
+        return read;
+    groups->keys[groups->count] = key;
+    read = &groups->reads[groups->count];
+    *read = (struct object_read){.handle = handle_of(key.object),
+                                 .kind = key.is_tail ? READ_TAIL : READ_RANGES,
+                                 .why = (enum purpose)key.why};
+    return map_put(&groups->by_key, bytes_of(&groups->keys[groups->count++], sizeof key), read)
+               ? read
+               : NULL;
+}
+
+static bool add_want(struct want_groups *groups, const struct want *want) {
+    bool is_tail = want->from_end && want->object->size == SIZE_UNKNOWN;
+    struct object_read *read =
+        read_for(groups, (struct want_group_key){want->object, want->why, is_tail});
+    if (read && is_tail)
+        read->tail = max_u64(read->tail, range_size(want->range));
+    return read && (is_tail || array_push(&read->wanted, resolve(want)));
+}
+
+static bool groups_init(struct want_groups *groups, const struct want *wants, size_t count,
+                        struct err *err) {
+    size_t most = 1;
+    for (size_t i = 1; i < count; i++)
+        most += wants[i].object != wants[i - 1].object || wants[i].why != wants[i - 1].why ||
+                wants[i].from_end != wants[i - 1].from_end;
+    *groups = (struct want_groups){.reads = calloc(most, sizeof *groups->reads),
+                                   .keys = calloc(most, sizeof *groups->keys)};
+    bool ok = groups->reads && groups->keys;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_want(groups, &wants[i]);
+    for (size_t i = 0; ok && i < groups->count; i++)
+        ranges_normalize(&groups->reads[i].wanted);
+    return ok || err_no_memory(err);
+}
+
+static void groups_free(struct want_groups *groups) {
+    for (size_t i = 0; i < groups->count; i++)
+        object_read_free(&groups->reads[i]);
+    free(groups->reads);
+    free(groups->keys);
+    map_free(&groups->by_key);
+}
+
+static bool fill_want(const struct want_groups *groups, struct want *want, struct budget *budget,
+                      struct err *err) {
+    if (want->object->absent || want->object->size == SIZE_UNKNOWN)
+        return true;
+    struct want_group_key key = {want->object, want->why, want->from_end};
+    const struct object_read *read = map_get(&groups->by_key, bytes_of(&key, sizeof key));
+    key.is_tail = false;
+    if (!read)
+        read = map_get(&groups->by_key, bytes_of(&key, sizeof key));
+    want->range = resolve(want);
+    want->from_end = false;
+    return extents_take(&read->have, want->range, budget, &want->got, err);
+}
+
 static bool read_wants(struct store *store, struct want *wants, size_t count, struct err *err) {
     struct session *session = session_of(store);
-    return session_is_wanted(session, err) &&
-           wants_read(&session->requester, wants, count, may_block(session), err);
+    struct requester *requester = &session->requester;
+    for (size_t i = 0; i < count; i++)
+        wants[i].got = (struct slice){0};
+    if (!session_is_wanted(session, err))
+        return false;
+    struct want_groups groups;
+    bool ok = groups_init(&groups, wants, count, err) &&
+              round_run(requester, groups.reads, groups.count, may_block(session), err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = fill_want(&groups, &wants[i], &requester->fetch->budget, err);
+    if (!ok)
+        wants_release(wants, count);
+    groups_free(&groups);
+    return ok;
 }
 
 static bool plan_wants(struct store *store, const struct want *wants, size_t count,
-                       struct ranges *reads, struct err *err) {
-    return wants_plan(&session_of(store)->requester, wants, count, reads, err);
+                       struct ranges *plan, struct err *err) {
+    const struct requester *requester = &session_of(store)->requester;
+    struct want_groups groups;
+    bool ok = groups_init(&groups, wants, count, err);
+    for (size_t i = 0; ok && i < groups.count; i++)
+        ok = (object_read_gather(&groups.reads[i], requester) &&
+              object_read_plan(&groups.reads[i], requester, plan)) ||
+             err_no_memory(err);
+    groups_free(&groups);
+    return ok;
 }
 
 static bool list(struct store *store, struct listing *listings, size_t count, struct arena *arena,
@@ -96,8 +197,8 @@ static void select_blocks(struct store *store, uint64_t blocks, uint64_t bytes) 
     use->selected += bytes;
 }
 
-static void record_recalled(struct session *session) {
-    struct bill_round *round = &session->recalled;
+static void bill_decoded_hits(struct session *session) {
+    struct bill_round *round = &session->decoded_hits;
     ranges_normalize(&round->wanted);
     if (round->wanted.count)
         bill_add_round(session->requester.bill, round);
@@ -105,11 +206,11 @@ static void record_recalled(struct session *session) {
 }
 
 /* The bytes that a hit saved reading. An opened file stands for its tail. */
-static void note_recalled(struct session *session, const struct want *source, enum form form) {
+static void add_decoded_hit(struct session *session, const struct want *source, enum form form) {
     const struct handle *handle = handle_of(source->object);
-    struct bill_round *round = &session->recalled;
+    struct bill_round *round = &session->decoded_hits;
     if (round->key != handle->object.key || round->why != source->why)
-        record_recalled(session);
+        bill_decoded_hits(session);
     struct range range = source->range;
     if (source->from_end || range.end > handle->object.size)
         range = (struct range){0, handle->object.size};
@@ -147,7 +248,7 @@ static struct shared *get_decoded(struct store *store, const struct want *source
     if (value && source->why == PURPOSE_DATA)
         bill->use.cached += range_size(source->range);
     if (value && bill->keeps_rounds)
-        note_recalled(session, source, form);
+        add_decoded_hit(session, source, form);
     return value;
 }
 
@@ -211,8 +312,8 @@ void session_init(struct session *session, struct fetch *fetch, struct loop *loo
 }
 
 void session_reset(struct session *session) {
-    record_recalled(session);
-    array_free(&session->recalled.wanted);
+    bill_decoded_hits(session);
+    array_free(&session->decoded_hits.wanted);
     size_t position = 0;
     for (struct handle *handle; (handle = map_next(&session->handles, &position));)
         handle_release(handle);
@@ -228,22 +329,22 @@ void session_free(struct session *session) {
 
 bool session_confirm(struct session *session, struct err *err) {
     struct {
-        ARRAY_OF(struct job);
-    } jobs = {0};
+        ARRAY_OF(struct object_read);
+    } reads = {0};
     bool ok = true;
     size_t position = 0;
     for (struct handle *handle; ok && (handle = map_next(&session->handles, &position));)
         if (handle->version && !handle->is_confirmed)
-            ok = array_push(&jobs, (struct job){.handle = handle,
-                                                .kind = JOB_CONFIRM,
-                                                .why = PURPOSE_INDEX,
-                                                .tail = session->store.tail_size}) ||
+            ok = array_push(&reads, (struct object_read){.handle = handle,
+                                                         .kind = READ_CONFIRM,
+                                                         .why = PURPOSE_INDEX,
+                                                         .tail = session->store.tail_size}) ||
                  err_no_memory(err);
-    ok = ok && (jobs.count == 0 ||
-                round_run(&session->requester, jobs.items, jobs.count, may_block(session), err));
-    for (size_t i = 0; i < jobs.count; i++)
-        job_free(&jobs.items[i]);
-    array_free(&jobs);
+    ok = ok && (reads.count == 0 ||
+                round_run(&session->requester, reads.items, reads.count, may_block(session), err));
+    for (size_t i = 0; i < reads.count; i++)
+        object_read_free(&reads.items[i]);
+    array_free(&reads);
     return ok;
 }
 

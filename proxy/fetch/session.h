@@ -11,8 +11,8 @@ struct session {
     const struct client *client; /* Whose scope binds every read; NULL for no limit. */
 
     struct map handles;
-    struct handle *first;       /* The first object that it named. */
-    struct bill_round recalled; /* A run of decoded-cache hits that is not on the bill yet. */
+    struct handle *first;           /* The first object that it named. */
+    struct bill_round decoded_hits; /* A run of them that is not on the bill yet. */
     struct arena arena;
 };
 

@@ -1,5 +1,7 @@
 #include "proxy/fetch/transfer.h"
 
+#include <assert.h>
+
 #include "base/clock.h"
 #include "base/map.h"
 
@@ -217,6 +219,8 @@ static const struct call_events attempt_events = {on_sent, on_uploaded, on_head,
 
 /* The one place where an origin is called. */
 static bool call_origin(struct transfer *transfer, struct attempt *attempt, struct err *err) {
+    assert(transfer->bill && !attempt->call);
+    assert(transfer->calls == 0 || may_repeat(transfer));
     *attempt = (struct attempt){.listener.events = &attempt_events, .transfer = transfer};
     attempt->call = origin_call(transfer->upstream->origin, transfer->loop, &transfer->request,
                                 &attempt->listener, err);

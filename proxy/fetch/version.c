@@ -45,7 +45,7 @@ bool versions_equal(const struct version *a, const struct version *b) {
            (*a->etag || a->modified == b->modified);
 }
 
-struct version *version_recall(struct cache *cache, struct bytes name) {
+struct version *version_get(struct cache *cache, struct bytes name) {
     return (struct version *)cache_get(cache, name);
 }
 
@@ -64,7 +64,7 @@ static bool is_described_alike(const struct version *a, const struct version *b)
 
 struct version *version_learn(struct cache *cache, struct bytes name, struct version *seen,
                               uint64_t sent_at) {
-    struct version *known = version_recall(cache, name);
+    struct version *known = version_get(cache, name);
     bool is_newest = !known || atomic_load(&known->confirmed_at) <= sent_at;
     if (known && versions_equal(known, seen) && is_described_alike(known, seen)) {
         if (is_newest)
@@ -93,8 +93,8 @@ static void forget_evicted(struct version *version, struct cache *cache, struct 
     extents_remove(parts, kept, next - kept);
 }
 
-void version_keep_part(struct version *version, struct cache *cache, const struct extent *part,
-                       enum retention retention) {
+void version_put_part(struct version *version, struct cache *cache, const struct extent *part,
+                      enum retention retention) {
     struct part_key key = part_key(version, KEY_PART, 0, part->range);
     cache_put(cache, bytes_of(&key, sizeof key), part->slice.owner, retention);
 
@@ -111,8 +111,8 @@ void version_keep_part(struct version *version, struct cache *cache, const struc
     pthread_mutex_unlock(&version->lock);
 }
 
-bool version_recall_parts(struct version *version, struct cache *cache, struct range range,
-                          struct extents *have) {
+bool version_get_parts(struct version *version, struct cache *cache, struct range range,
+                       struct extents *have) {
     const struct extents *parts = &version->parts;
     bool ok = true;
     pthread_mutex_lock(&version->lock);

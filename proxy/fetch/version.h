@@ -42,19 +42,20 @@ static inline void version_release(struct version *version) {
 bool versions_equal(const struct version *a, const struct version *b);
 
 /* `name` starts with KEY_VERSION. Both return a new reference. */
-struct version *version_recall(struct cache *cache, struct bytes name);
+struct version *version_get(struct cache *cache, struct bytes name);
 
 /* Records that `seen` was current at `sent_at`. Returns the cache's equal of it, if there is one,
- * so that the parts stay together. Callers take turns. */
+ * so that the parts stay together. Call it under the flights' lock: it reads the cache and then
+ * writes it, and nobody may do so in between. */
 struct version *version_learn(struct cache *cache, struct bytes name, struct version *seen,
                               uint64_t sent_at);
 
-void version_keep_part(struct version *version, struct cache *cache, const struct extent *part,
-                       enum retention retention);
+void version_put_part(struct version *version, struct cache *cache, const struct extent *part,
+                      enum retention retention);
 
 /* Adds the cached parts that meet `range` to `have`. False when memory runs out. */
-bool version_recall_parts(struct version *version, struct cache *cache, struct range range,
-                          struct extents *have);
+bool version_get_parts(struct version *version, struct cache *cache, struct range range,
+                       struct extents *have);
 
 /* The cache key of a part, or of what was decoded from it. */
 struct part_key {
