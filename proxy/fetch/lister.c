@@ -1,6 +1,6 @@
 #include "proxy/fetch/lister.h"
 
-#include "proxy/fetch/exchange.h"
+#include "proxy/fetch/buffered_transfer.h"
 #include "proxy/http/headers.h"
 #include "proxy/http/listing.h"
 
@@ -43,16 +43,16 @@ static bool take_page(struct lister *lister, struct pager *pager, struct bytes p
 
 static bool read_pages(struct lister *lister, struct err *err) {
     struct arena scratch = {0};
-    struct exchange *exchanges = arena_alloc(&scratch, lister->active, sizeof *exchanges);
-    if (!exchanges)
+    struct buffered_transfer *pages = arena_alloc(&scratch, lister->active, sizeof *pages);
+    if (!pages)
         return err_no_memory(err);
     for (size_t i = 0; i < lister->active; i++)
-        ask_for_page(lister, &lister->pagers[i], &exchanges[i].transfer.request, &scratch);
-    bool ok =
-        arena_ok(&scratch, err) && exchanges_run(lister->requester, exchanges, lister->active, err);
+        ask_for_page(lister, &lister->pagers[i], &pages[i].transfer.request, &scratch);
+    bool ok = arena_ok(&scratch, err) &&
+              buffered_transfers_run(lister->requester, pages, lister->active, err);
     for (size_t i = 0; i < lister->active; i++) {
-        ok = ok && take_page(lister, &lister->pagers[i], text_bytes(&exchanges[i].body), err);
-        text_free(&exchanges[i].body);
+        ok = ok && take_page(lister, &lister->pagers[i], text_bytes(&pages[i].body), err);
+        text_free(&pages[i].body);
     }
     arena_free(&scratch);
     return ok;

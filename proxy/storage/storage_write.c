@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "proxy/auth/sigv4.h"
-#include "proxy/fetch/exchange.h"
+#include "proxy/fetch/buffered_transfer.h"
 #include "proxy/storage/local_file.h"
 #include "proxy/storage/storage_state.h"
 
@@ -31,14 +31,15 @@ static bool write_to_s3(struct storage *storage, const char *key, struct file_up
                         struct err *err) {
     struct storage_state *state = storage_state_of(storage);
     for (unsigned attempt = 0;; attempt++) {
-        struct exchange exchange = {.transfer.request = {.method = file ? "PUT" : "DELETE",
-                                                         .bucket = storage->bucket,
-                                                         .key = key,
-                                                         .upload = file ? &file->upload : NULL}};
+        struct buffered_transfer buffered = {
+            .transfer.request = {.method = file ? "PUT" : "DELETE",
+                                 .bucket = storage->bucket,
+                                 .key = key,
+                                 .upload = file ? &file->upload : NULL}};
         if (file)
             file->position = 0;
-        bool ok = exchanges_run(&state->session.requester, &exchange, 1, err);
-        text_free(&exchange.body);
+        bool ok = buffered_transfers_run(&state->session.requester, &buffered, 1, err);
+        text_free(&buffered.body);
         if (ok || (!file && err->kind == ERR_NOT_FOUND)) {
             err_clear(err);
             return true;

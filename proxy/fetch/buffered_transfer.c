@@ -1,28 +1,28 @@
-#include "proxy/fetch/exchange.h"
+#include "proxy/fetch/buffered_transfer.h"
 
 #include "base/units.h"
 
 #define MAX_REPLY (64 * MIB)
 
-struct exchanges {
+struct transfer_group {
     struct requester *requester;
-    struct exchange *items;
+    struct buffered_transfer *items;
     size_t count, unfinished;
     struct err failure;
 };
 
-static struct exchange *exchange_of(struct transfer *transfer) {
-    return CONTAINER_OF(transfer, struct exchange, transfer);
+static struct buffered_transfer *buffered_of(struct transfer *transfer) {
+    return CONTAINER_OF(transfer, struct buffered_transfer, transfer);
 }
 
 static bool on_head(struct transfer *transfer, const struct reply *reply, struct err *err) {
     (void)reply, (void)err;
-    exchange_of(transfer)->body.len = 0;
+    buffered_of(transfer)->body.len = 0;
     return true;
 }
 
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
-    struct text *body = &exchange_of(transfer)->body;
+    struct text *body = &buffered_of(transfer)->body;
     text_put(body, part);
     return text_ok(body, err) &&
            (body->len <= MAX_REPLY ||
@@ -30,25 +30,25 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
 }
 
 static void on_done(struct transfer *transfer, const struct err *failure) {
-    struct exchanges *group = exchange_of(transfer)->group;
+    struct transfer_group *group = buffered_of(transfer)->group;
     if (failure && group->failure.kind == ERR_NONE)
         group->failure = *failure;
     if (--group->unfinished == 0)
         sem_post(&group->requester->wakeup);
 }
 
-static const struct transfer_events exchange_events = {
+static const struct transfer_events buffered_events = {
     .head = on_head, .body = on_body, .done = on_done};
 
 static void start_all(void *argument) {
-    struct exchanges *group = argument;
+    struct transfer_group *group = argument;
     struct requester *requester = group->requester;
     for (size_t i = 0; i < group->count; i++) {
-        struct exchange *exchange = &group->items[i];
-        struct transfer *transfer = &exchange->transfer;
-        exchange->group = group;
-        exchange->body.budget = &requester->fetch->budget;
-        transfer->events = &exchange_events;
+        struct buffered_transfer *buffered = &group->items[i];
+        struct transfer *transfer = &buffered->transfer;
+        buffered->group = group;
+        buffered->body.budget = &requester->fetch->budget;
+        transfer->events = &buffered_events;
         transfer->upstream = fetch_locate(requester->fetch, &transfer->request.bucket);
         transfer->loop = requester->loop;
         transfer->bill = requester->bill;
@@ -57,14 +57,14 @@ static void start_all(void *argument) {
 }
 
 static void end_all(void *argument) {
-    struct exchanges *group = argument;
+    struct transfer_group *group = argument;
     for (size_t i = 0; i < group->count; i++)
         transfer_end(&group->items[i].transfer);
 }
 
-bool exchanges_run(struct requester *requester, struct exchange *items, size_t count,
-                   struct err *err) {
-    struct exchanges group = {
+bool buffered_transfers_run(struct requester *requester, struct buffered_transfer *items,
+                            size_t count, struct err *err) {
+    struct transfer_group group = {
         .requester = requester, .items = items, .count = count, .unfinished = count};
     loop_call(requester->loop, start_all, &group);
     bool ok = requester_sleep(requester, err);

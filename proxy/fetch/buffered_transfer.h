@@ -4,12 +4,12 @@
 #include "proxy/fetch/requester.h"
 #include "proxy/fetch/transfer.h"
 
-struct exchange {
-    struct transfer transfer; /* The owner zeroes the exchange and sets `transfer.request`. */
+struct buffered_transfer {
+    struct transfer transfer; /* The owner zeroes it all and sets `transfer.request`. */
     struct text body;         /* The owner frees it. */
-    struct exchanges *group;
+    struct transfer_group *group;
 };
 
 /* Runs them side by side and waits for all. The first failure is the result. */
-bool exchanges_run(struct requester *requester, struct exchange *items, size_t count,
-                   struct err *err);
+bool buffered_transfers_run(struct requester *requester, struct buffered_transfer *items,
+                            size_t count, struct err *err);
