@@ -1,10 +1,13 @@
 #include "cli/command.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/escape.h"
 #include "base/log.h"
+#include "base/units.h"
 
 enum { HELP_COLUMN = 30, HELP_WIDTH = 100 };
 
@@ -48,6 +51,18 @@ static void print_help(const struct command *command, const struct flag_group *g
             print_flag(flag);
     }
     printf("\nExamples:\n%s", command->examples);
+}
+
+/* A command puts its groups together as it runs, so only command_parse() ever sees them. While this
+ * is set, the help goes here and is not printed. */
+static struct help_reader *help_reader;
+
+void command_describe(const struct command *command, const char *mode, struct help_reader *reader) {
+    const char *with_mode[] = {command->name, mode, "--help", NULL};
+    const char *without[] = {command->name, "--help", NULL};
+    help_reader = reader;
+    command->run(mode ? 3 : 2, (char **)(mode ? with_mode : without));
+    help_reader = NULL;
 }
 
 /* Reads the flag in a word such as `--name` or `--name=value`. */
@@ -109,7 +124,10 @@ bool command_parse(const struct command *command, int argc, char **argv,
         } else if (strcmp(word, "--") == 0) {
             flags_ended = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            print_help(command, groups);
+            if (help_reader)
+                help_reader->read(help_reader, command, groups);
+            else
+                print_help(command, groups);
             *status = EXIT_DONE;
             return false;
         } else {
@@ -121,4 +139,53 @@ bool command_parse(const struct command *command, int argc, char **argv,
     if (!ok)
         *status = command_misused(command, "%s", err.msg);
     return ok;
+}
+
+bool flag_switch(void *field, const char *text, struct err *err) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (bytes_is_nocase(bytes_trim(bytes_str(text)), words[i])) {
+            *(bool *)field = i % 2;
+            return true;
+        }
+    }
+    return err_set(err, ERR_INVALID, "%s is neither true nor false", quoted(bytes_str(text)).text);
+}
+
+bool flag_string(void *field, const char *text, struct err *err) {
+    (void)err;
+    *(const char **)field = text;
+    return true;
+}
+
+bool flag_strings(void *field, const char *text, struct err *err) {
+    struct strings *strings = field;
+    return array_push(strings, text) || err_no_memory(err);
+}
+
+bool flag_size(void *field, const char *text, struct err *err) {
+    return parse_size(bytes_str(text), field, err);
+}
+
+bool flag_duration(void *field, const char *text, struct err *err) {
+    return parse_duration(bytes_str(text), field, err);
+}
+
+bool flag_count(void *field, const char *text, struct err *err) {
+    return parse_count(bytes_str(text), field, err);
+}
+
+bool flag_unsigned(void *field, const char *text, struct err *err) {
+    uint64_t count;
+    if (!parse_count(bytes_str(text), &count, err))
+        return false;
+    if (count > INT_MAX)
+        return err_set(err, ERR_INVALID, "%s is too large", text);
+    *(unsigned *)field = (unsigned)count;
+    return true;
+}
+
+bool flag_positive(void *field, const char *text, struct err *err) {
+    return flag_unsigned(field, text, err) &&
+           (*(unsigned *)field > 0 || err_set(err, ERR_INVALID, "must be at least 1"));
 }

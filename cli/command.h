@@ -13,10 +13,11 @@ enum exit_status {
 
 struct command {
     const char *name;
-    const char *summary;               /* One line, for the list of commands. */
-    const char *usage;                 /* What follows "keyhole NAME". */
-    const char *description;           /* Whole lines, for --help. */
-    const char *examples;              /* Whole lines, indented by two. */
+    const char *summary;     /* One line, for the list of commands. */
+    const char *usage;       /* What follows "keyhole NAME". */
+    const char *description; /* Whole lines, for --help. */
+    const char *examples;    /* Whole lines, indented by two. */
+    const char *mode;        /* A flag that gives it other flags and another help, or NULL. */
     int (*run)(int argc, char **argv); /* argv[0] is the command's name. */
 };
 
@@ -52,6 +53,15 @@ struct flag_group {
  * why the usage is wrong. The caller frees `operands` either way. */
 bool command_parse(const struct command *command, int argc, char **argv,
                    const struct flag_group *groups, struct strings *operands, int *status);
+
+/* Is given what --help would print. The groups are valid only during the call; their flags stay. */
+struct help_reader {
+    void (*read)(struct help_reader *, const struct command *, const struct flag_group *groups);
+};
+
+/* Runs the command as far as its help, in `mode` if that is not NULL. Call it on the main thread.
+ */
+void command_describe(const struct command *command, const char *mode, struct help_reader *reader);
 
 /* Both print a line and return the exit status. */
 PRINTF_LIKE(2) int command_misused(const struct command *command, const char *format, ...);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/command.h"
+#include "cli/manual/manual.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "commands.inc"
@@ -16,13 +16,11 @@ static const struct command *const commands[] = {
 };
 
 static void print_commands(FILE *out) {
-    fputs("Usage: keyhole COMMAND [FLAG]...\n\n"
-          "An S3 read proxy that seeks Hudi metadata HFiles by key, and says what each request\n"
-          "cost.\n\nCommands:\n",
-          out);
+    fputs("Usage: keyhole COMMAND [FLAG]...\n\n" PROGRAM_DESCRIPTION "\nCommands:\n", out);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
-    fputs("\n'keyhole COMMAND --help' describes one; 'keyhole --version' prints the version.\n\n"
+    fputs("\n'keyhole COMMAND --help' describes one; 'keyhole --version' prints the version.\n"
+          "'keyhole --generate man|bash|zsh|fish' prints the man page or a shell's completions.\n\n"
           "Examples:\n"
           "  keyhole serve --origin ./data\n"
           "  keyhole get s3://lake/index.hfile --key rider-A\n",
@@ -43,6 +41,8 @@ static int run(int argc, char **argv) {
         puts("keyhole " KEYHOLE_VERSION);
         return EXIT_DONE;
     }
+    if (bytes_is(word, "--generate"))
+        return manual_generate(argv[2], commands);
     for (const struct command *const *command = commands; *command; command++)
         if (bytes_is(word, (*command)->name))
             return (*command)->run(argc - 1, argv + 1);

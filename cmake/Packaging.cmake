@@ -10,14 +10,16 @@ install(FILES packaging/systemd/keyhole.service DESTINATION lib/systemd/system)
 install(FILES packaging/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME keyhole.conf)
 install(FILES packaging/systemd/keyhole.env DESTINATION ${CMAKE_INSTALL_DATADIR}/keyhole)
 
-# The man page and the completions come from the program's own --help, each time that it is linked.
+# The program prints its own man page and completions, each time that it is linked.
 if(NOT CMAKE_CROSSCOMPILING)
-  set(generated ${PROJECT_BINARY_DIR}/from-help)
-  file(GLOB generator packaging/from-help/*)
-  set_property(TARGET keyhole APPEND PROPERTY LINK_DEPENDS ${generator})
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
   add_custom_command(TARGET keyhole POST_BUILD VERBATIM
-                     COMMAND sh ${PROJECT_SOURCE_DIR}/packaging/from-help/generate
-                             $<TARGET_FILE:keyhole> ${generated})
+                     COMMAND keyhole --generate man > ${generated}/keyhole.1
+                     COMMAND gzip -9nf ${generated}/keyhole.1
+                     COMMAND keyhole --generate bash > ${generated}/keyhole.bash
+                     COMMAND keyhole --generate zsh > ${generated}/keyhole.zsh
+                     COMMAND keyhole --generate fish > ${generated}/keyhole.fish)
 
   install(FILES ${generated}/keyhole.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES ${generated}/keyhole.bash RENAME keyhole

@@ -125,5 +125,6 @@ const struct command sample_command = {
         "With --table it writes a whole table's metadata: see keyhole sample --table --help.\n",
     .examples = "  keyhole sample data/lake/index.hfile --count 1000000 --keys-out keys.txt\n"
                 "  keyhole sample small-blocks.hfile --block-size 16KiB --codec zstd\n",
+    .mode = "--table",
     .run = run,
 };
