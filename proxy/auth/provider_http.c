@@ -9,7 +9,7 @@
 #include "proxy/auth/providers.h"
 #include "proxy/auth/sigv4.h"
 #include "proxy/http/address.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 
 enum { CONNECT_SECONDS = 3, CALL_SECONDS = 10 };
 

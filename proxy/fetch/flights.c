@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "proxy/fetch/ranged_get.h"
-#include "proxy/http/conditions.h"
+#include "proxy/http/headers.h"
 
 struct flights {
     struct fetch *fetch;

@@ -2,7 +2,7 @@
 
 #include "proxy/fetch/buffered_transfer.h"
 #include "proxy/http/headers.h"
-#include "proxy/http/listing.h"
+#include "proxy/http/s3_xml.h"
 
 /* One listing under way. */
 struct pager {

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
 
 /* Once the size is known, a tail is a range like any other, and ranges end with the object. */
 static bool fit_to_object(struct object_read *read) {

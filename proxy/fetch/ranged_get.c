@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
-#include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
 
 #define USUAL_HEAD (4 * KIB) /* Of a reply. A short body arrives in one step with it. */

@@ -3,7 +3,7 @@
 
 #include "proxy/fetch/object_read.h"
 #include "proxy/fetch/transfer.h"
-#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
 
 struct ranged_get {
     /* What it asks for. */

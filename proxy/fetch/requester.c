@@ -1,6 +1,5 @@
 #include "proxy/fetch/requester.h"
 
-#include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
 
 void requester_identify(const struct requester *requester, struct origin_request *request,

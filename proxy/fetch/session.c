@@ -4,7 +4,7 @@
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/lister.h"
 #include "proxy/fetch/round.h"
-#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
 
 /* About 100 microseconds of inflating. */
 #define LOOP_WORK (64 * KIB)

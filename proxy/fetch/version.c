@@ -1,7 +1,6 @@
 #include "proxy/fetch/version.h"
 
 #include "base/clock.h"
-#include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
 
 static void finish_version(struct shared *shared) {

@@ -1,6 +1,6 @@
 #include "proxy/front/bucket_filter.h"
 
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 
 struct bucket_filter {
     const struct client *client;

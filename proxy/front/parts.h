@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "proxy/fetch/extents.h"
-#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
 
 struct parts {
     /* In the order asked, each shrinking as it is sent. An unsatisfiable one is empty. */

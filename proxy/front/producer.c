@@ -1,6 +1,6 @@
 #include "proxy/front/producer.h"
 
-#include "proxy/http/conditions.h"
+#include "proxy/http/headers.h"
 #include "seek/lookup.h"
 
 #define FIRST_PART (8 * MIB)

@@ -4,7 +4,6 @@
 #include "proxy/front/bucket_filter.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/response.h"
-#include "proxy/http/byte_range.h"
 #include "proxy/http/headers.h"
 
 /* A body up to this size arrives whole before the headers go, so that they are final and a failure

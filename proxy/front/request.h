@@ -3,7 +3,7 @@
 
 #include "proxy/auth/verify.h"
 #include "proxy/front/front.h"
-#include "proxy/http/conditions.h"
+#include "proxy/http/headers.h"
 
 struct request;
 

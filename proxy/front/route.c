@@ -10,7 +10,7 @@
 #include "proxy/front/relay.h"
 #include "proxy/front/response.h"
 #include "proxy/front/write.h"
-#include "proxy/http/listing.h"
+#include "proxy/http/s3_xml.h"
 #include "seek/lookup.h"
 
 static const char *copy_header(struct request *request, const char *value) {

@@ -6,7 +6,7 @@
 #include "base/escape.h"
 #include "proxy/front/parse.h"
 #include "proxy/http/headers.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 
 enum { MOST_KEYS_A_BATCH = 1000 };
 

@@ -5,11 +5,8 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "proxy/http/byte_range.h"
-#include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
-#include "proxy/http/listing.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 #include "proxy/origin/folder_list.h"
 
 static bool check_bucket(const struct folder_root *root, const char *bucket, struct err *err) {

@@ -11,8 +11,7 @@
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/text.h"
-#include "proxy/http/listing.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 
 /* Is shown the files of a bucket in the byte order of their keys. */
 struct folder_walker {

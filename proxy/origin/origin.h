@@ -6,7 +6,7 @@
 #include "meter/bill.h"
 #include "proxy/config.h"
 #include "proxy/event/loop.h"
-#include "proxy/http/s3_error.h"
+#include "proxy/http/s3_xml.h"
 
 #define LENGTH_UNKNOWN UINT64_MAX
 

@@ -1,7 +1,5 @@
 /* The origin's XML: a page of a listing, or an error. The input is a prefix, then the document. */
-#include "proxy/http/listing.h"
-#include "proxy/http/s3_error.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 #include "tests/fuzz/support/fuzz.h"
 
 void fuzz_seeds(void) {

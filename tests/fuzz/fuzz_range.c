@@ -1,5 +1,5 @@
 /* The Range and Content-Range headers. The input is one header's value. */
-#include "proxy/http/byte_range.h"
+#include "proxy/http/headers.h"
 #include "tests/fuzz/support/fuzz.h"
 
 void fuzz_seeds(void) {

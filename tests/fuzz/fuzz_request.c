@@ -2,8 +2,7 @@
 #include <microhttpd.h>
 
 #include "proxy/front/parse.h"
-#include "proxy/http/s3_error.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 #include "tests/fuzz/support/fuzz.h"
 
 void fuzz_seeds(void) {

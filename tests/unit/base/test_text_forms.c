@@ -8,7 +8,7 @@
 #include "base/escape.h"
 #include "base/params.h"
 #include "base/saved_text.h"
-#include "proxy/http/xml.h"
+#include "proxy/http/s3_xml.h"
 #include "tests/unit/support/dice.h"
 
 typedef void writer(struct text *, struct bytes);

@@ -4,11 +4,8 @@
 
 #include "base/units.h"
 #include "proxy/http/address.h"
-#include "proxy/http/byte_range.h"
-#include "proxy/http/conditions.h"
 #include "proxy/http/headers.h"
-#include "proxy/http/listing.h"
-#include "proxy/http/s3_error.h"
+#include "proxy/http/s3_xml.h"
 
 /* `expected` is the Content-Range of each range in 10,000 bytes, with a bar after it. */
 static void assert_selects(const char *header, const char *expected) {
