@@ -1,6 +1,6 @@
 #include "audit/findings.h"
 
-#include "meter/figures.h"
+#include "audit/figures.h"
 
 /* Below these a pattern is ordinary. docs/auditing.md repeats them. */
 enum {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "audit/figures.h"
 #include "audit/report/content.h"
-#include "meter/figures.h"
 
 /* The plot's edges within a chart of WIDTH by HEIGHT. */
 enum { WIDTH = 540, HEIGHT = 240, LEFT = 72, RIGHT = 532, TOP = 28, BOTTOM = 214, GRID_LINES = 4 };

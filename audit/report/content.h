@@ -3,7 +3,7 @@
 #pragma once
 
 #include "audit/audit.h"
-#include "audit/report/sheet.h"
+#include "audit/report/grid.h"
 
 struct sheet breakdown_sheet(const struct audit *audit, enum dimension dimension, size_t top,
                              struct arena *arena);

@@ -1,12 +1,12 @@
 /* The report as one web page. Whatever came from a record goes through text_xml(). */
 #include <math.h>
 
+#include "audit/figures.h"
 #include "audit/report/charts.h"
 #include "audit/report/content.h"
 #include "audit/report/report.h"
 #include "audit/report/style.h"
 #include "base/escape.h"
-#include "meter/figures.h"
 
 struct page {
     const struct audit *audit;

@@ -1,7 +1,7 @@
 /* The tables of a report. */
+#include "audit/figures.h"
 #include "audit/report/content.h"
 #include "base/units.h"
-#include "meter/figures.h"
 
 static double share_of(double part, double whole) {
     return whole > 0 ? part / whole : 0;

@@ -1,10 +1,10 @@
 /* The report for a terminal. */
 #include <math.h>
 
+#include "audit/figures.h"
 #include "audit/report/content.h"
 #include "audit/report/report.h"
 #include "base/escape.h"
-#include "meter/figures.h"
 
 enum { WIDTH = 100 };
 

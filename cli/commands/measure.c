@@ -1,12 +1,12 @@
 #include <stdio.h>
 
+#include "audit/recorder.h"
+#include "audit/report/measurement.h"
 #include "audit/report/report.h"
 #include "base/log.h"
 #include "cli/audit/save.h"
 #include "cli/config_flags.h"
 #include "cli/measure/child.h"
-#include "cli/measure/recorder.h"
-#include "cli/measure/summary.h"
 
 #define NO_BUDGET UINT64_MAX
 

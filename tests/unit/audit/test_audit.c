@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "audit/audit.h"
-#include "meter/figures.h"
+#include "audit/figures.h"
 
 /* A dollar a call and a cent a byte. */
 static const struct prices prices = {1000, 1000, 1000, 0.01 * (double)GIB, 0};

@@ -1,14 +1,14 @@
-#include "cli/measure/summary.h"
+#include "audit/report/measurement.h"
 
 #include <stdio.h>
 
 #include <jansson.h>
 
+#include "audit/figures.h"
 #include "audit/report/content.h"
 #include "audit/report/report.h"
 #include "base/saved_text.h"
 #include "cli/audit/save.h"
-#include "meter/figures.h"
 
 enum { LARGEST_SAVE = 64 * MIB, SAVED_ROWS = 100 };
 

@@ -1,4 +1,4 @@
-#include "audit/report/sheet.h"
+#include "audit/report/grid.h"
 
 #include <assert.h>
 

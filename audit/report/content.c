@@ -1,9 +1,9 @@
 /* The prose of a report. */
 #include <math.h>
 
+#include "audit/figures.h"
 #include "audit/report/content.h"
 #include "base/units.h"
-#include "meter/figures.h"
 
 static const char *or_empty(const char *sentence) {
     return sentence ? sentence : "";

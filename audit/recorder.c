@@ -1,4 +1,4 @@
-#include "cli/measure/recorder.h"
+#include "audit/recorder.h"
 
 /* Going by way of a ledger line makes the result what `keyhole audit` would say of the ledger. */
 static void on_settled(void *context, const struct bill *bill) {

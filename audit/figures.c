@@ -1,4 +1,4 @@
-#include "meter/figures.h"
+#include "audit/figures.h"
 
 #include <math.h>
 #include <stdarg.h>
