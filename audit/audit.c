@@ -55,7 +55,7 @@ static bool add_to_place(struct audit *audit, struct bytes path, struct object_p
 
 /* Whether a projection could have made a visit cheaper. It cannot for a scan of a large file. */
 static bool wants_projection(const struct visit *visit, const struct totals *totals) {
-    const struct record *record = visit->record;
+    const struct log_record *record = visit->record;
     uint64_t size = visit_object_size(visit);
     bool is_scan = size > MIB && totals->tally.bytes_selected > size / 2;
     return !is_scan && record_is_seek(record) && !bytes_is(record->projection, "used") &&
@@ -73,8 +73,8 @@ static bool note_query(struct audit *audit, struct bytes index, struct totals to
 
 /* What a request read from objects other than the one it named moves from `rest` to them. */
 static bool add_visit(struct audit *audit, const struct visit *visit, struct totals *rest) {
-    const struct record *record = visit->record;
-    const struct round *round = visit->rounds;
+    const struct log_record *record = visit->record;
+    const struct logged_round *round = visit->rounds;
     struct bytes path = join_path(audit, round->bucket, round->key);
     struct totals totals = visit_totals(visit);
     struct object_place place = object_place_of(path);
@@ -90,14 +90,14 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     return add_to_place(audit, path, place, &totals);
 }
 
-static bool is_whole_download(const struct record *record, struct object_place place) {
+static bool is_whole_download(const struct log_record *record, struct object_place place) {
     const uint64_t first_read = 64 * KIB; /* A seek reads a smaller file whole as well. */
     return place.area == AREA_METADATA && bytes_is(record->op, "GetObject") &&
            is_hfile_name(record->key) && record->object_size > first_read &&
            record->totals.bytes_sent >= record->object_size;
 }
 
-static bool note_clues(struct audit *audit, const struct record *record, struct bytes path,
+static bool note_clues(struct audit *audit, const struct log_record *record, struct bytes path,
                        struct object_place place) {
     const struct totals *totals = &record->totals;
     struct breakdown *clues = audit->clues;
@@ -115,7 +115,7 @@ static bool note_clues(struct audit *audit, const struct record *record, struct 
             breakdown_add(&clues[CLUE_PROJECTIONS], path, totals));
 }
 
-static bool add_places(struct audit *audit, struct record *record) {
+static bool add_places(struct audit *audit, struct log_record *record) {
     struct totals rest = record->totals;
     audit->last_index.len = 0;
     record_group_rounds(record);
@@ -144,7 +144,7 @@ static struct bytes name_hour(struct audit *audit, uint64_t time) {
     return bytes_str(audit->hour_name.text);
 }
 
-static bool add_record(void *context, struct record *record, struct err *err) {
+static bool add_record(void *context, struct log_record *record, struct err *err) {
     struct audit *audit = context;
     if (record->time < audit->config.since || record->time >= audit->config.until) {
         audit->records_outside++;
@@ -210,7 +210,7 @@ static bool place_the_unplaced(struct audit *audit) {
     struct breakdown *tables = &audit->by[BY_TABLE];
     bool ok = breakdown_rank(&audit->unplaced);
     for (size_t i = 0; ok && i < audit->unplaced.rows.count; i++) {
-        const struct row *folder = audit->unplaced.rows.items[i];
+        const struct breakdown_row *folder = audit->unplaced.rows.items[i];
         ok = breakdown_add(tables, known_table(audit, folder->name), &folder->totals);
     }
     return ok;

@@ -1,11 +1,13 @@
 #include "audit/breakdown.h"
 
 static int by_name(const void *left, const void *right) {
-    return bytes_compare((*(struct row *const *)left)->name, (*(struct row *const *)right)->name);
+    return bytes_compare((*(struct breakdown_row *const *)left)->name,
+                         (*(struct breakdown_row *const *)right)->name);
 }
 
 static int dearest_first(const void *left, const void *right) {
-    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    const struct breakdown_row *a = *(struct breakdown_row *const *)left,
+                               *b = *(struct breakdown_row *const *)right;
     int order = (a->usd < b->usd) - (a->usd > b->usd);
     if (order == 0)
         order = compare_u64(b->totals.tally.bytes_transferred, a->totals.tally.bytes_transferred);
@@ -16,7 +18,7 @@ static int dearest_first(const void *left, const void *right) {
 
 static void sort_by_cost(struct breakdown *breakdown) {
     for (size_t i = 0; i < breakdown->rows.count; i++) {
-        struct row *row = breakdown->rows.items[i];
+        struct breakdown_row *row = breakdown->rows.items[i];
         row->usd = totals_usd(&row->totals, breakdown->prices);
     }
     array_sort(&breakdown->rows, dearest_first);
@@ -25,7 +27,7 @@ static void sort_by_cost(struct breakdown *breakdown) {
 static void fold_cheaper_half(struct breakdown *breakdown) {
     sort_by_cost(breakdown);
     while (breakdown->rows.count > MOST_ROWS / 2) {
-        struct row *row = breakdown->rows.items[--breakdown->rows.count];
+        struct breakdown_row *row = breakdown->rows.items[--breakdown->rows.count];
         totals_add(&breakdown->folded, &row->totals);
         map_remove(&breakdown->by_name, row->name);
         free(row);
@@ -33,20 +35,21 @@ static void fold_cheaper_half(struct breakdown *breakdown) {
     breakdown->has_folded = true;
 }
 
-static struct row *append_row(struct breakdown *breakdown, struct bytes name) {
-    struct row *row = array_reserve(&breakdown->rows, 1) ? malloc(sizeof *row + name.len) : NULL;
+static struct breakdown_row *append_row(struct breakdown *breakdown, struct bytes name) {
+    struct breakdown_row *row =
+        array_reserve(&breakdown->rows, 1) ? malloc(sizeof *row + name.len) : NULL;
     if (!row)
         return NULL;
     if (name.len)
         memcpy(row + 1, name.ptr, name.len);
-    *row = (struct row){.name = bytes_of(row + 1, name.len)};
+    *row = (struct breakdown_row){.name = bytes_of(row + 1, name.len)};
     breakdown->rows.items[breakdown->rows.count++] = row;
     return row;
 }
 
 bool breakdown_add(struct breakdown *breakdown, struct bytes name, const struct totals *totals) {
     name = bytes_head(name, LONGEST_NAME);
-    struct row *row = map_get(&breakdown->by_name, name);
+    struct breakdown_row *row = map_get(&breakdown->by_name, name);
     if (!row) {
         if (breakdown->rows.count == MOST_ROWS)
             fold_cheaper_half(breakdown);
@@ -62,7 +65,7 @@ bool breakdown_rank(struct breakdown *breakdown) {
     sort_by_cost(breakdown);
     if (!breakdown->has_folded)
         return true;
-    struct row *others = append_row(breakdown, BYTES(OTHERS_NAME));
+    struct breakdown_row *others = append_row(breakdown, BYTES(OTHERS_NAME));
     if (!others)
         return false;
     others->totals = breakdown->folded;
@@ -74,7 +77,7 @@ void breakdown_sort_by_name(struct breakdown *breakdown) {
     array_sort(&breakdown->rows, by_name);
 }
 
-const struct row *breakdown_find(const struct breakdown *breakdown, struct bytes name) {
+const struct breakdown_row *breakdown_find(const struct breakdown *breakdown, struct bytes name) {
     return map_get(&breakdown->by_name, name);
 }
 

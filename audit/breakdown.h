@@ -10,7 +10,7 @@ enum { MOST_ROWS = 16384, LONGEST_NAME = 1100 };
 
 #define OTHERS_NAME "(others)"
 
-struct row {
+struct breakdown_row {
     struct bytes name;
     struct totals totals;
     double usd; /* Set by breakdown_rank(). */
@@ -20,7 +20,7 @@ struct breakdown {
     const struct prices *prices;
     struct map by_name;
     struct {
-        ARRAY_OF(struct row *);
+        ARRAY_OF(struct breakdown_row *);
     } rows;
     bool has_folded; /* A name that was folded and came back has only what it got since. */
     struct totals folded;
@@ -33,9 +33,9 @@ bool breakdown_add(struct breakdown *breakdown, struct bytes name, const struct 
 bool breakdown_rank(struct breakdown *breakdown);
 
 void breakdown_sort_by_name(struct breakdown *breakdown);
-const struct row *breakdown_find(const struct breakdown *breakdown, struct bytes name);
+const struct breakdown_row *breakdown_find(const struct breakdown *breakdown, struct bytes name);
 void breakdown_free(struct breakdown *breakdown);
 
-static inline bool row_is_others(const struct row *row) {
+static inline bool row_is_others(const struct breakdown_row *row) {
     return bytes_is(row->name, OTHERS_NAME);
 }

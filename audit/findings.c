@@ -47,16 +47,16 @@ static void find_downloads(struct audit *audit) {
                totals_usd(&sum, &audit->config.prices)});
 }
 
-static uint64_t heads_of(const struct row *row) {
+static uint64_t heads_of(const struct breakdown_row *row) {
     return row->totals.tally.calls_by_kind[CALL_HEAD];
 }
 
 static void find_repeated_heads(struct audit *audit) {
     const struct breakdown *objects = &audit->by[BY_OBJECT];
-    const struct row *worst = NULL;
+    const struct breakdown_row *worst = NULL;
     uint64_t repeats = 0;
     for (size_t i = 0; i < objects->rows.count; i++) {
-        const struct row *row = objects->rows.items[i];
+        const struct breakdown_row *row = objects->rows.items[i];
         if (row_is_others(row) || heads_of(row) < 2)
             continue;
         repeats += heads_of(row) - 1;
@@ -78,7 +78,7 @@ static void find_listing_storms(struct audit *audit) {
     const struct breakdown *minutes = &audit->clues[CLUE_LISTINGS];
     uint64_t count = 0, calls = 0, peak = 0, peak_time = 0;
     for (size_t i = 0; i < minutes->rows.count; i++) {
-        const struct row *row = minutes->rows.items[i];
+        const struct breakdown_row *row = minutes->rows.items[i];
         uint64_t listings = row->totals.tally.calls;
         if (row_is_others(row) || listings < FEWEST_LISTINGS_A_MINUTE)
             continue;
@@ -131,7 +131,7 @@ static void find_lost_bytes(struct audit *audit) {
 static void find_projection_candidates(struct audit *audit) {
     const struct breakdown *indexes = &audit->clues[CLUE_QUERIES];
     for (size_t i = 0, found = 0; i < indexes->rows.count && found < MOST_CANDIDATES; i++) {
-        const struct row *row = indexes->rows.items[i];
+        const struct breakdown_row *row = indexes->rows.items[i];
         uint64_t queries = max_u64(row->totals.requests, 1), files = row->totals.tally.blocks;
         uint64_t bytes = row->totals.tally.bytes_transferred / queries;
         if (row_is_others(row) ||

@@ -16,15 +16,15 @@ struct range object_map_cell(const struct object_map *map, size_t cell) {
     return (struct range){cell_edge(map->size, cell), cell_edge(map->size, cell + 1)};
 }
 
-static void paint(struct object_map *map, const struct round *round) {
+static void paint(struct object_map *map, const struct logged_round *round) {
     for (size_t cell = 0; cell < MAP_CELLS; cell++) {
         struct range part = object_map_cell(map, cell);
         uint64_t read = ranges_size_within(&round->read, part);
         if (round->why == PURPOSE_INDEX) {
-            map->cells[LANE_INDEX][cell] += max_u64(read, ranges_size_within(&round->wanted, part));
+            map->cells[BAND_INDEX][cell] += max_u64(read, ranges_size_within(&round->wanted, part));
         } else if (round->why == PURPOSE_DATA) {
-            map->cells[LANE_SELECTED][cell] += ranges_size_within(&round->wanted, part);
-            map->cells[LANE_GAP][cell] +=
+            map->cells[BAND_SELECTED][cell] += ranges_size_within(&round->wanted, part);
+            map->cells[BAND_GAP][cell] +=
                 read - min_u64(read, ranges_size_within(&round->missing, part));
         }
     }

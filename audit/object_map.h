@@ -5,13 +5,13 @@
 #include "audit/visit.h"
 
 enum { MAP_CELLS = 320 };
-enum lane { LANE_SELECTED, LANE_GAP, LANE_INDEX, LANES };
+enum map_band { BAND_SELECTED, BAND_GAP, BAND_INDEX, BANDS };
 
 struct object_map {
     struct text path; /* Empty while there is none. */
     uint64_t size;
     struct tally tally;
-    uint64_t cells[LANES][MAP_CELLS]; /* Bytes in each equal part, read or cached. */
+    uint64_t cells[BANDS][MAP_CELLS]; /* Bytes in each equal part, read or cached. */
 };
 
 void object_map_offer(struct object_map *map, struct bytes path, const struct visit *visit,

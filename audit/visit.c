@@ -1,17 +1,17 @@
 #include "audit/visit.h"
 
-static int compare_objects(const struct round *a, const struct round *b) {
+static int compare_objects(const struct logged_round *a, const struct logged_round *b) {
     int order = bytes_compare(a->key, b->key);
     return order ? order : bytes_compare(a->bucket, b->bucket);
 }
 
 static int by_object_then_order(const void *left, const void *right) {
-    const struct round *a = left, *b = right;
+    const struct logged_round *a = left, *b = right;
     int order = compare_objects(a, b);
     return order ? order : compare_u64(a->order, b->order);
 }
 
-void record_group_rounds(struct record *record) {
+void record_group_rounds(struct log_record *record) {
     bool is_grouped = true;
     for (size_t i = 0; i < record->round_count; i++) {
         record->rounds[i].order = i;
@@ -21,11 +21,11 @@ void record_group_rounds(struct record *record) {
         qsort(record->rounds, record->round_count, sizeof *record->rounds, by_object_then_order);
 }
 
-bool record_next_visit(const struct record *record, struct visit *visit) {
+bool record_next_visit(const struct log_record *record, struct visit *visit) {
     size_t first = visit->end, end = first + 1;
     if (first >= record->round_count)
         return false;
-    const struct round *rounds = record->rounds;
+    const struct logged_round *rounds = record->rounds;
     while (end < record->round_count && compare_objects(&rounds[first], &rounds[end]) == 0)
         end++;
     *visit = (struct visit){record, &rounds[first], end - first, end};
@@ -49,7 +49,7 @@ uint64_t ranges_size_shared(const struct ranges *a, const struct ranges *b) {
 struct totals visit_totals(const struct visit *visit) {
     struct tally tally = {0};
     for (size_t i = 0; i < visit->count; i++) {
-        const struct round *round = &visit->rounds[i];
+        const struct logged_round *round = &visit->rounds[i];
         uint64_t read = ranges_size(&round->read);
         tally.calls += round->read.count;
         tally.bytes_transferred += read;

@@ -4,17 +4,17 @@
 #include "audit/logs/record.h"
 
 struct visit {
-    const struct record *record;
-    const struct round *rounds; /* At least one, in the order in which they ran. */
+    const struct log_record *record;
+    const struct logged_round *rounds; /* At least one, in the order in which they ran. */
     size_t count;
     size_t end; /* Where the next visit starts among the record's rounds. */
 };
 
 /* Brings each object's rounds together. */
-void record_group_rounds(struct record *record);
+void record_group_rounds(struct log_record *record);
 
 /* After that, each visit in turn. Start `*visit` zeroed. */
-bool record_next_visit(const struct record *record, struct visit *visit);
+bool record_next_visit(const struct log_record *record, struct visit *visit);
 
 uint64_t visit_object_size(const struct visit *visit); /* UINT64_MAX if unknown. */
 

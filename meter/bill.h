@@ -66,8 +66,8 @@ struct bill {
     _Atomic uint64_t retries;
     _Atomic uint64_t transferred;
 
-    /* The rest belongs to the thread that runs the request. Strings live in `arena` or for ever,
-     * and are NULL when there is nothing to say. */
+    /* Only the thread that runs the request touches the rest. Strings are constants or live in
+     * `arena`, and are NULL when they do not apply. */
     struct bill_use use;
     bool keeps_rounds;
     struct {

@@ -1,34 +1,141 @@
 #include "meter/ledger.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "meter/line_buffer.h"
-#include "meter/line_file.h"
 
 enum {
     MOST_QUEUED = 16 * MIB,  /* Bytes. As much again may be on its way to the file. */
     FULL_BATCH = 1 * MIB,    /* Lines gather until there is this much, */
     GATHERING_MS = 100,      /* or for this long, since waking the writer costs more than a line. */
     COMPLAINT_PERIOD_S = 60, /* A full disk must not flood the log, which may be on it. */
+    PIPE_WAIT_MS = 1000,
 };
+
+/* A file or pipe that only ever gains whole lines, even when the disk fills. Only the writer thread
+ * uses it, with SIGPIPE and SIGXFSZ blocked. */
+struct line_file {
+    int fd;
+    bool is_regular;
+    bool has_been_written;
+    struct text unwritten; /* The rest of a line whose start could not be taken back. */
+};
+
+static bool line_file_open(struct line_file *file, const char *path, struct err *err) {
+    const int flags = O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
+    int fd =
+        strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, flags, 0644);
+    if (fd < 0)
+        return err_set(err, ERR_SYSTEM, "cannot open %s: %m", path);
+    struct stat status;
+    *file = (struct line_file){.fd = fd};
+    file->is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    return true;
+}
+
+static void line_file_close(struct line_file *file) {
+    close(file->fd);
+    text_free(&file->unwritten);
+}
+
+/* The length of the whole lines that start `text`. */
+static size_t whole_lines(struct bytes text) {
+    const uint8_t *newline = text.ptr ? memrchr(text.ptr, '\n', text.len) : NULL;
+    return newline ? (size_t)(newline - text.ptr) + 1 : 0;
+}
+
+/* Up to PIPE_BUF bytes go into a ready pipe without blocking, and in one piece among the writes
+ * of others. */
+static ssize_t write_to_pipe(int fd, struct bytes text) {
+    int ready = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, PIPE_WAIT_MS);
+    if (ready == 0)
+        errno = EAGAIN;
+    if (ready <= 0)
+        return -1;
+    struct bytes piece = bytes_head(text, PIPE_BUF);
+    size_t whole = whole_lines(piece);
+    return write(fd, piece.ptr, whole ? whole : piece.len);
+}
+
+static size_t write_most(const struct line_file *file, struct bytes text) {
+    struct bytes rest = text;
+    while (rest.len) {
+        ssize_t n =
+            file->is_regular ? write(file->fd, rest.ptr, rest.len) : write_to_pipe(file->fd, rest);
+        if (n > 0)
+            rest = bytes_skip(rest, (size_t)n);
+        else if (n == 0 || errno != EINTR)
+            break;
+    }
+    return text.len - rest.len;
+}
+
+/* A crash may have cut the file's last line short. Without a newline there, our first line would
+ * become part of it. */
+static void end_inherited_line(struct line_file *file) {
+    off_t size = file->is_regular ? lseek(file->fd, 0, SEEK_END) : 0;
+    char last;
+    if (size > 0 && pread(file->fd, &last, 1, size - 1) == 1 && last != '\n')
+        text_putc(&file->unwritten, '\n');
+}
+
+static bool finish_open_line(struct line_file *file) {
+    size_t written = write_most(file, text_bytes(&file->unwritten));
+    file->unwritten.len -= written;
+    if (written > 0)
+        memmove(file->unwritten.ptr, file->unwritten.ptr + written, file->unwritten.len);
+    return file->unwritten.len == 0;
+}
+
+/* Removes our last `size` bytes, unless someone else has written after them. */
+static bool take_back(const struct line_file *file, size_t size) {
+    struct stat status;
+    off_t end = file->is_regular ? lseek(file->fd, 0, SEEK_CUR) : -1;
+    return end >= 0 && fstat(file->fd, &status) == 0 && status.st_size == end &&
+           ftruncate(file->fd, end - (off_t)size) == 0 && lseek(file->fd, 0, SEEK_END) >= 0;
+}
+
+/* Removes what it writes from the front of `*lines`. It is false, with `errno` set, if any are
+ * left; EAGAIN means that a pipe's reader took nothing for PIPE_WAIT_MS. */
+static bool line_file_write(struct line_file *file, struct bytes *lines) {
+    if (!file->has_been_written)
+        end_inherited_line(file);
+    file->has_been_written = true;
+    if (!finish_open_line(file))
+        return false;
+    size_t written = write_most(file, *lines);
+    int cause = errno;
+    size_t whole = whole_lines(bytes_head(*lines, written));
+    *lines = bytes_skip(*lines, whole);
+    if (written > whole && !take_back(file, written - whole)) {
+        text_put(&file->unwritten, bytes_skip(bytes_split(lines, '\n'), written - whole));
+        text_putc(&file->unwritten, '\n');
+    }
+    errno = cause;
+    return lines->len == 0;
+}
 
 struct ledger {
     char *path;
     pthread_t writer;
 
-    pthread_mutex_t lock; /* Guards this group. */
+    pthread_mutex_t lock; /* Guards the fields down to `closing`. */
     pthread_cond_t has_work;
     struct text queued;
     uint64_t queued_lines;
     struct ledger_counts counts;
     bool must_reopen, closing;
 
-    /* The writer's own. */
+    /* Only the writer thread touches these. */
     struct line_file file;
     struct text batch;
     uint64_t dropped_at_complaint, next_complaint;

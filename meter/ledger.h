@@ -2,8 +2,7 @@
  * disk costs lines, which are counted and logged, and never a request. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/err.h"
+#include "base/text.h"
 
 struct ledger;
 
@@ -24,3 +23,16 @@ void ledger_append(struct ledger *ledger, struct bytes line);
 void ledger_reopen(struct ledger *ledger);
 
 struct ledger_counts ledger_counts(struct ledger *ledger);
+
+/* Appends a whole line to a buffer that many requests share. If there is no memory for it, the
+ * buffer is left as it was and stays usable. */
+static inline void line_buffer_put(struct text *buffer, struct bytes line) {
+    enum { CACHE_LINE = 64, USUAL_SIZE = 768 };
+    text_put(buffer, line);
+    buffer->failed = false;
+    /* The buffer is too large for the processor's caches. Without the prefetch, the next request
+     * would wait for main memory while it holds the buffer's lock. */
+    size_t end = min_u64(buffer->len + USUAL_SIZE, buffer->capacity);
+    for (size_t at = buffer->len; at < end; at += CACHE_LINE)
+        __builtin_prefetch(buffer->ptr + at, 1);
+}

@@ -79,7 +79,7 @@ static void put_thousandths(struct text *out, uint64_t value) {
 }
 
 static void put_time(struct text *out, uint64_t time) {
-    /* The calendar is slow, and its answer lasts a second. */
+    /* Working out the date is slow, so each thread keeps the text of the current second. */
     static _Thread_local struct timestamp calendar;
     static _Thread_local uint64_t calendar_second = UINT64_MAX;
     if (time / SECOND != calendar_second) {

@@ -5,8 +5,6 @@
 #include "audit/report/report.h"
 #include "meter/ledger.h"
 #include "meter/ledger_line.h"
-#include "meter/line_buffer.h"
-#include "meter/metrics.h"
 
 /* Recent lines fill one of two buffers; when it is full, the other is emptied and takes over. */
 enum { RECENT_HALF = 4 * MIB };

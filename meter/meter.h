@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "coalesce/coalesce.h"
 #include "meter/bill.h"
-#include "meter/gauges.h"
+#include "meter/metrics.h"
 #include "meter/prices.h"
 
 struct meter;

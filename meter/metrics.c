@@ -47,19 +47,21 @@ void metrics_count(struct metrics *metrics, const struct bill *bill, const struc
 }
 
 /* Writes one family of samples at a time. */
-struct page {
+struct metrics_page {
     struct text *out;
     const char *family;
 };
 
-static void begin(struct page *page, const char *type, const char *family, const char *help) {
+static void begin(struct metrics_page *page, const char *type, const char *family,
+                  const char *help) {
     page->family = family;
     text_printf(page->out, "# HELP keyhole_%s %s\n# TYPE keyhole_%s %s\n", family, help, family,
                 type);
 }
 
 /* Writes a sample as far as the end of its first label. */
-static void put_label(struct page *page, const char *suffix, const char *label, const char *value) {
+static void put_label(struct metrics_page *page, const char *suffix, const char *label,
+                      const char *value) {
     text_printf(page->out, "keyhole_%s%s{%s=\"", page->family, suffix, label);
     struct text printable = {0};
     text_printable(&printable, bytes_str(value));
@@ -73,25 +75,26 @@ static void put_label(struct page *page, const char *suffix, const char *label, 
     text_putc(page->out, '"');
 }
 
-static void put_labelled(struct page *page, const char *label, const char *value, uint64_t count) {
+static void put_labelled(struct metrics_page *page, const char *label, const char *value,
+                         uint64_t count) {
     put_label(page, "", label, value);
     text_printf(page->out, "} %" PRIu64 "\n", count);
 }
 
-static void put_single(struct page *page, const char *type, const char *family, uint64_t value,
-                       const char *help) {
+static void put_single(struct metrics_page *page, const char *type, const char *family,
+                       uint64_t value, const char *help) {
     begin(page, type, family, help);
     text_printf(page->out, "keyhole_%s %" PRIu64 "\n", family, value);
 }
 
-static void put_label_counts(struct page *page, const char *family, const char *label,
+static void put_label_counts(struct metrics_page *page, const char *family, const char *label,
                              const struct labels *labels, const char *help) {
     begin(page, "counter", family, help);
     for (size_t i = 0; i < labels->count; i++)
         put_labelled(page, label, labels->values[i], labels->counts[i]);
 }
 
-static void put_requests(struct page *page, const struct metrics *metrics) {
+static void put_requests(struct metrics_page *page, const struct metrics *metrics) {
     begin(page, "counter", "requests_total", "Requests answered, by operation and status class.");
     for (size_t op = 0; op < metrics->ops.count; op++) {
         for (int hundreds = 1; hundreds <= STATUS_CLASSES; hundreds++) {
@@ -107,7 +110,8 @@ static void put_requests(struct page *page, const struct metrics *metrics) {
         put_labelled(page, "op", metrics->ops.values[op], metrics->by_op[op].incomplete);
 }
 
-static void put_histogram(struct page *page, const char *name, const struct op_metrics *op) {
+static void put_histogram(struct metrics_page *page, const char *name,
+                          const struct op_metrics *op) {
     uint64_t count = 0;
     for (size_t i = 0; i < DURATION_BUCKETS; i++) {
         count += op->by_duration[i];
@@ -124,7 +128,8 @@ static void put_histogram(struct page *page, const char *name, const struct op_m
     text_printf(page->out, "} %" PRIu64 "\n", count);
 }
 
-static void put_totals(struct page *page, const struct totals *all, const struct prices *prices) {
+static void put_totals(struct metrics_page *page, const struct totals *all,
+                       const struct prices *prices) {
     const struct tally *tally = &all->tally;
     begin(page, "counter", "origin_calls_total", "Requests sent to the origin, retries included.");
 #define X(kind, field)                                                                             \
@@ -153,7 +158,7 @@ static void put_totals(struct page *page, const struct totals *all, const struct
     text_printf(page->out, "keyhole_cost_usd_total %.12g\n", totals_usd(all, prices));
 }
 
-static void put_gauges(struct page *page, const struct gauges *now) {
+static void put_gauges(struct metrics_page *page, const struct gauges *now) {
     put_single(page, "counter", "cache_hits_total", now->cache_hits, "Cache lookups that hit.");
     put_single(page, "counter", "cache_misses_total", now->cache_misses, "Those that missed.");
     put_single(page, "counter", "cache_evictions_total", now->cache_evictions,
@@ -169,7 +174,7 @@ static void put_gauges(struct page *page, const struct gauges *now) {
 
 void metrics_write(const struct metrics *metrics, const struct prices *prices,
                    const struct gauges *gauges, struct ledger_counts ledger, struct text *out) {
-    struct page page = {.out = out};
+    struct metrics_page page = {.out = out};
     begin(&page, "gauge", "build_info", "The running version.");
     put_labelled(&page, "version", KEYHOLE_VERSION, 1);
     put_requests(&page, metrics);

@@ -1,11 +1,18 @@
-/* Counters for Prometheus. Start them zeroed; the caller serialises access. Labels come from our
- * own short lists of words, never from a request, and each list has room for only so many. */
+/* Counters for Prometheus. Start them zeroed; the meter holds its lock around every use. Labels
+ * come from our own short lists of words, never from a request, and each list has room for only so
+ * many. */
 #pragma once
 
 #include "base/text.h"
-#include "meter/gauges.h"
 #include "meter/ledger.h"
 #include "meter/totals.h"
+
+/* What only the proxy knows, at one moment. */
+struct gauges {
+    uint64_t cache_bytes, cache_limit, cache_items, cache_hits, cache_misses, cache_evictions;
+    uint64_t memory_bytes, memory_limit;
+    uint64_t connections, reads_in_flight;
+};
 
 enum { MOST_LABELS = 32, LABEL_SIZE = 64, DURATION_BUCKETS = 17, STATUS_CLASSES = 5 };
 

@@ -19,7 +19,7 @@ static const struct preset {
     {"r2", {0.00036, 0.0045, 0.0045, 0, 0}},
 };
 
-static const struct setting {
+static const struct price_setting {
     const char *name;
     size_t offset;
     bool required;

@@ -28,7 +28,7 @@ enum column {
 #define NOT_CHARGED CALL_KINDS
 
 /* The first that starts an operation's name applies. Names are the ledger's, where it has one. */
-static const struct operation {
+static const struct logged_operation {
     const char *start;
     bool is_whole_name;
     enum call_kind kind;
@@ -56,8 +56,8 @@ static const struct operation {
     {"", false, NOT_CHARGED, NULL}, /* Lifecycle actions, and the members of a batch. */
 };
 
-static const struct operation *find_operation(struct bytes name) {
-    const struct operation *found = operations;
+static const struct logged_operation *find_operation(struct bytes name) {
+    const struct logged_operation *found = operations;
     while (found->is_whole_name ? !bytes_is(name, found->start)
                                 : !bytes_starts_with(name, bytes_str(found->start)))
         found++;
@@ -137,12 +137,12 @@ static struct bytes listing_prefix(struct text *strings, struct bytes query) {
 }
 
 static void describe_request(const struct bytes *columns, struct text *strings,
-                             struct record *record) {
+                             struct log_record *record) {
     struct bytes request_line = columns[REQUEST_LINE];
     bytes_split(&request_line, ' ');
     struct bytes query = bytes_split(&request_line, ' ');
     struct bytes path = bytes_split(&query, '?');
-    const struct operation *operation = find_operation(columns[OPERATION]);
+    const struct logged_operation *operation = find_operation(columns[OPERATION]);
 
     record->from_access_log = true;
     record->op = operation->name ? bytes_str(operation->name) : columns[OPERATION];
@@ -161,8 +161,8 @@ static void describe_request(const struct bytes *columns, struct text *strings,
     totals->tally.bytes_transferred = totals->bytes_logged = totals->bytes_sent;
 }
 
-bool access_record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
-                         struct err *err) {
+bool access_record_parse(struct bytes line, struct record_scratch *scratch,
+                         struct log_record *record, struct err *err) {
     struct bytes columns[COLUMNS];
     if (!split_columns(line, columns) || !parse_time(columns[TIME], &record->time))
         return err_set(err, ERR_CORRUPT, "neither a ledger record nor a whole S3 access log line");

@@ -11,7 +11,7 @@
 
 enum field_type { SKIPPED, COUNT, STRING, FLAG, RANGES, ROUNDS };
 
-struct field {
+struct ledger_field {
     struct bytes name;
     enum field_type type;
     size_t offset;
@@ -21,52 +21,52 @@ struct field {
     { {(const uint8_t *)(name), sizeof(name) - 1}, type, offsetof(struct owner, member) }
 
 /* A record, with what must be checked or converted before it joins it. */
-struct line {
-    struct record record;
+struct written_line {
+    struct log_record record;
     uint64_t version;
     struct bytes time, gap, remote;
 };
 
 /* In the order in which they are written. */
-static const struct field line_fields[] = {
-    FIELD("v", COUNT, line, version),
-    FIELD("time", STRING, line, time),
-    FIELD("id", SKIPPED, line, record),
-    FIELD("client", STRING, line, record.requester),
-    FIELD("remote", STRING, line, remote),
-    FIELD("user_agent", STRING, line, record.agent),
-    FIELD("referer", SKIPPED, line, record),
-    FIELD("tag", STRING, line, record.tag),
-    FIELD("op", STRING, line, record.op),
-    FIELD("bucket", STRING, line, record.bucket),
-    FIELD("key", STRING, line, record.key),
-    FIELD("status", COUNT, line, record.status),
-    FIELD("incomplete", SKIPPED, line, record),
-    FIELD("ms", SKIPPED, line, record),
-#define X(field, header) FIELD(#field, COUNT, line, record.totals.tally.field),
+static const struct ledger_field line_fields[] = {
+    FIELD("v", COUNT, written_line, version),
+    FIELD("time", STRING, written_line, time),
+    FIELD("id", SKIPPED, written_line, record),
+    FIELD("client", STRING, written_line, record.requester),
+    FIELD("remote", STRING, written_line, remote),
+    FIELD("user_agent", STRING, written_line, record.agent),
+    FIELD("referer", SKIPPED, written_line, record),
+    FIELD("tag", STRING, written_line, record.tag),
+    FIELD("op", STRING, written_line, record.op),
+    FIELD("bucket", STRING, written_line, record.bucket),
+    FIELD("key", STRING, written_line, record.key),
+    FIELD("status", COUNT, written_line, record.status),
+    FIELD("incomplete", SKIPPED, written_line, record),
+    FIELD("ms", SKIPPED, written_line, record),
+#define X(field, header) FIELD(#field, COUNT, written_line, record.totals.tally.field),
     TALLY_COUNTERS(X)
 #undef X
-#define X(kind, field) FIELD(#field, COUNT, line, record.totals.tally.calls_by_kind[kind]),
+#define X(kind, field) FIELD(#field, COUNT, written_line, record.totals.tally.calls_by_kind[kind]),
         CALL_COUNTERS(X)
 #undef X
-            FIELD("retries", COUNT, line, record.totals.tally.retries),
-    FIELD("bytes_sent", COUNT, line, record.totals.bytes_sent),
-    FIELD("object_size", COUNT, line, record.object_size),
-    FIELD("source", STRING, line, record.source),
-    FIELD("projection", STRING, line, record.projection),
-    FIELD("observe", FLAG, line, record.settings.observe),
-    FIELD("gap", STRING, line, gap),
-    FIELD("max_span", COUNT, line, record.settings.rule.max_span),
-    FIELD("cache_size", COUNT, line, record.settings.cache_size),
-    FIELD("rounds", ROUNDS, line, record),
+            FIELD("retries", COUNT, written_line, record.totals.tally.retries),
+    FIELD("bytes_sent", COUNT, written_line, record.totals.bytes_sent),
+    FIELD("object_size", COUNT, written_line, record.object_size),
+    FIELD("source", STRING, written_line, record.source),
+    FIELD("projection", STRING, written_line, record.projection),
+    FIELD("observe", FLAG, written_line, record.settings.observe),
+    FIELD("gap", STRING, written_line, gap),
+    FIELD("max_span", COUNT, written_line, record.settings.rule.max_span),
+    FIELD("cache_size", COUNT, written_line, record.settings.cache_size),
+    FIELD("rounds", ROUNDS, written_line, record),
 };
 
 struct written_round {
-    struct round round;
+    struct logged_round round;
     struct bytes why;
 };
 
-static const struct field round_fields[] = {
+static const struct ledger_field round_fields[] = {
     FIELD("why", STRING, written_round, why),
     FIELD("bucket", STRING, written_round, round.bucket),
     FIELD("key", STRING, written_round, round.key),
@@ -78,14 +78,14 @@ static const struct field round_fields[] = {
     FIELD("read", RANGES, written_round, round.read),
 };
 
-struct parser {
+struct ledger_parser {
     struct json_scan scan;
     struct record_scratch *scratch;
     bool out_of_memory;
 };
 
 /* [[offset, size], ...], in order and apart. */
-static struct ranges take_ranges(struct parser *parser) {
+static struct ranges take_ranges(struct ledger_parser *parser) {
     struct json_scan *scan = &parser->scan;
     struct ranges *pool = &parser->scratch->ranges;
     struct ranges taken = {.items = pool->items + pool->count};
@@ -105,8 +105,8 @@ static struct ranges take_ranges(struct parser *parser) {
 }
 
 /* Looks from where the last field was found, so the usual order needs no search. */
-static const struct field *find_field(const struct field *fields, size_t count, size_t *next,
-                                      struct bytes name) {
+static const struct ledger_field *find_field(const struct ledger_field *fields, size_t count,
+                                             size_t *next, struct bytes name) {
     for (size_t tried = 0, at = *next; tried < count; tried++, at++) {
         at = at == count ? 0 : at;
         if (bytes_equal(fields[at].name, name)) {
@@ -117,15 +117,15 @@ static const struct field *find_field(const struct field *fields, size_t count, 
     return NULL;
 }
 
-static void take_rounds(struct parser *parser);
+static void take_rounds(struct ledger_parser *parser);
 
-static void take_object(struct parser *parser, const struct field *fields, size_t count,
-                        void *target) {
+static void take_object(struct ledger_parser *parser, const struct ledger_field *fields,
+                        size_t count, void *target) {
     struct json_scan *scan = &parser->scan;
     struct bytes name;
     size_t next = 0;
     for (bool first = true; json_scan_member(scan, &first, &name);) {
-        const struct field *field = find_field(fields, count, &next, name);
+        const struct ledger_field *field = find_field(fields, count, &next, name);
         void *member = (char *)target + (field ? field->offset : 0);
         if (json_scan_null(scan))
             continue;
@@ -152,7 +152,7 @@ static void take_object(struct parser *parser, const struct field *fields, size_
     }
 }
 
-static void take_rounds(struct parser *parser) {
+static void take_rounds(struct ledger_parser *parser) {
     for (bool first = true; json_scan_element(&parser->scan, &first);) {
         struct written_round written = {.round.object_size = UINT64_MAX};
         take_object(parser, round_fields, COUNT_OF(round_fields), &written);
@@ -187,8 +187,8 @@ static bool check_calls(struct tally *tally, struct err *err) {
            err_set(err, ERR_CORRUPT, "\"calls\" is not the sum of its parts");
 }
 
-static bool finish(struct line *line, struct record_scratch *scratch, struct err *err) {
-    struct record *record = &line->record;
+static bool finish(struct written_line *line, struct record_scratch *scratch, struct err *err) {
+    struct log_record *record = &line->record;
     if (!parse_time(line->time, &record->time))
         return err_set(err, ERR_CORRUPT, "\"time\" is %s, not an ISO 8601 time",
                        quoted(line->time).text);
@@ -203,19 +203,19 @@ static bool finish(struct line *line, struct record_scratch *scratch, struct err
     record->rounds = scratch->rounds.items;
     record->round_count = scratch->rounds.count;
     for (size_t i = 0; i < record->round_count; i++) {
-        struct round *round = &record->rounds[i];
+        struct logged_round *round = &record->rounds[i];
         round->bucket = round->bucket.len ? round->bucket : record->bucket;
         round->key = round->key.len ? round->key : record->key;
     }
     return check_calls(&record->totals.tally, err);
 }
 
-bool ledger_record_parse(struct bytes text, struct record_scratch *scratch, struct record *record,
-                         struct err *err) {
-    struct parser parser = {
+bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
+                         struct log_record *record, struct err *err) {
+    struct ledger_parser parser = {
         .scan = {.at = text.ptr, .end = text.ptr + text.len, .strings = &scratch->strings},
         .scratch = scratch};
-    struct line line = {.record = *record};
+    struct written_line line = {.record = *record};
     line.record.totals.tally.calls = line.record.totals.tally.bytes_transferred = ABSENT;
     take_object(&parser, line_fields, COUNT_OF(line_fields), &line);
     if (parser.out_of_memory)

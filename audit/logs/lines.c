@@ -4,13 +4,14 @@
 
 enum { UNIT = 2 }; /* Of UTF-16, and the length of its mark. */
 
-static void hold(struct lines *lines, struct bytes piece) {
+static void hold(struct line_splitter *lines, struct bytes piece) {
     lines->overflowed |= lines->partial.len + piece.len > LONGEST_LINE;
     if (!lines->overflowed)
         text_put(&lines->partial, piece);
 }
 
-static bool emit(struct lines *lines, struct bytes ending, bool is_unterminated, struct err *err) {
+static bool emit(struct line_splitter *lines, struct bytes ending, bool is_unterminated,
+                 struct err *err) {
     struct line_of_text line = {ending, ++lines->count, false, is_unterminated};
     if (lines->partial.len > 0 || lines->overflowed) {
         hold(lines, ending);
@@ -29,7 +30,7 @@ static size_t find_from(struct bytes text, size_t from, uint8_t byte) {
     return found ? (size_t)(found - text.ptr) : text.len;
 }
 
-static bool split(struct lines *lines, struct bytes text, struct err *err) {
+static bool split(struct line_splitter *lines, struct bytes text, struct err *err) {
     size_t cr = find_from(text, 0, '\r'), lf = find_from(text, 0, '\n');
     for (size_t start = 0; start < text.len;) {
         cr = cr < start ? find_from(text, start, '\r') : cr;
@@ -48,7 +49,7 @@ static bool split(struct lines *lines, struct bytes text, struct err *err) {
 }
 
 /* Converts as far as the last whole character, and keeps the rest behind the mark. */
-static bool split_utf16(struct lines *lines, struct bytes chunk, struct err *err) {
+static bool split_utf16(struct line_splitter *lines, struct bytes chunk, struct err *err) {
     struct text *held = &lines->utf16;
     text_put(held, chunk);
     if (!text_ok(held, err))
@@ -67,7 +68,7 @@ static bool split_utf16(struct lines *lines, struct bytes chunk, struct err *err
     return split(lines, utf8, err);
 }
 
-bool lines_feed(struct lines *lines, struct bytes chunk, struct err *err) {
+bool line_splitter_feed(struct line_splitter *lines, struct bytes chunk, struct err *err) {
     bool is_utf16 = lines->is_begun ? lines->utf16.len > 0
                                     : bytes_starts_with(chunk, BYTES("\xff\xfe")) ||
                                           bytes_starts_with(chunk, BYTES("\xfe\xff"));
@@ -75,13 +76,13 @@ bool lines_feed(struct lines *lines, struct bytes chunk, struct err *err) {
     return is_utf16 ? split_utf16(lines, chunk, err) : split(lines, chunk, err);
 }
 
-bool lines_finish(struct lines *lines, struct err *err) {
+bool line_splitter_finish(struct line_splitter *lines, struct err *err) {
     if (lines->partial.len == 0 && !lines->overflowed)
         return text_ok(&lines->partial, err);
     return emit(lines, (struct bytes){0}, true, err);
 }
 
-void lines_free(struct lines *lines) {
+void line_splitter_free(struct line_splitter *lines) {
     text_free(&lines->partial);
     text_free(&lines->utf16);
     text_free(&lines->converted);

@@ -13,7 +13,7 @@ struct line_of_text {
     bool is_unterminated; /* The stream ended first. */
 };
 
-struct lines {
+struct line_splitter {
     bool (*sink)(void *context, const struct line_of_text *, struct err *);
     void *context;
 
@@ -24,6 +24,6 @@ struct lines {
     struct text converted;
 };
 
-bool lines_feed(struct lines *lines, struct bytes chunk, struct err *err);
-bool lines_finish(struct lines *lines, struct err *err);
-void lines_free(struct lines *lines);
+bool line_splitter_feed(struct line_splitter *lines, struct bytes chunk, struct err *err);
+bool line_splitter_finish(struct line_splitter *lines, struct err *err);
+void line_splitter_free(struct line_splitter *lines);

@@ -8,7 +8,7 @@ static bool take_line(void *context, const struct line_of_text *line, struct err
     if (!line->is_too_long && (text.len == 0 || text.ptr[0] == '#'))
         return true;
 
-    struct record record;
+    struct log_record record;
     if (line->is_too_long) {
         err_record(err, ERR_LIMIT, "longer than %s", human_size(LONGEST_LINE).text);
     } else if (record_parse(text, &reader->scratch, &record, err)) {
@@ -31,20 +31,20 @@ static bool take_line(void *context, const struct line_of_text *line, struct err
 
 static bool take_text(void *context, struct bytes chunk, struct err *err) {
     struct log_reader *reader = context;
-    return lines_feed(&reader->lines, chunk, err);
+    return line_splitter_feed(&reader->lines, chunk, err);
 }
 
 static void forget_source(struct log_reader *reader) {
     unpacker_free(reader->unpacker);
     reader->unpacker = NULL;
-    lines_free(&reader->lines);
+    line_splitter_free(&reader->lines);
 }
 
 void log_reader_begin(struct log_reader *reader, const char *name) {
     forget_source(reader);
     reader->name = name;
     reader->is_torn = false;
-    reader->lines = (struct lines){.sink = take_line, .context = reader};
+    reader->lines = (struct line_splitter){.sink = take_line, .context = reader};
 }
 
 bool log_reader_feed(struct log_reader *reader, struct bytes chunk, struct err *err) {
@@ -55,7 +55,7 @@ bool log_reader_feed(struct log_reader *reader, struct bytes chunk, struct err *
 }
 
 bool log_reader_end(struct log_reader *reader, struct err *err) {
-    if (!lines_finish(&reader->lines, err))
+    if (!line_splitter_finish(&reader->lines, err))
         return false;
     bool is_cut = reader->unpacker && !unpacker_is_whole(reader->unpacker);
     if (is_cut && !reader->is_torn && reader->torn_ends.count++ == 0)

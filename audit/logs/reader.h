@@ -13,7 +13,7 @@ struct skipped {
 };
 
 struct log_reader {
-    bool (*sink)(void *context, struct record *, struct err *);
+    bool (*sink)(void *context, struct log_record *, struct err *);
     void *context;
 
     uint64_t records;
@@ -22,7 +22,7 @@ struct log_reader {
 
     const char *name;
     struct unpacker *unpacker;
-    struct lines lines;
+    struct line_splitter lines;
     bool is_torn;
     struct record_scratch scratch;
 };

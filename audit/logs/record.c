@@ -1,8 +1,8 @@
 #include "audit/logs/record.h"
 
-bool record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
+bool record_parse(struct bytes line, struct record_scratch *scratch, struct log_record *record,
                   struct err *err) {
-    *record = (struct record){.object_size = UINT64_MAX, .totals.requests = 1};
+    *record = (struct log_record){.object_size = UINT64_MAX, .totals.requests = 1};
     scratch->strings.len = scratch->ranges.count = scratch->rounds.count = 0;
     if (!text_room(&scratch->strings, 2 * line.len) ||
         !array_reserve(&scratch->ranges, line.len / strlen("[0,1]") + 1))

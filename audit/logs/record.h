@@ -8,7 +8,7 @@
 #include "meter/totals.h"
 
 /* A struct bill_round, read back. */
-struct round {
+struct logged_round {
     struct bytes bucket, key;
     uint64_t object_size; /* UINT64_MAX if unknown. */
     enum purpose why;
@@ -18,13 +18,13 @@ struct round {
 };
 
 /* How the proxy was set up. */
-struct settings {
+struct proxy_settings {
     bool known, observe;
     struct coalesce_rule rule;
     uint64_t cache_size;
 };
 
-struct record {
+struct log_record {
     bool from_access_log;
     uint64_t time; /* Nanoseconds since 1970. */
     struct bytes op, bucket, key, requester, agent, tag;
@@ -32,8 +32,8 @@ struct record {
     uint64_t status;
     uint64_t object_size; /* UINT64_MAX if unknown. */
     struct totals totals;
-    struct settings settings;
-    struct round *rounds;
+    struct proxy_settings settings;
+    struct logged_round *rounds;
     size_t round_count;
 };
 
@@ -42,7 +42,7 @@ static inline bool op_is_seek(struct bytes op) {
     return bytes_is(op, "Lookup") || bytes_is(op, "Table");
 }
 
-static inline bool record_is_seek(const struct record *record) {
+static inline bool record_is_seek(const struct log_record *record) {
     return op_is_seek(record->op);
 }
 
@@ -51,21 +51,21 @@ struct record_scratch {
     struct text strings;
     struct ranges ranges;
     struct {
-        ARRAY_OF(struct round);
+        ARRAY_OF(struct logged_round);
     } rounds;
 };
 
 /* Reads a line of either kind. A line that is neither gives an error other than ERR_MEMORY. */
-bool record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
+bool record_parse(struct bytes line, struct record_scratch *scratch, struct log_record *record,
                   struct err *err);
 void record_scratch_free(struct record_scratch *scratch);
 
 /* For record_parse(), which has emptied the record and made room in `scratch` for all that the
  * line can hold, so that nothing there moves. */
-bool ledger_record_parse(struct bytes text, struct record_scratch *scratch, struct record *record,
-                         struct err *err);
-bool access_record_parse(struct bytes line, struct record_scratch *scratch, struct record *record,
-                         struct err *err);
+bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
+                         struct log_record *record, struct err *err);
+bool access_record_parse(struct bytes line, struct record_scratch *scratch,
+                         struct log_record *record, struct err *err);
 
 /* Seconds since 1970 as nanoseconds. False outside the years that those can hold. */
 bool record_time(time_t seconds, uint64_t *time);

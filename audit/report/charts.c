@@ -48,7 +48,7 @@ static struct human size_label(double bytes) {
     return human_size(bytes < 0x1p63 ? (uint64_t)bytes : UINT64_MAX);
 }
 
-static void put_grid(struct text *out, double scale, struct human (*label)(double)) {
+static void put_grid_lines(struct text *out, double scale, struct human (*label)(double)) {
     for (int line = 0; line <= GRID_LINES; line++) {
         double value = scale * line / GRID_LINES, y = BOTTOM - height_of(value, scale);
         text_printf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", LEFT, y, RIGHT);
@@ -67,7 +67,7 @@ static struct human short_gap(const struct coalesce_rule *rule) {
 
 static void put_threshold(struct text *out, const struct replay *replay, size_t index,
                           double scale) {
-    const struct scenario *one = &replay->gaps.items[index];
+    const struct replay_scenario *one = &replay->gaps.items[index];
     const struct tally *tally = &one->totals.tally;
     double slot = (double)(RIGHT - LEFT) / (double)replay->gaps.count;
     double x = LEFT + slot * (double)index, middle = x + slot / 2;
@@ -100,7 +100,7 @@ void chart_thresholds(const struct replay *replay, struct text *out) {
         dearest = fmax(dearest, replay->gaps.items[i].usd);
     double scale = round_scale(dearest, 1);
     open_chart(out, "thresholds", WIDTH, HEIGHT, "Cost against threshold");
-    put_grid(out, scale, human_usd);
+    put_grid_lines(out, scale, human_usd);
     for (size_t i = 0; i < replay->gaps.count; i++)
         put_threshold(out, replay, i, scale);
     text_puts(out, "</svg>\n");
@@ -144,7 +144,7 @@ void chart_traffic(const struct series *series, struct text *out) {
     double scale = round_scale(most, unit);
 
     open_chart(out, "traffic", WIDTH, HEIGHT, "Bytes transferred over time");
-    put_grid(out, scale, size_label);
+    put_grid_lines(out, scale, size_label);
     for (size_t i = 0; i < count; i++)
         put_bin(out, series, i, scale);
     put_label(out, "start", LEFT, BOTTOM + 17, time_label(series->first).text);
@@ -152,27 +152,27 @@ void chart_traffic(const struct series *series, struct text *out) {
     text_puts(out, "</svg>\n");
 }
 
-enum { MAP_WIDTH = 1110, MAP_LEFT = 150, CELL_WIDTH = 3, LANE_PITCH = 26, LANE_HEIGHT = 20 };
+enum { MAP_WIDTH = 1110, MAP_LEFT = 150, CELL_WIDTH = 3, BAND_PITCH = 26, BAND_HEIGHT = 20 };
 
 /* A cell with any bytes at all is painted, or small blocks could not be seen. */
-static void put_lane(struct text *out, const struct object_map *map, enum lane lane,
+static void put_band(struct text *out, const struct object_map *map, enum map_band band,
                      const char *name) {
-    double y = lane * LANE_PITCH;
+    double y = band * BAND_PITCH;
     uint64_t total = 0;
     for (size_t cell = 0; cell < MAP_CELLS; cell++)
-        total += map->cells[lane][cell];
+        total += map->cells[band][cell];
     put_label(out, "start", 0, y + 14, name);
     put_label(out, "end", MAP_LEFT - 12, y + 14, human_size(total).text);
-    open_box(out, "unread", MAP_LEFT, y, MAP_CELLS * CELL_WIDTH, LANE_HEIGHT);
+    open_box(out, "unread", MAP_LEFT, y, MAP_CELLS * CELL_WIDTH, BAND_HEIGHT);
     close_box(out);
     for (size_t first = 0, end; first < MAP_CELLS; first = end + 1) {
         uint64_t bytes = 0;
-        for (end = first; end < MAP_CELLS && map->cells[lane][end] > 0; end++)
-            bytes += map->cells[lane][end];
+        for (end = first; end < MAP_CELLS && map->cells[band][end] > 0; end++)
+            bytes += map->cells[band][end];
         if (end == first)
             continue;
         open_box(out, name, (double)(MAP_LEFT + first * CELL_WIDTH), y,
-                 (double)((end - first) * CELL_WIDTH), LANE_HEIGHT);
+                 (double)((end - first) * CELL_WIDTH), BAND_HEIGHT);
         text_printf(out, "%s near offset %s", human_size(bytes).text,
                     human_count(object_map_cell(map, first).start).text);
         close_box(out);
@@ -180,11 +180,11 @@ static void put_lane(struct text *out, const struct object_map *map, enum lane l
 }
 
 void chart_object_map(const struct object_map *map, struct text *out) {
-    enum { AXIS = LANES * LANE_PITCH + 10 };
+    enum { AXIS = BANDS * BAND_PITCH + 10 };
     open_chart(out, "map", MAP_WIDTH, AXIS + 4, "Where one request's bytes lie in an object");
-    put_lane(out, map, LANE_SELECTED, "selected");
-    put_lane(out, map, LANE_GAP, "gap");
-    put_lane(out, map, LANE_INDEX, "index");
+    put_band(out, map, BAND_SELECTED, "selected");
+    put_band(out, map, BAND_GAP, "gap");
+    put_band(out, map, BAND_INDEX, "index");
     put_label(out, "start", MAP_LEFT, AXIS, "0");
     put_label(out, "end", MAP_WIDTH, AXIS, human_size(map->size).text);
     text_puts(out, "</svg>\n");

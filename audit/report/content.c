@@ -1,8 +1,8 @@
-/* The prose of a report. */
+#include "audit/report/content.h"
+
 #include <math.h>
 
 #include "audit/figures.h"
-#include "audit/report/content.h"
 #include "base/units.h"
 
 static const char *or_empty(const char *sentence) {
@@ -22,15 +22,15 @@ const char *say_period(const struct audit *audit, struct arena *arena) {
                human_seconds((double)(series->last - series->first) / (double)SECOND).text);
 }
 
-const char *gap_flag(const struct scenario *scenario, struct arena *arena) {
+const char *gap_flag(const struct replay_scenario *scenario, struct arena *arena) {
     return say(arena, "--coalesce-gap %s", coalesce_format_gap(&scenario->rule).text);
 }
 
-const char *cache_flag(const struct scenario *scenario, struct arena *arena) {
+const char *cache_flag(const struct replay_scenario *scenario, struct arena *arena) {
     return say(arena, "--cache-size %s", exact_size(scenario->cache_size).text);
 }
 
-static const char *say_saving(const struct audit *audit, const struct scenario *best,
+static const char *say_saving(const struct audit *audit, const struct replay_scenario *best,
                               const char *flag, struct arena *arena) {
     if (best->saving <= 0 || audit->usd <= 0)
         return say(arena, "Nothing tried is cheaper than what ran. The best is %s.", flag);
@@ -44,8 +44,8 @@ static const char *say_saving(const struct audit *audit, const struct scenario *
 }
 
 const char *say_gap_advice(const struct audit *audit, struct arena *arena) {
-    const struct scenario *cheapest = scenarios_cheapest(&audit->replay.gaps);
-    const struct scenario *fastest = scenarios_fastest(&audit->replay.gaps);
+    const struct replay_scenario *cheapest = scenarios_cheapest(&audit->replay.gaps);
+    const struct replay_scenario *fastest = scenarios_fastest(&audit->replay.gaps);
     const char *saving = say_saving(audit, cheapest, gap_flag(cheapest, arena), arena);
     if (fastest->seconds >= 0.95 * cheapest->seconds)
         return saving;
@@ -56,7 +56,7 @@ const char *say_gap_advice(const struct audit *audit, struct arena *arena) {
 
 const char *say_cache_advice(const struct audit *audit, struct arena *arena) {
     const struct replay *replay = &audit->replay;
-    const struct scenario *best = scenarios_cheapest(&replay->caches);
+    const struct replay_scenario *best = scenarios_cheapest(&replay->caches);
     return say(arena, "The working set is %s%s as stored, and the cache is %s. %s",
                reuse_has_forgotten(replay->reuse) ? "over " : "",
                human_size(reuse_working_set(replay->reuse)).text,
@@ -65,7 +65,7 @@ const char *say_cache_advice(const struct audit *audit, struct arena *arena) {
 }
 
 const char *say_downloads(const struct audit *audit, struct arena *arena) {
-    const struct scenario *downloads = &audit->replay.downloads;
+    const struct replay_scenario *downloads = &audit->replay.downloads;
     if (audit->replay.seeks == 0)
         return "";
     return say(arena,
@@ -126,4 +126,98 @@ struct warnings warnings_of(const struct audit *audit, struct arena *arena) {
                       " and a row may fall short. Totals are exact.",
                       human_count(MOST_ROWS).text);
     return warnings;
+}
+
+static double share_of(double part, double whole) {
+    return whole > 0 ? part / whole : 0;
+}
+
+static void add_totals(struct grid *grid, const struct audit *audit, struct bytes name,
+                       const struct totals *totals) {
+    double usd = totals_usd(totals, &audit->config.prices);
+    grid_add(grid, name.len ? name : BYTES("(none)"), NULL, share_of(usd, audit->usd),
+             human_usd(usd).text, human_count(totals->requests).text,
+             human_count(totals->tally.calls).text,
+             human_size(totals->tally.bytes_transferred).text,
+             human_ratio(totals_amplification(totals)).text);
+}
+
+struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, size_t top,
+                           struct arena *arena) {
+    const struct breakdown *breakdown = &audit->by[dimension];
+    struct grid grid = {.arena = arena};
+    grid_add(&grid, bytes_str(dimension_names[dimension]), NULL, 0, "cost", "requests", "calls",
+             "transferred", "amplified");
+
+    size_t count = breakdown->rows.count, shown = min_u64(top, count);
+    size_t first = first_row_shown(audit, dimension, top);
+    struct totals rest = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct breakdown_row *row = breakdown->rows.items[i];
+        if (i >= first && i - first < shown)
+            add_totals(&grid, audit, row->name, &row->totals);
+        else
+            totals_add(&rest, &row->totals);
+    }
+    if (shown < count)
+        add_totals(
+            &grid, audit,
+            bytes_str(arena_printf(arena, "(%s%s more)", breakdown->has_folded ? "over " : "",
+                                   human_count(count - shown).text)),
+            &rest);
+    return grid;
+}
+
+bool breakdown_is_telling(const struct breakdown *breakdown) {
+    return breakdown->rows.count > 1 ||
+           (breakdown->rows.count == 1 && breakdown->rows.items[0]->name.len > 0);
+}
+
+static const char *note_on(const struct replay_scenarios *all, const struct replay_scenario *one,
+                           struct arena *arena) {
+    const char *notes = arena_printf(arena, "%s%s%s", one->is_current ? ", current" : "",
+                                     one == scenarios_cheapest(all) ? ", cheapest" : "",
+                                     one == scenarios_fastest(all) ? ", fastest" : "");
+    return notes && *notes ? notes + strlen(", ") : NULL;
+}
+
+static struct grid scenarios_grid(const struct replay_scenarios *scenarios, bool are_gaps,
+                                  struct arena *arena) {
+    struct grid grid = {.arena = arena};
+    grid_add(&grid, are_gaps ? BYTES("--coalesce-gap") : BYTES("--cache-size"), NULL, 0, "cost",
+             "saving", "calls", "transferred", "waiting");
+    double dearest = 0;
+    for (size_t i = 0; i < scenarios->count; i++)
+        dearest = scenarios->items[i].usd > dearest ? scenarios->items[i].usd : dearest;
+    for (size_t i = 0; i < scenarios->count; i++) {
+        const struct replay_scenario *one = &scenarios->items[i];
+        struct human name =
+            are_gaps ? coalesce_format_gap(&one->rule) : exact_size(one->cache_size);
+        grid_add(&grid, arena_bytes(arena, bytes_str(name.text)), note_on(scenarios, one, arena),
+                 share_of(one->usd, dearest), human_usd(one->usd).text, human_usd(one->saving).text,
+                 human_count(one->totals.tally.calls).text,
+                 human_size(one->totals.tally.bytes_transferred).text,
+                 human_seconds(one->seconds).text);
+    }
+    return grid;
+}
+
+struct grid gaps_grid(const struct audit *audit, struct arena *arena) {
+    return scenarios_grid(&audit->replay.gaps, true, arena);
+}
+
+struct grid caches_grid(const struct audit *audit, struct arena *arena) {
+    return scenarios_grid(&audit->replay.caches, false, arena);
+}
+
+void byte_uses_of(const struct totals *totals, struct byte_use uses[static BYTE_USES]) {
+    const struct tally *tally = &totals->tally;
+    uses[0] = (struct byte_use){"selected", tally->bytes_transferred}; /* Less all the others. */
+    uses[1] = (struct byte_use){"gap", tally->bytes_gap};
+    uses[2] = (struct byte_use){"index", tally->bytes_index};
+    uses[3] = (struct byte_use){"ahead", tally->bytes_ahead};
+    uses[4] = (struct byte_use){"wasted", tally->bytes_wasted};
+    uses[5] = (struct byte_use){"unknown", totals->bytes_logged};
+    for (size_t i = 1; i < BYTE_USES; i++)
+        uses[0].bytes -= min_u64(uses[0].bytes, uses[i].bytes);
 }

@@ -5,10 +5,10 @@
 #include "audit/audit.h"
 #include "audit/report/grid.h"
 
-struct sheet breakdown_sheet(const struct audit *audit, enum dimension dimension, size_t top,
-                             struct arena *arena);
-struct sheet gaps_sheet(const struct audit *audit, struct arena *arena);
-struct sheet caches_sheet(const struct audit *audit, struct arena *arena);
+struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, size_t top,
+                           struct arena *arena);
+struct grid gaps_grid(const struct audit *audit, struct arena *arena);
+struct grid caches_grid(const struct audit *audit, struct arena *arena);
 
 /* Where the `top` rows start. Hours are in order, and the latest matter most. */
 static inline size_t first_row_shown(const struct audit *audit, enum dimension by, size_t top) {
@@ -34,8 +34,8 @@ const char *say_downloads(const struct audit *audit, struct arena *arena);
 const char *say_prices(const struct audit *audit, struct arena *arena);
 
 /* The flag that sets up a scenario. */
-const char *gap_flag(const struct scenario *scenario, struct arena *arena);
-const char *cache_flag(const struct scenario *scenario, struct arena *arena);
+const char *gap_flag(const struct replay_scenario *scenario, struct arena *arena);
+const char *cache_flag(const struct replay_scenario *scenario, struct arena *arena);
 
 /* Reasons to doubt the figures. NULL ends them. */
 enum { MOST_WARNINGS = 6 };

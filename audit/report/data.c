@@ -44,7 +44,8 @@ void report_csv(const struct audit *audit, size_t top, struct text *out) {
     put_csv_row(out, audit, "total", BYTES(""), &audit->total);
     for (enum dimension by = 0; by < DIMENSIONS; by++) {
         for (size_t i = 0; i < min_u64(top, audit->by[by].rows.count); i++) {
-            const struct row *row = audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
+            const struct breakdown_row *row =
+                audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
             put_csv_row(out, audit, dimension_names[by], row->name, &row->totals);
         }
     }
@@ -120,7 +121,7 @@ static void put_findings(struct text *out, const struct audit *audit) {
     text_putc(out, ']');
 }
 
-static void put_prediction(struct text *out, const struct scenario *scenario) {
+static void put_prediction(struct text *out, const struct replay_scenario *scenario) {
     put_count(out, "\"calls\":", scenario->totals.tally.calls);
     put_count(out, ",\"bytes_transferred\":", scenario->totals.tally.bytes_transferred);
     put_number(out, ",\"usd\":", scenario->usd);
@@ -128,9 +129,10 @@ static void put_prediction(struct text *out, const struct scenario *scenario) {
     put_number(out, ",\"seconds\":", scenario->seconds);
 }
 
-static void put_scenarios(struct text *out, const struct scenarios *scenarios, bool are_gaps) {
+static void put_scenarios(struct text *out, const struct replay_scenarios *scenarios,
+                          bool are_gaps) {
     for (size_t i = 0; i < scenarios->count; i++) {
-        const struct scenario *scenario = &scenarios->items[i];
+        const struct replay_scenario *scenario = &scenarios->items[i];
         text_puts(out, i ? ",\n {" : "\n {");
         if (are_gaps)
             put_string(out, "\"gap\":", coalesce_format_gap(&scenario->rule).text);
@@ -168,7 +170,8 @@ static void put_breakdown(struct text *out, const struct audit *audit, enum dime
                           size_t top) {
     text_printf(out, ",\n\"by_%s\":[", dimension_names[by]);
     for (size_t i = 0; i < min_u64(top, audit->by[by].rows.count); i++) {
-        const struct row *row = audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
+        const struct breakdown_row *row =
+            audit->by[by].rows.items[first_row_shown(audit, by, top) + i];
         text_puts(out, i ? ",\n {\"name\":" : "\n {\"name\":");
         text_json_string(out, row->name);
         text_putc(out, ',');

@@ -4,28 +4,28 @@
 
 #include "base/escape.h"
 
-void sheet_add_row(struct sheet *sheet, struct bytes name, const char *note, double share,
-                   const char *const *figures) {
-    struct sheet_row *row = arena_alloc(sheet->arena, 1, sizeof *row);
+void grid_add_row(struct grid *grid, struct bytes name, const char *note, double share,
+                  const char *const *figures) {
+    struct grid_row *row = arena_alloc(grid->arena, 1, sizeof *row);
     if (!row)
         return;
-    *row = (struct sheet_row){.name = name, .note = note, .share = share};
+    *row = (struct grid_row){.name = name, .note = note, .share = share};
     for (; *figures; figures++) {
         assert(row->count < MOST_COLUMNS);
-        const char *copy = arena_string(sheet->arena, bytes_str(*figures));
+        const char *copy = arena_string(grid->arena, bytes_str(*figures));
         row->figures[row->count++] = copy ? copy : "";
     }
-    *(sheet->last ? &sheet->last->next : &sheet->heading) = row;
-    sheet->last = row;
+    *(grid->last ? &grid->last->next : &grid->heading) = row;
+    grid->last = row;
 }
 
-void sheet_write_text(const struct sheet *sheet, struct text *out) {
+void grid_write_text(const struct grid *grid, struct text *out) {
     size_t widths[MOST_COLUMNS] = {0};
-    for (const struct sheet_row *row = sheet->heading; row; row = row->next)
+    for (const struct grid_row *row = grid->heading; row; row = row->next)
         for (size_t i = 0; i < row->count; i++)
             widths[i] = max_u64(widths[i], strlen(row->figures[i]));
 
-    for (const struct sheet_row *row = sheet->heading; row; row = row->next) {
+    for (const struct grid_row *row = grid->heading; row; row = row->next) {
         for (size_t i = 0; i < row->count; i++)
             text_printf(out, "  %*s", (int)widths[i], row->figures[i]);
         text_puts(out, "  ");
@@ -36,7 +36,7 @@ void sheet_write_text(const struct sheet *sheet, struct text *out) {
     }
 }
 
-static void put_html_name(const struct sheet_row *row, struct text *out) {
+static void put_html_name(const struct grid_row *row, struct text *out) {
     text_printf(out, "<td style=\"--share:%.1f%%\"><span>", 100 * row->share);
     text_xml(out, row->name);
     text_puts(out, "</span>");
@@ -45,12 +45,12 @@ static void put_html_name(const struct sheet_row *row, struct text *out) {
     text_puts(out, "</td>");
 }
 
-void sheet_write_html(const struct sheet *sheet, struct text *out) {
+void grid_write_html(const struct grid *grid, struct text *out) {
     text_puts(out, "<div class=\"scroll\"><table>\n");
-    for (const struct sheet_row *row = sheet->heading; row; row = row->next) {
-        const char *tag = row == sheet->heading ? "th" : "td";
+    for (const struct grid_row *row = grid->heading; row; row = row->next) {
+        const char *tag = row == grid->heading ? "th" : "td";
         text_puts(out, "<tr>");
-        if (row == sheet->heading)
+        if (row == grid->heading)
             text_printf(out, "<th>%.*s</th>", BYTES_ARG(row->name));
         else
             put_html_name(row, out);

@@ -7,8 +7,8 @@
 
 enum { MOST_COLUMNS = 8 };
 
-struct sheet_row {
-    struct sheet_row *next;
+struct grid_row {
+    struct grid_row *next;
     struct bytes name;
     const char *figures[MOST_COLUMNS];
     size_t count;
@@ -16,17 +16,17 @@ struct sheet_row {
     double share;     /* From 0 to 1: the length of its bar on a page. */
 };
 
-struct sheet {
+struct grid {
     struct arena *arena;
-    struct sheet_row *heading, *last; /* The first row added is the heading. */
+    struct grid_row *heading, *last; /* The first row added is the heading. */
 };
 
 /* Copies the figures and borrows the rest. */
-#define sheet_add(sheet, name, note, share, ...)                                                   \
-    sheet_add_row((sheet), (name), (note), (share), (const char *[]){__VA_ARGS__, NULL})
-void sheet_add_row(struct sheet *sheet, struct bytes name, const char *note, double share,
-                   const char *const *figures);
+#define grid_add(grid, name, note, share, ...)                                                     \
+    grid_add_row((grid), (name), (note), (share), (const char *[]){__VA_ARGS__, NULL})
+void grid_add_row(struct grid *grid, struct bytes name, const char *note, double share,
+                  const char *const *figures);
 
 /* Names go last on a terminal, where they may be of any length. */
-void sheet_write_text(const struct sheet *sheet, struct text *out);
-void sheet_write_html(const struct sheet *sheet, struct text *out);
+void grid_write_text(const struct grid *grid, struct text *out);
+void grid_write_html(const struct grid *grid, struct text *out);

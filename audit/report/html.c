@@ -5,30 +5,82 @@
 #include "audit/report/charts.h"
 #include "audit/report/content.h"
 #include "audit/report/report.h"
-#include "audit/report/style.h"
 #include "base/escape.h"
 
-struct page {
+static const char report_style[] =
+    /* Colours. */
+    ":root{color-scheme:light dark;--page:#f4f5f7;--card:#fff;--ink:#171c26;--soft:#5d6779;"
+    "--line:#e3e6eb;--bar:#e5edfd;--blue:#2f62d9;--amber:#f0a12b;--teal:#14a08d;--good:#0b7d4b}\n"
+    "@media(prefers-color-scheme:dark){:root{--page:#0f1218;--card:#181d26;--ink:#e8ebf1;"
+    "--soft:#98a2b4;--line:#2a313e;--bar:#1f2d4d;--blue:#6490f5;--good:#4fd196}}\n"
+
+    /* The page and its cards. */
+    "*{box-sizing:border-box}\n"
+    "body{margin:0 auto;max-width:1200px;padding:24px;background:var(--page);color:var(--ink);"
+    "font:14px/1.5 Inter,system-ui,sans-serif}\n"
+    "h1{margin:0;font-size:22px;letter-spacing:-.02em}h1 b{color:var(--blue)}\n"
+    "h2{margin:0 0 2px;font-size:15px}h3{margin:0;font-size:14px}\n"
+    "p{margin:0 0 6px;color:var(--soft);overflow-wrap:anywhere}\n"
+    "main{display:flex;flex-wrap:wrap;gap:14px;margin:14px 0}\n"
+    "section,.figures div{background:var(--card);border:1px solid var(--line);border-radius:10px;"
+    "padding:14px 18px}\n"
+    "section{flex:1 1 460px;min-width:0}.wide,.figures{flex-basis:100%}\n"
+    "footer{font-size:12.5px}\n"
+
+    /* Figures and findings. */
+    ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(160px,1fr));gap:14px}\n"
+    ".figures strong{display:block;font-size:25px;line-height:1.3;letter-spacing:-.02em}\n"
+    ".figures p{margin:0;font-size:12.5px}\n"
+    ".advice{color:var(--ink);margin:8px 0 0}.warning{border-left:4px solid var(--amber)}\n"
+    ".findings{display:grid;grid-template-columns:repeat(auto-fit,minmax(300px,1fr));gap:14px 24px;"
+    "margin-top:8px}\n"
+    "article{border-left:3px solid var(--amber);padding-left:12px}\n"
+    "article p,article .advice{margin:2px 0 0;font-size:13px}\n"
+    "h3 small{color:var(--soft);font-weight:400}\n"
+
+    /* Tables. */
+    ".scroll{overflow-x:auto}table{width:100%;border-collapse:collapse;font-size:13px}\n"
+    "th{color:var(--soft);font-weight:500;font-size:12px}\n"
+    "th,td{padding:4px 0 4px 12px;text-align:right;white-space:nowrap;"
+    "font-variant-numeric:tabular-nums}td{border-top:1px solid var(--line)}\n"
+    "tr>:first-child{width:100%;min-width:110px;padding-left:6px;text-align:left;"
+    "white-space:normal;overflow-wrap:anywhere;font-variant-numeric:normal}\n"
+    "td:first-child{background:linear-gradient(90deg,var(--bar) var(--share),transparent 0)}\n"
+    "td span{unicode-bidi:isolate}em{color:var(--good);font:600 11px Inter,system-ui,sans-serif}\n"
+
+    /* Charts and their keys. */
+    "svg{display:block;width:100%;max-height:280px}svg text{fill:var(--soft);font-size:11px}\n"
+    ".middle{text-anchor:middle}.end{text-anchor:end}.grid{stroke:var(--line)}\n"
+    "svg .current{fill:var(--ink);font-weight:700}svg .best{fill:var(--good);font-weight:700}\n"
+    ".unmarked{opacity:.5}rect{fill:var(--paint)}.unread{--paint:var(--page)}\n"
+    ".selected,.calls{--paint:var(--blue)}.gap,.bytes{--paint:var(--amber)}\n"
+    ".index{--paint:var(--teal)}.ahead{--paint:#9b72e8}.wasted{--paint:#e0524d}"
+    ".unknown{--paint:#8391a9}\n"
+    ".key{font-size:12px;margin:0}.key i{font-style:normal;margin-right:12px}\n"
+    ".key i:before{content:'';display:inline-block;width:9px;height:9px;margin-right:5px;"
+    "border-radius:2px;background:var(--paint)}\n";
+
+struct html_page {
     const struct audit *audit;
     struct text *out;
     struct arena arena;
 };
 
-static void put_paragraph(struct page *page, const char *style, const char *sentence) {
+static void put_paragraph(struct html_page *page, const char *style, const char *sentence) {
     text_printf(page->out, "<p class=\"%s\">", style);
     text_xml(page->out, bytes_str(sentence));
     text_puts(page->out, "</p>\n");
 }
 
-static void open_section(struct page *page, bool is_wide, const char *title) {
+static void open_section(struct html_page *page, bool is_wide, const char *title) {
     text_printf(page->out, "<section%s><h2>%s</h2>\n", is_wide ? " class=\"wide\"" : "", title);
 }
 
-static void close_section(struct page *page) {
+static void close_section(struct html_page *page) {
     text_puts(page->out, "</section>\n");
 }
 
-static void put_head(struct page *page, const char *title) {
+static void put_head(struct html_page *page, const char *title) {
     text_printf(page->out,
                 "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
                 "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
@@ -40,13 +92,13 @@ static void put_head(struct page *page, const char *title) {
     put_paragraph(page, "period", say_period(page->audit, &page->arena));
 }
 
-static void put_figure(struct page *page, const char *name, struct human figure,
+static void put_figure(struct html_page *page, const char *name, struct human figure,
                        struct human detail, const char *of_what) {
     text_printf(page->out, "<div><p>%s</p><strong>%s</strong><p>%s %s</p></div>\n", name,
                 figure.text, detail.text, of_what);
 }
 
-static void put_figures(struct page *page) {
+static void put_figures(struct html_page *page) {
     const struct audit *audit = page->audit;
     const struct totals *total = &audit->total;
     const struct tally *tally = &total->tally;
@@ -69,7 +121,7 @@ static void put_figures(struct page *page) {
     text_puts(page->out, "</div>\n");
 }
 
-static void put_warnings(struct page *page) {
+static void put_warnings(struct html_page *page) {
     struct warnings warnings = warnings_of(page->audit, &page->arena);
     if (!warnings.items[0])
         return;
@@ -79,7 +131,7 @@ static void put_warnings(struct page *page) {
     close_section(page);
 }
 
-static void put_thresholds(struct page *page) {
+static void put_thresholds(struct html_page *page) {
     open_section(page, false, "Cost against threshold");
     text_puts(page->out, "<p class=\"key\"><i class=\"calls\">paid for calls</i>"
                          "<i class=\"bytes\">paid for bytes</i></p>\n");
@@ -88,7 +140,7 @@ static void put_thresholds(struct page *page) {
     close_section(page);
 }
 
-static void put_traffic(struct page *page) {
+static void put_traffic(struct html_page *page) {
     const struct audit *audit = page->audit;
     struct byte_use uses[BYTE_USES];
     byte_uses_of(&audit->total, uses);
@@ -104,7 +156,7 @@ static void put_traffic(struct page *page) {
     close_section(page);
 }
 
-static void put_map(struct page *page) {
+static void put_map(struct html_page *page) {
     const struct object_map *map = &page->audit->map;
     open_section(page, true,
                  map->tally.bytes_gap ? "The request that lost most to gaps"
@@ -117,7 +169,7 @@ static void put_map(struct page *page) {
     close_section(page);
 }
 
-static void put_findings(struct page *page) {
+static void put_findings(struct html_page *page) {
     open_section(page, true, "Findings");
     text_puts(page->out, "<div class=\"findings\">\n");
     for (size_t i = 0; i < page->audit->findings.count; i++) {
@@ -132,37 +184,37 @@ static void put_findings(struct page *page) {
     close_section(page);
 }
 
-static void put_sheet(struct page *page, bool is_wide, const char *title, struct sheet sheet,
-                      const char *advice) {
+static void put_grid(struct html_page *page, bool is_wide, const char *title, struct grid grid,
+                     const char *advice) {
     open_section(page, is_wide, title ? title : "");
-    sheet_write_html(&sheet, page->out);
+    grid_write_html(&grid, page->out);
     if (advice)
         put_paragraph(page, "advice", advice);
     close_section(page);
 }
 
-static void put_breakdown(struct page *page, enum dimension by, size_t top, bool is_wide) {
+static void put_breakdown(struct html_page *page, enum dimension by, size_t top, bool is_wide) {
     if (breakdown_is_telling(&page->audit->by[by]))
-        put_sheet(page, is_wide, arena_printf(&page->arena, "By %s", dimension_names[by]),
-                  breakdown_sheet(page->audit, by, top, &page->arena), NULL);
+        put_grid(page, is_wide, arena_printf(&page->arena, "By %s", dimension_names[by]),
+                 breakdown_grid(page->audit, by, top, &page->arena), NULL);
 }
 
-static void put_sheets(struct page *page, size_t top) {
+static void put_grids(struct html_page *page, size_t top) {
     const struct audit *audit = page->audit;
     struct arena *arena = &page->arena;
     put_breakdown(page, BY_OBJECT, top, true);
     if (audit->replay.planned_rounds > 0)
-        put_sheet(page, false, "Replayed under other thresholds", gaps_sheet(audit, arena), NULL);
+        put_grid(page, false, "Replayed under other thresholds", gaps_grid(audit, arena), NULL);
     if (audit->replay.cacheable_uses > 0)
-        put_sheet(page, false, "Replayed under other cache sizes (an estimate)",
-                  caches_sheet(audit, arena), say_cache_advice(audit, arena));
+        put_grid(page, false, "Replayed under other cache sizes (an estimate)",
+                 caches_grid(audit, arena), say_cache_advice(audit, arena));
     for (enum dimension by = 0; by < DIMENSIONS; by++)
         if (by != BY_OBJECT)
             put_breakdown(page, by, top, by == BY_INDEX || by == BY_AGENT);
 }
 
 void report_html(const struct audit *audit, size_t top, const char *title, struct text *out) {
-    struct page page = {.audit = audit, .out = out};
+    struct html_page page = {.audit = audit, .out = out};
     put_head(&page, title);
     text_puts(out, "<main>\n");
     put_figures(&page);
@@ -175,7 +227,7 @@ void report_html(const struct audit *audit, size_t top, const char *title, struc
         put_map(&page);
     if (audit->findings.count > 0)
         put_findings(&page);
-    put_sheets(&page, top);
+    put_grids(&page, top);
     text_puts(out, "</main>\n<footer>");
     put_paragraph(&page, "prices", say_prices(audit, &page.arena));
     text_puts(out, "</footer></body></html>\n");

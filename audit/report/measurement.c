@@ -71,12 +71,12 @@ bool summary_load(const char *path, bool optimized, struct totals *totals, struc
     return ok || err_wrap(err, "--baseline");
 }
 
-static void add_row(struct sheet *sheet, const struct audit *audit, const char *name,
+static void add_row(struct grid *grid, const struct audit *audit, const char *name,
                     const struct totals *totals) {
-    sheet_add(sheet, bytes_str(name), NULL, 0, human_count(totals->requests).text,
-              human_count(totals->bytes_sent).text, human_count(totals->tally.calls).text,
-              human_count(totals->tally.bytes_transferred).text,
-              human_usd(totals_usd(totals, &audit->config.prices)).text);
+    grid_add(grid, bytes_str(name), NULL, 0, human_count(totals->requests).text,
+             human_count(totals->bytes_sent).text, human_count(totals->tally.calls).text,
+             human_count(totals->tally.bytes_transferred).text,
+             human_usd(totals_usd(totals, &audit->config.prices)).text);
 }
 
 static struct human change(double before, double after) {
@@ -88,23 +88,23 @@ static struct human change(double before, double after) {
     return text;
 }
 
-static void add_change(struct sheet *sheet, const struct audit *audit, const char *name,
+static void add_change(struct grid *grid, const struct audit *audit, const char *name,
                        const struct totals *before) {
     const struct totals *after = &audit->total;
 #define CHANGE(member) change((double)before->member, (double)after->member).text
-    sheet_add(sheet, bytes_str(name), NULL, 0, CHANGE(requests), CHANGE(bytes_sent),
-              CHANGE(tally.calls), CHANGE(tally.bytes_transferred),
-              change(totals_usd(before, &audit->config.prices), audit->usd).text);
+    grid_add(grid, bytes_str(name), NULL, 0, CHANGE(requests), CHANGE(bytes_sent),
+             CHANGE(tally.calls), CHANGE(tally.bytes_transferred),
+             change(totals_usd(before, &audit->config.prices), audit->usd).text);
 #undef CHANGE
 }
 
-static enum call_kind kind_of(const struct row *operation) {
+static enum call_kind kind_of(const struct breakdown_row *operation) {
     if (bytes_starts_with(operation->name, BYTES("List")))
         return CALL_LIST;
     return operation->totals.tally.calls_by_kind[CALL_WRITE] > 0 ? CALL_WRITE : CALL_GET;
 }
 
-static struct totals sent_direct(const struct row *operation) {
+static struct totals sent_direct(const struct breakdown_row *operation) {
     uint64_t requests = operation->totals.requests;
     struct totals totals = {.requests = requests};
     totals.tally.calls = totals.tally.calls_by_kind[kind_of(operation)] = requests;
@@ -116,10 +116,10 @@ static struct totals sent_direct(const struct row *operation) {
  * queries, so those download the files that they read from. */
 static struct totals unproxied(const struct audit *audit) {
     const struct breakdown *operations = &audit->by[BY_OPERATION];
-    const struct scenario *downloads = &audit->replay.downloads;
+    const struct replay_scenario *downloads = &audit->replay.downloads;
     struct totals totals = {0};
     for (size_t i = 0; i < operations->rows.count; i++) {
-        const struct row *operation = operations->rows.items[i];
+        const struct breakdown_row *operation = operations->rows.items[i];
         struct totals direct =
             op_is_seek(operation->name) ? operation->totals : sent_direct(operation);
         totals_add(&totals, &direct);
@@ -132,25 +132,26 @@ static struct totals unproxied(const struct audit *audit) {
 void summary_write(const struct audit *audit, bool optimized, const struct totals *baseline,
                    struct text *out) {
     struct arena arena = {0};
-    struct sheet sheet = {.arena = &arena};
-    sheet_add(&sheet, bytes_str(optimized ? "(optimized)" : "(observed)"), NULL, 0, "requests",
-              "bytes sent", "origin calls", "bytes transferred", "cost");
+    struct grid grid = {.arena = &arena};
+    grid_add(&grid, bytes_str(optimized ? "(optimized)" : "(observed)"), NULL, 0, "requests",
+             "bytes sent", "origin calls", "bytes transferred", "cost");
     for (enum area area = 0; area < AREAS; area++) {
-        const struct row *row = breakdown_find(&audit->by[BY_AREA], bytes_str(area_names[area]));
-        add_row(&sheet, audit, area_names[area], row ? &row->totals : &(struct totals){0});
+        const struct breakdown_row *row =
+            breakdown_find(&audit->by[BY_AREA], bytes_str(area_names[area]));
+        add_row(&grid, audit, area_names[area], row ? &row->totals : &(struct totals){0});
     }
-    add_row(&sheet, audit, "total", &audit->total);
+    add_row(&grid, audit, "total", &audit->total);
     if (optimized) {
         struct totals direct = unproxied(audit);
-        add_row(&sheet, audit, "the same requests, direct", &direct);
-        add_change(&sheet, audit, "change through keyhole", &direct);
+        add_row(&grid, audit, "the same requests, direct", &direct);
+        add_change(&grid, audit, "change through keyhole", &direct);
     }
     if (baseline) {
-        add_row(&sheet, audit, "baseline", baseline);
-        add_change(&sheet, audit, "change from the baseline", baseline);
+        add_row(&grid, audit, "baseline", baseline);
+        add_change(&grid, audit, "change from the baseline", baseline);
     }
     text_putc(out, '\n');
-    sheet_write_text(&sheet, out);
+    grid_write_text(&grid, out);
     text_putc(out, '\n');
     report_paragraph(out, 2, say_prices(audit, &arena));
     out->failed |= arena.failed;

@@ -63,10 +63,9 @@ static void put_findings(const struct audit *audit, struct text *out) {
     }
 }
 
-static void put_replay(struct text *out, const char *title, struct sheet sheet,
-                       const char *advice) {
+static void put_replay(struct text *out, const char *title, struct grid grid, const char *advice) {
     text_printf(out, "\n%s\n", title);
-    sheet_write_text(&sheet, out);
+    grid_write_text(&grid, out);
     report_paragraph(out, 2, advice);
 }
 
@@ -76,11 +75,11 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
     put_summary(audit, out);
     put_findings(audit, out);
     if (audit->replay.planned_rounds > 0)
-        put_replay(out, "Replayed under other thresholds", gaps_sheet(audit, &arena),
+        put_replay(out, "Replayed under other thresholds", gaps_grid(audit, &arena),
                    say_gap_advice(audit, &arena));
     if (audit->replay.cacheable_uses > 0)
         put_replay(out, "Replayed under other cache sizes (an estimate)",
-                   caches_sheet(audit, &arena), say_cache_advice(audit, &arena));
+                   caches_grid(audit, &arena), say_cache_advice(audit, &arena));
     if (audit->replay.seeks > 0) {
         text_puts(out, "\nAgainst whole files\n");
         report_paragraph(out, 2, say_downloads(audit, &arena));
@@ -89,8 +88,8 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
         if (!breakdown_is_telling(&audit->by[by]))
             continue;
         text_printf(out, "\nBy %s\n", dimension_names[by]);
-        struct sheet sheet = breakdown_sheet(audit, by, top, &arena);
-        sheet_write_text(&sheet, out);
+        struct grid grid = breakdown_grid(audit, by, top, &arena);
+        grid_write_text(&grid, out);
     }
     text_putc(out, '\n');
     report_paragraph(out, 0, say_prices(audit, &arena));

@@ -6,7 +6,7 @@
 #include "audit/report/report.h"
 #include "cli/output_file.h"
 
-static bool ignore_record(void *context, struct record *record, struct err *err) {
+static bool ignore_record(void *context, struct log_record *record, struct err *err) {
     (void)context, (void)record, (void)err;
     return true;
 }

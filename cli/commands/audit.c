@@ -9,7 +9,7 @@
 
 extern const struct command audit_command;
 
-struct options {
+struct audit_options {
     bool json, csv;
     const char *html;
     unsigned top; /* 0: the usual number for people, all for programs. */
@@ -33,18 +33,18 @@ static bool flag_time(void *field, const char *text, struct err *err) {
 }
 
 static const struct flag flags[] = {
-    {"json", NULL, flag_switch, offsetof(struct options, json), "Print the report as JSON."},
-    {"csv", NULL, flag_switch, offsetof(struct options, csv), "Print the breakdowns as CSV."},
-    {"html", "FILE", flag_string, offsetof(struct options, html),
+    {"json", NULL, flag_switch, offsetof(struct audit_options, json), "Print the report as JSON."},
+    {"csv", NULL, flag_switch, offsetof(struct audit_options, csv), "Print the breakdowns as CSV."},
+    {"html", "FILE", flag_string, offsetof(struct audit_options, html),
      "Also write the report as one self-contained page."},
-    {"since", "TIME", flag_time, offsetof(struct options, config.since),
+    {"since", "TIME", flag_time, offsetof(struct audit_options, config.since),
      "Leave out earlier requests. A date or ISO 8601 time (UTC unless it names a zone), or an age "
      "such as 24h."},
-    {"until", "TIME", flag_time, offsetof(struct options, config.until),
+    {"until", "TIME", flag_time, offsetof(struct audit_options, config.until),
      "Leave out requests from this time on."},
-    {"top", "N", flag_positive, offsetof(struct options, top),
+    {"top", "N", flag_positive, offsetof(struct audit_options, top),
      "Rows of each breakdown. Default: 10, or all in JSON and CSV."},
-    {"replay-gap", "SIZE", flag_strings, offsetof(struct options, gaps),
+    {"replay-gap", "SIZE", flag_strings, offsetof(struct audit_options, gaps),
      "Replay this threshold beside the usual ones. Repeatable."},
     {0},
 };
@@ -83,7 +83,7 @@ static void warn(const struct audit *audit) {
     arena_free(&arena);
 }
 
-static bool report(const struct audit *audit, const struct options *options,
+static bool report(const struct audit *audit, const struct audit_options *options,
                    const struct fetch_config *fetch, struct err *err) {
     size_t for_people = options->top ? options->top : USUAL_TOP;
     size_t for_programs = options->top ? options->top : SIZE_MAX;
@@ -102,7 +102,7 @@ static bool report(const struct audit *audit, const struct options *options,
     return save_report("-", &out, fetch, err);
 }
 
-static int audit_sources(struct options *options, const struct strings *sources,
+static int audit_sources(struct audit_options *options, const struct strings *sources,
                          struct fetch_config *fetch) {
     struct audit_config *config = &options->config;
     if (sources->count == 0)
@@ -132,7 +132,7 @@ static int audit_sources(struct options *options, const struct strings *sources,
 }
 
 static int run(int argc, char **argv) {
-    struct options options = {0};
+    struct audit_options options = {0};
     struct fetch_config fetch = fetch_config_default();
     struct strings sources = {0};
     const struct flag_group groups[] = {

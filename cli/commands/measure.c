@@ -12,23 +12,24 @@
 
 extern const struct command measure_command;
 
-struct options {
+struct measure_options {
     bool optimize;
     const char *save, *baseline, *html;
     uint64_t max_calls, max_bytes;
 };
 
 static const struct flag flags[] = {
-    {"optimize", NULL, flag_switch, offsetof(struct options, optimize),
+    {"optimize", NULL, flag_switch, offsetof(struct measure_options, optimize),
      "Cache and merge as `serve` does, and show the saving. Otherwise each request is one call."},
-    {"save", "FILE", flag_string, offsetof(struct options, save), "Write the result as JSON."},
-    {"baseline", "FILE", flag_string, offsetof(struct options, baseline),
+    {"save", "FILE", flag_string, offsetof(struct measure_options, save),
+     "Write the result as JSON."},
+    {"baseline", "FILE", flag_string, offsetof(struct measure_options, baseline),
      "Compare with an earlier --save made in the same mode."},
-    {"html", "FILE", flag_string, offsetof(struct options, html),
+    {"html", "FILE", flag_string, offsetof(struct measure_options, html),
      "Write the full report as a page."},
-    {"max-calls", "N", flag_count, offsetof(struct options, max_calls),
+    {"max-calls", "N", flag_count, offsetof(struct measure_options, max_calls),
      "Exit with status 3 if the origin got more calls."},
-    {"max-bytes", "SIZE", flag_size, offsetof(struct options, max_bytes),
+    {"max-bytes", "SIZE", flag_size, offsetof(struct measure_options, max_bytes),
      "Exit with status 3 if the origin sent more bytes."},
     {0},
 };
@@ -56,7 +57,7 @@ static bool run_behind_proxy(const struct server_config *config, struct recorder
     return has_run;
 }
 
-static bool report(const struct audit *audit, const struct options *options,
+static bool report(const struct audit *audit, const struct measure_options *options,
                    const struct totals *baseline, const struct fetch_config *fetch,
                    struct err *err) {
     struct text summary = {0};
@@ -79,7 +80,7 @@ static bool is_over(const char *flag, uint64_t used, uint64_t budget) {
     return used > budget;
 }
 
-static int judge(const struct totals *total, const struct options *options, int status) {
+static int judge(const struct totals *total, const struct measure_options *options, int status) {
     if (total->requests == 0) {
         log_line("WARNING: the command sent no requests through the proxy, so nothing was "
                  "measured. Its S3 client must use $AWS_ENDPOINT_URL, with path-style addressing.");
@@ -95,7 +96,7 @@ static bool is_same_file(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0 && strcmp(a, "-") != 0;
 }
 
-static int measure(const struct options *options, struct server_config *config,
+static int measure(const struct measure_options *options, struct server_config *config,
                    struct strings *command) {
     if (command->count == 0)
         return command_misused(&measure_command, "give the command to measure after --");
@@ -127,7 +128,7 @@ static int measure(const struct options *options, struct server_config *config,
 }
 
 static int run(int argc, char **argv) {
-    struct options options = {.max_calls = NO_BUDGET, .max_bytes = NO_BUDGET};
+    struct measure_options options = {.max_calls = NO_BUDGET, .max_bytes = NO_BUDGET};
     struct server_config config = server_config_default();
     config.listen = "127.0.0.1:0";
     struct strings command = {0};

@@ -38,7 +38,7 @@ static void assert_spent(const struct totals *totals, uint64_t calls, uint64_t b
 
 static void assert_row(const struct breakdown *rows, const char *name, uint64_t calls,
                        uint64_t bytes) {
-    const struct row *row = breakdown_find(rows, bytes_str(name));
+    const struct breakdown_row *row = breakdown_find(rows, bytes_str(name));
     assert_ok(row, &(struct err){.msg = "no such row"});
     assert_spent(&row->totals, calls, bytes);
 }
@@ -129,7 +129,7 @@ static void caches_are_replayed_smaller_and_larger(void **state) {
     "'wanted':[[0,3000000]]" outcome
 #define MISS ",'missing':[[0,3000000]],'read':[[0,3000000]]}],'calls':1,'bytes_transferred':3000000"
     struct audit *audit = AUDIT(USE("a", MISS), USE("a", "}]"), USE("b", MISS), USE("a", MISS));
-    const struct scenario *caches = audit->replay.caches.items;
+    const struct replay_scenario *caches = audit->replay.caches.items;
     const uint64_t expected[][2] = {{0, 4}, {3000000, 3}, {4 * MIB, 3}, {16 * MIB, 2}};
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_int_equal(caches[i].cache_size, expected[i][0]);

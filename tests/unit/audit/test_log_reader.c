@@ -20,7 +20,7 @@
 #define GET_LINE LOG_LINE("REST.GET.OBJECT", "k", "GET /k", "206 - 113 999 7 6 \"-\" \"cli\" -")
 #define GET_SEEN "1549411238000 GetObject b/k 192.0.2.3 [cli] [] 1/0/0/0 113\n"
 
-static bool describe(void *out, struct record *record, struct err *err) {
+static bool describe(void *out, struct log_record *record, struct err *err) {
     const struct tally *tally = &record->totals.tally;
     text_printf(out, "%" PRIu64 " %.*s %.*s/%.*s %.*s [%.*s] [%.*s]", record->time / MILLISECOND,
                 BYTES_ARG(record->op), BYTES_ARG(record->bucket), BYTES_ARG(record->key),
