@@ -1,6 +1,6 @@
 #include "audit/object_map.h"
 
-static bool is_more_telling(const struct tally *a, const struct tally *b) {
+static bool is_better_example(const struct tally *a, const struct tally *b) {
     if (a->bytes_gap != b->bytes_gap)
         return a->bytes_gap > b->bytes_gap;
     if (a->calls != b->calls)
@@ -33,7 +33,7 @@ static void paint(struct object_map *map, const struct logged_round *round) {
 void object_map_offer(struct object_map *map, struct bytes path, const struct visit *visit,
                       const struct tally *tally) {
     uint64_t size = visit_object_size(visit);
-    if (size == 0 || size == UINT64_MAX || !is_more_telling(tally, &map->tally))
+    if (size == 0 || size == UINT64_MAX || !is_better_example(tally, &map->tally))
         return;
     map->path.len = 0;
     text_put(&map->path, path);

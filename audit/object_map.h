@@ -1,5 +1,5 @@
 /* A picture of where one request's bytes lay in one object. Of all the visits offered it keeps the
- * most telling: the one with the most gap bytes. Start it zeroed. */
+ * one with the most gap bytes, or else with the most calls. Start it zeroed. */
 #pragma once
 
 #include "audit/visit.h"

@@ -1,8 +1,16 @@
 #include "audit/recorder.h"
 
-/* Going by way of a ledger line makes the result what `keyhole audit` would say of the ledger. */
-static void on_settled(void *context, const struct bill *bill) {
-    struct recorder *recorder = context;
+#include "audit/report/report.h"
+
+static struct audit *begin_audit(const struct meter_config *config, struct err *err) {
+    struct audit *audit = audit_new(
+        &(struct audit_config){.prices_name = config->prices_name, .prices = config->prices}, err);
+    if (audit)
+        log_reader_begin(&audit->reader, "the proxy's traffic");
+    return audit;
+}
+
+void recorder_add(struct recorder *recorder, const struct bill *bill) {
     struct tally tally = bill_tally(bill);
     struct text line = {0};
     ledger_line_write(&line, bill, &tally, &recorder->settings);
@@ -13,19 +21,12 @@ static void on_settled(void *context, const struct bill *bill) {
     text_free(&line);
 }
 
-bool recorder_open(struct recorder *recorder, const struct server_config *config, struct err *err) {
-    const struct fetch_config *fetch = &config->fetch;
+bool recorder_open(struct recorder *recorder, const struct meter_config *config, struct err *err) {
     *recorder = (struct recorder){
-        .listener = {on_settled, recorder},
-        .settings = ledger_settings_of(&(struct meter_config){
-            .rule = fetch->rule, .cache_size = fetch->cache_size, .observe = config->observe}),
+        .audit = begin_audit(config, err),
+        .settings = ledger_settings_of(config),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    struct audit_config audit = {.prices_name = fetch->prices};
-    if (prices_load(fetch->prices, &audit.prices, err))
-        recorder->audit = audit_new(&audit, err);
-    if (recorder->audit)
-        log_reader_begin(&recorder->audit->reader, "the measurement");
     return recorder->audit != NULL;
 }
 
@@ -39,4 +40,17 @@ bool recorder_finish(struct recorder *recorder, struct err *err) {
 
 void recorder_close(struct recorder *recorder) {
     audit_free(recorder->audit);
+}
+
+bool report_recent_traffic(struct meter *meter, struct text *html, struct err *err) {
+    struct text lines = {0};
+    meter_copy_recent(meter, &lines);
+    struct audit *audit = text_ok(&lines, err) ? begin_audit(meter_config(meter), err) : NULL;
+    bool ok = audit && log_reader_feed(&audit->reader, text_bytes(&lines), err) &&
+              audit_finish(audit, err);
+    text_free(&lines);
+    if (ok)
+        report_html(audit, USUAL_TOP, "recent traffic", html);
+    audit_free(audit);
+    return ok && text_ok(html, err);
 }

@@ -1,14 +1,14 @@
-/* Audits a running server's bills as they settle. */
+/* Audits the traffic of a server in this process, by way of its ledger lines, so that the result
+ * is what `keyhole audit` would say of its ledger. */
 #pragma once
 
 #include <pthread.h>
 
 #include "audit/audit.h"
 #include "meter/ledger_line.h"
-#include "proxy/server.h"
 
+/* Audits every bill that it is given. */
 struct recorder {
-    struct bill_listener listener; /* For server_start(). */
     struct audit *audit;
 
     struct ledger_settings settings;
@@ -17,6 +17,12 @@ struct recorder {
 };
 
 /* Close it even if this fails. */
-bool recorder_open(struct recorder *recorder, const struct server_config *config, struct err *err);
-bool recorder_finish(struct recorder *recorder, struct err *err); /* After server_stop(). */
+bool recorder_open(struct recorder *recorder, const struct meter_config *config, struct err *err);
 void recorder_close(struct recorder *recorder);
+
+/* Any thread may call it, until recorder_finish(), which reports a failure. */
+void recorder_add(struct recorder *recorder, const struct bill *bill);
+bool recorder_finish(struct recorder *recorder, struct err *err);
+
+/* The HTML report of a meter's recent traffic. It takes too long for an event loop. */
+bool report_recent_traffic(struct meter *meter, struct text *html, struct err *err);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "audit/report/report.h"
 #include "meter/ledger.h"
 #include "meter/ledger_line.h"
 
@@ -50,7 +49,7 @@ void meter_close(struct meter *meter) {
     free(meter);
 }
 
-static void keep_recent(struct meter *meter, struct bytes line) {
+static void add_to_recent(struct meter *meter, struct bytes line) {
     if (line.len > RECENT_HALF)
         return;
     if (meter->newer.len + line.len > RECENT_HALF) {
@@ -74,7 +73,7 @@ void meter_record(struct meter *meter, const struct bill *bill) {
     if (meter->config.publishes) {
         pthread_mutex_lock(&meter->lock);
         metrics_count(&meter->metrics, bill, &tally);
-        keep_recent(meter, line);
+        add_to_recent(meter, line);
         pthread_mutex_unlock(&meter->lock);
     }
     text_free(&text);
@@ -94,28 +93,14 @@ void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struc
     metrics_write(&metrics, &meter->config.prices, gauges, counts, out);
 }
 
-/* Works on a copy, so that requests wait for no more than the copying. */
-static bool audit_recent(struct meter *meter, struct audit *audit, struct err *err) {
-    struct text lines = {0};
-    (void)text_room(&lines, 2 * RECENT_HALF);
+void meter_copy_recent(struct meter *meter, struct text *lines) {
+    (void)text_room(lines, 2 * RECENT_HALF); /* So that nothing is allocated under the lock. */
     pthread_mutex_lock(&meter->lock);
-    text_put(&lines, text_bytes(&meter->older));
-    text_put(&lines, text_bytes(&meter->newer));
+    text_put(lines, text_bytes(&meter->older));
+    text_put(lines, text_bytes(&meter->newer));
     pthread_mutex_unlock(&meter->lock);
-
-    log_reader_begin(&audit->reader, "recent traffic");
-    bool ok = text_ok(&lines, err) && log_reader_feed(&audit->reader, text_bytes(&lines), err);
-    text_free(&lines);
-    return ok && audit_finish(audit, err);
 }
 
-bool meter_write_report(struct meter *meter, struct text *html, struct err *err) {
-    struct audit_config config = {.prices_name = meter->config.prices_name,
-                                  .prices = meter->config.prices};
-    struct audit *audit = audit_new(&config, err);
-    bool ok = audit && audit_recent(meter, audit, err);
-    if (ok)
-        report_html(audit, USUAL_TOP, "recent traffic", html);
-    audit_free(audit);
-    return ok && text_ok(html, err);
+const struct meter_config *meter_config(const struct meter *meter) {
+    return &meter->config;
 }

@@ -1,4 +1,5 @@
-/* Where a server's settled bills go: the ledger, the metrics and the live report. */
+/* Where a server's settled bills go: the ledger, the metrics, and a window of recent ledger lines.
+ */
 #pragma once
 
 #include "base/text.h"
@@ -23,11 +24,13 @@ struct meter_config {
 struct meter *meter_open(const struct meter_config *config, struct err *err);
 void meter_close(struct meter *meter); /* Flushes the ledger. Accepts NULL. */
 
-/* Any thread; never waits for a disk. */
+/* Any thread may call it, an event loop too: it never waits for a disk. */
 void meter_record(struct meter *meter, const struct bill *bill);
 
 void meter_reopen_ledger(struct meter *meter);
 
-/* The admin listener's pages. Any thread, but they may take a while. */
+/* For the admin listener. Any thread may call them, but not an event loop: they take a while. */
 void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struct text *out);
-bool meter_write_report(struct meter *meter, struct text *html, struct err *err);
+void meter_copy_recent(struct meter *meter, struct text *lines); /* The last 4 to 8 MiB of them. */
+
+const struct meter_config *meter_config(const struct meter *meter);

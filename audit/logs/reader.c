@@ -18,7 +18,8 @@ static bool take_line(void *context, const struct line_of_text *line, struct err
     if (err->kind == ERR_MEMORY)
         return false;
 
-    /* What ends a file of good lines early is a write under way, or one that a crash cut short. */
+    /* A bad last line without a newline, in a file that is otherwise ours, is a write that is
+     * still under way or that a crash cut short. */
     reader->is_torn =
         line->is_unterminated && (reader->records > 0 || bytes_starts_with(text, BYTES("{\"v\"")));
     struct skipped *skipped = reader->is_torn ? &reader->torn_ends : &reader->bad_lines;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "meter/totals.h"
 
-/* A struct bill_round, read back. */
+/* One round of reading, as a ledger line tells of it: see struct bill_round. */
 struct logged_round {
     struct bytes bucket, key;
     uint64_t object_size; /* UINT64_MAX if unknown. */

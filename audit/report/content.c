@@ -168,7 +168,7 @@ struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, 
     return grid;
 }
 
-bool breakdown_is_telling(const struct breakdown *breakdown) {
+bool breakdown_has_names(const struct breakdown *breakdown) {
     return breakdown->rows.count > 1 ||
            (breakdown->rows.count == 1 && breakdown->rows.items[0]->name.len > 0);
 }

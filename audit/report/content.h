@@ -17,7 +17,7 @@ static inline size_t first_row_shown(const struct audit *audit, enum dimension b
 }
 
 /* False if every row would be nameless. */
-bool breakdown_is_telling(const struct breakdown *breakdown);
+bool breakdown_has_names(const struct breakdown *breakdown);
 
 /* A share of the transferred bytes. Together they are all of them. */
 struct byte_use {

@@ -194,7 +194,7 @@ static void put_grid(struct html_page *page, bool is_wide, const char *title, st
 }
 
 static void put_breakdown(struct html_page *page, enum dimension by, size_t top, bool is_wide) {
-    if (breakdown_is_telling(&page->audit->by[by]))
+    if (breakdown_has_names(&page->audit->by[by]))
         put_grid(page, is_wide, arena_printf(&page->arena, "By %s", dimension_names[by]),
                  breakdown_grid(page->audit, by, top, &page->arena), NULL);
 }

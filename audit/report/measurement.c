@@ -8,21 +8,17 @@
 #include "audit/report/content.h"
 #include "audit/report/report.h"
 #include "base/saved_text.h"
-#include "cli/audit/save.h"
 
-enum { LARGEST_SAVE = 64 * MIB, SAVED_ROWS = 100 };
+enum { SAVED_ROWS = 100 };
 
 static const char *mode_name(bool optimized) {
     return optimized ? "optimize" : "observe";
 }
 
-bool summary_save(const char *path, const struct audit *audit, bool optimized,
-                  const struct fetch_config *config, struct err *err) {
+void measurement_write_json(const struct audit *audit, bool optimized, struct text *out) {
     char mode[32];
     snprintf(mode, sizeof mode, "\"mode\":\"%s\",", mode_name(optimized));
-    struct text json = {0};
-    report_json(audit, SAVED_ROWS, mode, &json);
-    return save_report(path, &json, config, err);
+    report_json(audit, SAVED_ROWS, mode, out);
 }
 
 static bool take_count(const json_t *total, const char *name, uint64_t *count) {
@@ -59,16 +55,13 @@ static bool parse_saved(struct bytes text, bool optimized, struct totals *totals
     return ok;
 }
 
-bool summary_load(const char *path, bool optimized, struct totals *totals, struct err *err) {
-    struct text file = {0}, storage = {0};
+bool measurement_parse(struct bytes saved, bool optimized, struct totals *totals, struct err *err) {
+    struct text storage = {0};
     struct bytes text;
-    bool ok = read_whole_file(path, LARGEST_SAVE, &file, err) &&
-              ((saved_text_decode(text_bytes(&file), &storage, &text, err) &&
-                parse_saved(text, optimized, totals, err)) ||
-               err_wrap(err, "%s", path));
+    bool ok =
+        saved_text_decode(saved, &storage, &text, err) && parse_saved(text, optimized, totals, err);
     text_free(&storage);
-    text_free(&file);
-    return ok || err_wrap(err, "--baseline");
+    return ok;
 }
 
 static void add_row(struct grid *grid, const struct audit *audit, const char *name,
@@ -129,8 +122,8 @@ static struct totals unproxied(const struct audit *audit) {
     return totals;
 }
 
-void summary_write(const struct audit *audit, bool optimized, const struct totals *baseline,
-                   struct text *out) {
+void measurement_write_text(const struct audit *audit, bool optimized,
+                            const struct totals *baseline, struct text *out) {
     struct arena arena = {0};
     struct grid grid = {.arena = &arena};
     grid_add(&grid, bytes_str(optimized ? "(optimized)" : "(observed)"), NULL, 0, "requests",

@@ -85,7 +85,7 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
         report_paragraph(out, 2, say_downloads(audit, &arena));
     }
     for (enum dimension by = 0; by < DIMENSIONS; by++) {
-        if (!breakdown_is_telling(&audit->by[by]))
+        if (!breakdown_has_names(&audit->by[by]))
             continue;
         text_printf(out, "\nBy %s\n", dimension_names[by]);
         struct grid grid = breakdown_grid(audit, by, top, &arena);

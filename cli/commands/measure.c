@@ -4,11 +4,14 @@
 #include "audit/report/measurement.h"
 #include "audit/report/report.h"
 #include "base/log.h"
+#include "base/saved_text.h"
 #include "cli/audit/save.h"
 #include "cli/config_flags.h"
 #include "cli/measure/child.h"
+#include "proxy/server.h"
 
 #define NO_BUDGET UINT64_MAX
+#define LARGEST_BASELINE (64 * MIB)
 
 extern const struct command measure_command;
 
@@ -39,12 +42,37 @@ static bool has_folder_origin(const struct server_config *config) {
     return origin && !strstr(origin, "://");
 }
 
+static bool load_baseline(const struct measure_options *options, struct totals *totals,
+                          struct err *err) {
+    struct text file = {0};
+    bool ok = read_whole_file(options->baseline, LARGEST_BASELINE, &file, err) &&
+              (measurement_parse(text_bytes(&file), options->optimize, totals, err) ||
+               err_wrap(err, "%s", options->baseline));
+    text_free(&file);
+    return ok || err_wrap(err, "--baseline");
+}
+
+static bool open_recorder(struct recorder *recorder, const struct server_config *config,
+                          struct err *err) {
+    struct meter_config meter = {.prices_name = config->fetch.prices,
+                                 .rule = config->fetch.rule,
+                                 .cache_size = config->fetch.cache_size,
+                                 .observe = config->observe};
+    return prices_load(meter.prices_name, &meter.prices, err) &&
+           recorder_open(recorder, &meter, err);
+}
+
+static void on_settled(void *recorder, const struct bill *bill) {
+    recorder_add(recorder, bill);
+}
+
 /* On failure `*status` is the one to exit with. */
 static bool run_behind_proxy(const struct server_config *config, struct recorder *recorder,
                              char *const *command, int *status) {
     struct err err = {0};
     child_hold_signals();
-    struct server *server = server_start(config, &recorder->listener, &err);
+    struct server *server =
+        server_start(config, &(struct bill_listener){on_settled, recorder}, &err);
     if (!server) {
         *status = command_failed(&err);
         return false;
@@ -61,13 +89,16 @@ static bool report(const struct audit *audit, const struct measure_options *opti
                    const struct totals *baseline, const struct fetch_config *fetch,
                    struct err *err) {
     struct text summary = {0};
-    summary_write(audit, options->optimize, baseline, &summary);
+    measurement_write_text(audit, options->optimize, baseline, &summary);
     bool ok = text_ok(&summary, err);
     fputs(text_str(&summary), stderr); /* Standard output is the command's. */
     text_free(&summary);
     /* The run may be costly to repeat, so one file's failure does not stop the other. */
-    if (ok && options->save)
-        ok = summary_save(options->save, audit, options->optimize, fetch, err);
+    if (ok && options->save) {
+        struct text json = {0};
+        measurement_write_json(audit, options->optimize, &json);
+        ok = save_report(options->save, &json, fetch, err);
+    }
     return (!options->html || save_html(options->html, audit, USUAL_TOP, "measurement", fetch,
                                         ok ? err : &(struct err){0})) &&
            ok;
@@ -112,11 +143,10 @@ static int measure(const struct measure_options *options, struct server_config *
     struct recorder recorder = {0};
     int status = EXIT_FAILED;
     bool ok = (array_push(command, NULL) || err_no_memory(&err)) &&
-              (!options->baseline ||
-               summary_load(options->baseline, options->optimize, &baseline, &err)) &&
+              (!options->baseline || load_baseline(options, &baseline, &err)) &&
               save_check(options->save, &config->fetch, &err) &&
               save_check(options->html, &config->fetch, &err) &&
-              recorder_open(&recorder, config, &err);
+              open_recorder(&recorder, config, &err);
     if (ok && run_behind_proxy(config, &recorder, (char *const *)command->items, &status)) {
         ok = recorder_finish(&recorder, &err) &&
              report(recorder.audit, options, options->baseline ? &baseline : NULL, &config->fetch,

@@ -5,6 +5,7 @@
 
 #include <microhttpd.h>
 
+#include "audit/recorder.h"
 #include "proxy/http/address.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -30,7 +31,7 @@ static void write_page(struct admin *admin, const char *path, struct admin_page 
     } else if (strcmp(path, "/") == 0 || strcmp(path, "/report") == 0) {
         struct err err = {0};
         page->content_type = "text/html; charset=utf-8";
-        if (!meter_write_report(admin->meter, &page->body, &err))
+        if (!report_recent_traffic(admin->meter, &page->body, &err))
             refuse(page, 500, err.msg);
     } else {
         refuse(page, 404, "There is /metrics, and the live report at /.");

@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 
+#include "audit/recorder.h"
 #include "meter/ledger.h"
 #include "meter/meter.h"
 #include "meter/referer.h"
@@ -182,7 +183,7 @@ static void threads_and_rotation_lose_nothing(void **state) {
     assert_metric(meter, "\nkeyhole_cost_usd_total 10000\n");
     struct text html = {0};
     struct err err = {0};
-    assert_ok(meter_write_report(meter, &html, &err), &err);
+    assert_ok(report_recent_traffic(meter, &html, &err), &err);
     assert_non_null(strstr(text_str(&html), "10,000 requests"));
     text_free(&html);
     meter_close(meter);
