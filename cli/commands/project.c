@@ -1,4 +1,4 @@
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 
 #include "base/escape.h"
 #include "base/units.h"

@@ -1,8 +1,8 @@
-#include "cli/project/stock.h"
+#include "lake/projection/contents.h"
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/project/builder.h"
+#include "proxy/project/builder.h"
 
 /* A store that is yet to be created holds nothing. */
 static bool list_prefix(struct project *project, const char *prefix, struct arena *arena,

@@ -1,4 +1,4 @@
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 
 #include "base/path.h"
 #include "proxy/fetch/projections.h"

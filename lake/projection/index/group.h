@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 #include "lake/projection/manifest.h"
 
 /* Writes the file to `out`, and describes it in `*group`, all but its name and ETag. The

@@ -1,7 +1,7 @@
-#include "cli/project/group.h"
+#include "lake/projection/index/group.h"
 
 #include "base/escape.h"
-#include "cli/project/sorter.h"
+#include "lake/projection/sorter.h"
 #include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/record_fields.h"

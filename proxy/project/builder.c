@@ -1,4 +1,4 @@
-#include "cli/project/builder.h"
+#include "proxy/project/builder.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* `keyhole project --list`: columns on a terminal, JSON Lines in a pipe. */
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/log.h"
-#include "cli/project/stock.h"
+#include "lake/projection/contents.h"
 #include "lake/projection/index/freshness.h"
 #include "lake/projection/inventory.h"
 

@@ -1,7 +1,7 @@
 /* What the store holds of one projection at one moment, and clearing what nobody needs of it. */
 #pragma once
 
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 #include "lake/projection/manifest.h"
 
 /* Start it zeroed. Free it after a failure too. */

@@ -1,4 +1,4 @@
-#include "cli/project/sorter.h"
+#include "lake/projection/sorter.h"
 
 #include "base/cursor.h"
 #include "tests/unit/support/check.h"

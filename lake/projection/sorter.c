@@ -1,4 +1,4 @@
-#include "cli/project/sorter.h"
+#include "lake/projection/sorter.h"
 
 #include "proxy/storage/scratch.h"
 

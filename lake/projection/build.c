@@ -1,13 +1,13 @@
 /* Builds a projection group by group, and publishes it by writing its manifest. Until then no
  * reader knows of the new files, so a build may stop at any point. */
-#include "cli/project/project.h"
+#include "lake/projection/project.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/progress.h"
-#include "cli/project/builder.h"
-#include "cli/project/group.h"
-#include "cli/project/stock.h"
+#include "proxy/project/builder.h"
+#include "lake/projection/index/group.h"
+#include "lake/projection/contents.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/route.h"
 #include "lake/projection/index/freshness.h"
