@@ -1,11 +1,11 @@
-/* What the store holds of one projection at one moment, and clearing what nobody needs of it. */
+/* What the store holds of one projection at one moment, and deleting what nobody needs of it. */
 #pragma once
 
 #include "lake/projection/project.h"
-#include "lake/projection/manifest.h"
 
 /* Start it zeroed. Free it after a failure too. */
-struct stock {
+struct store_contents {
+    struct store *store; /* The target's, until the next contents are read. */
     struct listing files;
     bool *is_abandoned; /* For each file: no running build will publish it. */
     bool has_manifest;
@@ -14,16 +14,22 @@ struct stock {
     struct arena arena;
 };
 
-bool stock_list_files(struct stock *stock, struct project *project, const char *projection,
-                      struct err *err);
+/* Lists the data files of any projection of the project's source. */
+bool contents_list_files(struct store_contents *contents, struct project *project,
+                         const char *projection, struct err *err);
 
-/* The files of the project's own projection, and then its manifest. */
-bool stock_take(struct stock *stock, struct project *project, struct err *err);
-void stock_free(struct stock *stock);
+/* Lists the files of the project's own projection, and then reads its manifest. */
+bool contents_read(struct store_contents *contents, struct project *project, struct err *err);
+void contents_free(struct store_contents *contents);
 
-const struct listed *stock_file(const struct stock *stock, const char *name); /* Or NULL. */
-bool stock_holds(const struct stock *stock, const struct pinned_file *file);
+/* NULL if there is no such file. */
+const struct listed *contents_file(const struct store_contents *contents, const char *name);
+bool contents_hold(const struct store_contents *contents, const struct pinned_file *file);
 
 /* Deletes files that have been retired for long enough, and abandoned ones that the manifest does
  * not name. */
-bool stock_sweep(const struct stock *stock, struct project *project, struct err *err);
+bool contents_sweep(const struct store_contents *contents, struct project *project,
+                    struct err *err);
+
+/* Deletes the manifest and every file that a build wrote. */
+bool contents_drop(const struct store_contents *contents, struct project *project, struct err *err);

@@ -16,23 +16,24 @@ static void finish_inventory(struct shared *shared) {
 }
 
 /* A store that fails gives an empty inventory, spoiled so that no other request takes it. */
-static struct inventory *list_inventory(struct table *table, const char *folder, struct err *err) {
-    const struct projection_store *place = &table->options->projections;
-    struct budget *budget = table->store->budget;
+static struct inventory *list_inventory(const struct projection_access *access, const char *folder,
+                                        struct err *err) {
+    const struct projection_store *place = access->place;
+    struct budget *budget = access->store->budget;
     struct inventory *inventory =
         shared_new(sizeof *inventory, sizeof *inventory, budget, finish_inventory, err);
     if (!inventory)
         return NULL;
     inventory->arena.budget = budget;
-    inventory->listed_at = table->store->now;
+    inventory->listed_at = access->store->now;
     struct listing listing = {.bucket = place->bucket, .prefix = folder};
-    if (store_list(table->store, &listing, 1, &inventory->arena, err)) {
+    if (store_list(access->store, &listing, 1, &inventory->arena, err)) {
         inventory->folder = (struct listing){.entries = listing.entries, .count = listing.count};
     } else if (mismatch_of_failure(err) == MISMATCH_NONE) {
         shared_release(&inventory->shared);
         return NULL;
     } else if (err->kind != ERR_NOT_FOUND) { /* The first build may be yet to create the store. */
-        projection_usage_disable(&table->projections, MISMATCH_UNREADABLE);
+        projection_usage_disable(access->usage, MISMATCH_UNREADABLE);
         inventory->spoiled = true;
     }
     err_clear(err);
@@ -40,36 +41,36 @@ static struct inventory *list_inventory(struct table *table, const char *folder,
     return inventory;
 }
 
-static bool is_recent(const struct inventory *inventory, const struct table *table) {
-    uint64_t now = table->store->now;
+static bool is_recent(const struct inventory *inventory, const struct projection_access *access) {
+    uint64_t now = access->store->now;
     return inventory && !inventory->spoiled &&
-           now - min_u64(now, inventory->listed_at) < table->options->timeline_ttl;
+           now - min_u64(now, inventory->listed_at) < access->ttl;
 }
 
-static struct inventory *take_inventory(struct table *table, struct err *err) {
-    if (table->projections.inventory)
-        return table->projections.inventory;
-    const struct projection_store *place = &table->options->projections;
-    const char *folder = manifests_folder(place, &table->arena);
-    const char *name = folder ? arena_printf(&table->arena, "projections/%s", folder) : NULL;
-    if (!arena_ok(&table->arena, err))
+static struct inventory *take_inventory(const struct projection_access *access, struct err *err) {
+    if (access->usage->inventory)
+        return access->usage->inventory;
+    const struct projection_store *place = access->place;
+    const char *folder = manifests_folder(place, access->arena);
+    const char *name = folder ? arena_printf(access->arena, "projections/%s", folder) : NULL;
+    if (!arena_ok(access->arena, err))
         return NULL;
     struct inventory *inventory =
-        (struct inventory *)store_get_named(table->store, bytes_str(name));
-    if (!is_recent(inventory, table)) {
+        (struct inventory *)store_get_named(access->store, bytes_str(name));
+    if (!is_recent(inventory, access)) {
         shared_release(inventory ? &inventory->shared : NULL);
-        inventory = list_inventory(table, folder, err);
-        if (inventory && table->options->timeline_ttl > 0)
-            store_put_named(table->store, bytes_str(name), &inventory->shared);
+        inventory = list_inventory(access, folder, err);
+        if (inventory && access->ttl > 0)
+            store_put_named(access->store, bytes_str(name), &inventory->shared);
     }
-    if (inventory && projection_usage_hold(&table->projections, &inventory->shared, err))
-        table->projections.inventory = inventory;
-    return table->projections.inventory;
+    if (inventory && projection_usage_hold(access->usage, &inventory->shared, err))
+        access->usage->inventory = inventory;
+    return access->usage->inventory;
 }
 
-void inventory_spoil(struct table *table) {
-    if (table->projections.inventory)
-        table->projections.inventory->spoiled = true;
+void inventory_spoil(struct projection_usage *usage) {
+    if (usage->inventory)
+        usage->inventory->spoiled = true;
 }
 
 /* `key_order` is the name of the index's projection in key order, or empty for every index. */
@@ -82,23 +83,24 @@ static bool is_wanted(const struct listed *entry, const char *key_order, enum or
            (orders == ANY_ORDER && bytes_starts_with(rest, BYTES("@")));
 }
 
-bool inventory_has(struct table *table, struct bytes index, bool *has, struct err *err) {
+bool inventory_has(const struct projection_access *access, struct bytes index, bool *has,
+                   struct err *err) {
     *has = false;
-    if (!table->options->projections.bucket)
+    if (!access->place->bucket)
         return true;
-    const struct inventory *inventory = take_inventory(table, err);
-    const char *key_order = projection_name(index, &(struct names){0}, &table->arena);
-    if (!inventory || !arena_ok(&table->arena, err))
+    const struct inventory *inventory = take_inventory(access, err);
+    const char *key_order = projection_name(index, &(struct names){0}, access->arena);
+    if (!inventory || !arena_ok(access->arena, err))
         return false;
     for (size_t i = 0; i < inventory->folder.count; i++)
         *has |= is_wanted(&inventory->folder.entries[i], key_order, KEY_ORDER_ONLY);
     return true;
 }
 
-static struct manifest *read_manifest(struct table *table, const char *key,
+static struct manifest *read_manifest(const struct projection_access *access, const char *key,
                                       const struct listed *entry, struct err *err) {
-    const char *bucket = table->options->projections.bucket;
-    struct store *store = table->store;
+    const char *bucket = access->place->bucket;
+    struct store *store = access->store;
     struct want file = {.range = {0, min_u64(entry->size, MAX_MANIFEST_SIZE)},
                         .why = PURPOSE_INDEX};
     file.object = store_object(store, bucket, key, entry->etag, entry->size, err);
@@ -122,18 +124,18 @@ static bool is_in_its_place(const struct found_projection *found, struct arena *
     return name && strcmp(name, found->name) == 0;
 }
 
-static bool load(struct table *table, const struct listed *entry, struct arena *arena,
-                 struct found_projection *found, struct err *err) {
-    const struct projection_store *place = &table->options->projections;
+static bool load(const struct projection_access *access, const struct listed *entry,
+                 struct arena *arena, struct found_projection *found, struct err *err) {
+    const struct projection_store *place = access->place;
     size_t name_size = strlen(entry->name) - strlen(MANIFEST_SUFFIX);
     *found =
         (struct found_projection){.name = arena_string(arena, bytes_of(entry->name, name_size))};
     const char *key = found->name ? manifest_key(place, found->name, arena) : NULL;
     if (!key)
         return arena_ok(arena, err);
-    found->manifest = read_manifest(table, key, entry, err);
+    found->manifest = read_manifest(access, key, entry, err);
     if (found->manifest) {
-        if (!projection_usage_hold(&table->projections, &found->manifest->shared, err))
+        if (!projection_usage_hold(access->usage, &found->manifest->shared, err))
             return false;
         if (found->manifest->damaged || !is_in_its_place(found, arena))
             *found = (struct found_projection){found->name, NULL, MISMATCH_DAMAGED};
@@ -143,7 +145,7 @@ static bool load(struct table *table, const struct listed *entry, struct arena *
     /* A build or a drop came between the listing and the read. */
     if (err->kind == ERR_CHANGED || err->kind == ERR_NOT_FOUND) {
         found->problem = MISMATCH_UNREADABLE;
-        inventory_spoil(table);
+        inventory_spoil(access->usage);
     }
     if (found->problem == MISMATCH_NONE)
         return false;
@@ -151,10 +153,10 @@ static bool load(struct table *table, const struct listed *entry, struct arena *
     return true;
 }
 
-bool inventory_find(struct table *table, struct bytes index, enum orders orders,
+bool inventory_find(const struct projection_access *access, struct bytes index, enum orders orders,
                     struct arena *arena, struct found_projections *out, struct err *err) {
     *out = (struct found_projections){0};
-    const struct inventory *inventory = take_inventory(table, err);
+    const struct inventory *inventory = take_inventory(access, err);
     const char *key_order = projection_name(index, &(struct names){0}, arena);
     if (!inventory || !arena_ok(arena, err))
         return false;
@@ -162,7 +164,7 @@ bool inventory_find(struct table *table, struct bytes index, enum orders orders,
         struct found_projection found;
         if (!is_wanted(&inventory->folder.entries[i], key_order, orders))
             continue;
-        if (!load(table, &inventory->folder.entries[i], arena, &found, err))
+        if (!load(access, &inventory->folder.entries[i], arena, &found, err))
             return false;
         (void)arena_push(arena, out, found);
     }

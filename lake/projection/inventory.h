@@ -1,8 +1,16 @@
-/* Finding a table's projections. The list of them is as fresh as the table's snapshot. */
+/* Finding the projections of a source. */
 #pragma once
 
-#include "lake/hudi/table.h"
 #include "lake/projection/manifest.h"
+
+/* How one request reaches the projections of its source. All of it is borrowed. */
+struct projection_access {
+    struct store *store;
+    const struct projection_store *place;
+    uint64_t ttl; /* How long a listing of the manifests serves later requests, in nanoseconds. */
+    struct projection_usage *usage;
+    struct arena *arena; /* For what lasts as long as the request. */
+};
 
 struct found_projection {
     const char *name;
@@ -18,12 +26,13 @@ enum orders { KEY_ORDER_ONLY, ANY_ORDER };
 
 /* Reads the manifests of one index, or of all if `index` is empty. Trouble with the store is not a
  * failure: a manifest that cannot be read has a `problem`, and if the store cannot be listed, that
- * is noted in the table's usage and nothing is found. */
-bool inventory_find(struct table *table, struct bytes index, enum orders orders,
+ * is noted in the usage and nothing is found. */
+bool inventory_find(const struct projection_access *access, struct bytes index, enum orders orders,
                     struct arena *arena, struct found_projections *out, struct err *err);
 
 /* Whether the index has a projection in key order, usable or not. It reads no manifest. */
-bool inventory_has(struct table *table, struct bytes index, bool *has, struct err *err);
+bool inventory_has(const struct projection_access *access, struct bytes index, bool *has,
+                   struct err *err);
 
 /* Makes the next request list the store again. */
-void inventory_spoil(struct table *table);
+void inventory_spoil(struct projection_usage *usage);

@@ -8,7 +8,7 @@
 
 enum { MAX_READABLE_PART = 48 };
 
-static const char *keep(struct text *text, struct arena *arena) {
+static const char *move_to_arena(struct text *text, struct arena *arena) {
     arena->failed |= text->failed;
     const char *string = text->failed ? NULL : arena_string(arena, text_bytes(text));
     text_free(text);
@@ -22,7 +22,7 @@ const char *projection_name(struct bytes index, const struct names *by, struct a
         text_putc(&name, i == 0 ? '@' : ',');
         text_percent_encode(&name, by->items[i]);
     }
-    return keep(&name, arena);
+    return move_to_arena(&name, arena);
 }
 
 /* The table's folder is named for people, and told from its namesakes by a hash. */
@@ -34,7 +34,7 @@ static const char *path_of(const struct projection_store *place, const char *fol
     text_percent_encode(&path, bytes_head(path_file_name(table), MAX_READABLE_PART));
     text_printf(&path, "-%016" PRIx64 "/%s/%s%s", (uint64_t)XXH64(table.ptr, table.len, 0), folder,
                 name, suffix);
-    return keep(&path, arena);
+    return move_to_arena(&path, arena);
 }
 
 const char *manifests_folder(const struct projection_store *place, struct arena *arena) {
@@ -49,4 +49,20 @@ const char *manifest_key(const struct projection_store *place, const char *proje
 const char *data_folder(const struct projection_store *place, const char *projection,
                         struct arena *arena) {
     return path_of(place, "data", projection, "/", arena);
+}
+
+const char *data_file_name(const struct build_id *build, uint64_t number, struct arena *arena) {
+    return arena_printf(arena, "%" PRIu64 "-%" PRIu64 "-%" PRIu64 "-%04" PRIu64 ".hfile",
+                        build->started, build->machine, build->process, number);
+}
+
+bool build_of_data_file(struct bytes name, struct build_id *out) {
+    return bytes_to_u64(bytes_split(&name, '-'), &out->started) &&
+           bytes_to_u64(bytes_split(&name, '-'), &out->machine) &&
+           bytes_to_u64(bytes_split(&name, '-'), &out->process) &&
+           bytes_find(name, BYTES(".hfile")) != BYTES_NOT_FOUND;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b) {
+    return a->started == b->started && a->machine == b->machine && a->process == b->process;
 }

@@ -21,3 +21,20 @@ const char *manifest_key(const struct projection_store *place, const char *proje
                          struct arena *arena);
 const char *data_folder(const struct projection_store *place, const char *projection,
                         struct arena *arena);
+
+/* Which build wrote a file. The file's name says so, which lets a later build tell, without a lock,
+ * what a dead one left behind from what a running one has yet to publish:
+ *
+ *   <started>-<machine>-<process>-<number>.hfile */
+struct build_id {
+    uint64_t started; /* Milliseconds since 1970. */
+    uint64_t machine; /* A hash of the scope in which `process` means something. */
+    uint64_t process;
+};
+
+const char *data_file_name(const struct build_id *build, uint64_t number, struct arena *arena);
+
+/* False for a name of any other form. */
+bool build_of_data_file(struct bytes name, struct build_id *out);
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -88,9 +88,9 @@ bool manifest_add_schema(struct manifest *manifest, struct bytes text, size_t *p
                          struct err *err);
 
 /* The digest of a stored manifest, and of those that it holds: 16 hex digits. */
-struct digest {
+struct short_digest {
     char text[17];
 };
-struct digest digest_of(const struct bytes *parts, size_t count);
+struct short_digest digest_of(const struct bytes *parts, size_t count);
 
 #define CHECKSUM_MEMBER ",\n\"checksum\":"

@@ -1,38 +1,58 @@
-/* What `keyhole project` works on: one table, one store, and usually one projection. */
+/* The upkeep of projections: building, dropping and reporting on them. The work is the same for
+ * every kind of source; what differs is behind lake/projection/source.h. */
 #pragma once
 
-#include "lake/hudi/table.h"
-#include "proxy/storage/storage.h"
+#include "lake/projection/manifest.h"
+#include "lake/projection/workspace.h"
 
-struct project {
-    struct storage *source;        /* The table. Only read. */
-    struct storage *target;        /* The store of projections, */
-    struct projection_store place; /* and where they are in it. */
-    struct table_options options;
-    struct table table; /* Open once project_open_table() has succeeded. */
-
-    const char *store; /* As the user named it. */
+/* Which projection of a source is meant, and how to build it. All of it is borrowed. */
+struct projection_spec {
     struct bytes index;
     struct names by;
-    const char *name;         /* Of the projection. */
-    const char *manifest_key; /* In `target`. */
-
     uint64_t retain; /* How long a superseded file is kept, in nanoseconds. */
     uint64_t sort_memory;
     bool force; /* Rebuild groups that have not changed. */
+};
+
+/* One thread at a time. It must not move once it is open. */
+struct project {
+    struct workspace *workspace;
+    const struct projection_spec *spec;
+    struct projection_source *source;
+    const char *name;         /* Of the projection. */
+    const char *manifest_key; /* In the workspace's target. */
     struct arena arena;
 };
 
-/* Opens both places; with `config->projections` set, the table sees its projections as a request
- * would. Close the project after a failure too. */
-bool project_open(struct project *project, const char *table, const struct fetch_config *config,
-                  struct err *err);
+/* Borrows its arguments and reads nothing. Close the project after a failure too. */
+bool project_open(struct project *project, struct workspace *workspace,
+                  const struct projection_spec *spec, struct err *err);
 void project_close(struct project *project);
 
-/* Opens the table, or opens it again to drop all that has been read of it. It keeps the snapshot
- * unless table_note_failure() has retired that. */
-bool project_open_table(struct project *project, struct err *err);
+struct build_summary {
+    bool is_published; /* It can be true after a failure, if only the clearing up failed. */
+    size_t groups, groups_written;
+    uint64_t records, size;
+};
 
-bool project_build(struct project *project, struct err *err);
+bool project_build(struct project *project, struct build_summary *summary, struct err *err);
 bool project_drop(struct project *project, struct err *err);
-bool project_list(struct project *project, struct err *err); /* All, if `index` is empty. */
+
+struct projection_status {
+    const char *name;
+    const struct manifest *manifest; /* NULL if it cannot be read. */
+    enum mismatch reason;            /* The first that any group has. */
+    size_t groups, behind, disabled;
+    uint64_t records, size;
+};
+
+struct projection_statuses {
+    ARRAY_OF(struct projection_status);
+};
+
+/* Compares the source with its projections of the spec's index, or with all if that is empty. The
+ * result lasts until the project is closed. */
+bool project_survey(struct project *project, struct projection_statuses *out, struct err *err);
+
+/* "fresh", "stale" or "disabled". */
+const char *projection_state_word(const struct projection_status *status);

@@ -1,13 +1,14 @@
 /* Sorts any number of records by key in bounded memory. What does not fit is written as sorted runs
- * to temporary files, which have no names and so vanish with the process. */
+ * to temporary files. */
 #pragma once
 
+#include "lake/projection/workspace.h"
 #include "seek/answer.h"
 
 struct sorter;
 
 /* It holds about `memory` bytes of records. */
-struct sorter *sorter_new(uint64_t memory, struct err *err);
+struct sorter *sorter_new(const struct scratch_ops *scratch, uint64_t memory, struct err *err);
 void sorter_free(struct sorter *sorter); /* Accepts NULL. */
 
 /* Copies the record. After a failure of any function, only free the sorter. */

@@ -1,36 +1,151 @@
-#include "lake/projection/project.h"
+#include "proxy/project/workspace.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
 #include "base/path.h"
-#include "proxy/fetch/projections.h"
+#include "base/saved_text.h"
 #include "proxy/storage/local_file.h"
+#include "proxy/storage/scratch.h"
+
+/* Temporary files. A `struct scratch_file` is never defined: it is a stream under a name that
+ * lake/ cannot call stdio with. */
+
+static FILE *stream_of(struct scratch_file *file) {
+    return (FILE *)file;
+}
+
+static struct scratch_file *open_scratch(struct err *err) {
+    return (struct scratch_file *)scratch_open(err);
+}
+
+static bool write_scratch(struct scratch_file *file, struct bytes bytes, struct err *err) {
+    return scratch_write(stream_of(file), bytes, err);
+}
+
+static bool rewind_scratch(struct scratch_file *file, struct err *err) {
+    return scratch_rewind(stream_of(file), err);
+}
+
+static bool read_scratch(struct scratch_file *file, void *out, size_t size, struct err *err) {
+    return scratch_read(stream_of(file), out, size, err);
+}
+
+static void close_scratch(struct scratch_file *file) {
+    if (file)
+        fclose(stream_of(file));
+}
+
+const struct scratch_ops temporary_files = {open_scratch, write_scratch, rewind_scratch,
+                                            read_scratch, close_scratch};
+
+/* Storage */
+
+static struct storage_workspace *self_of(struct workspace *workspace) {
+    return CONTAINER_OF(workspace, struct storage_workspace, workspace);
+}
+
+static struct store *renew_source(struct workspace *workspace) {
+    storage_renew(self_of(workspace)->source);
+    return self_of(workspace)->source->store;
+}
+
+static struct store *renew_target(struct workspace *workspace) {
+    storage_renew(self_of(workspace)->target);
+    return self_of(workspace)->target->store;
+}
+
+static bool check_put(struct workspace *workspace, const char *key, struct err *err) {
+    return storage_check_put(self_of(workspace)->target, key, err);
+}
+
+static bool put(struct workspace *workspace, const char *key, struct scratch_file *file,
+                uint64_t size, struct err *err) {
+    return rewind_scratch(file, err) &&
+           storage_put(self_of(workspace)->target, key, fileno(stream_of(file)), size, err);
+}
+
+static bool remove_object(struct workspace *workspace, const char *key, struct err *err) {
+    return storage_delete(self_of(workspace)->target, key, err);
+}
+
+/* Builds */
+
+static uint64_t now(struct workspace *workspace) {
+    (void)workspace;
+    return clock_wall();
+}
+
+/* Containers may share a host name or a kernel and still not see each other's processes. */
+static uint32_t this_machine(void) {
+    char host[256] = "", processes[64] = "";
+    gethostname(host, sizeof host - 1);
+    if (readlink("/proc/self/ns/pid", processes, sizeof processes - 1) < 0)
+        processes[0] = '\0';
+    struct text scope = {0};
+    read_whole_file("/proc/sys/kernel/random/boot_id", KIB, &scope, &(struct err){0});
+    text_printf(&scope, "%s %s", host, processes);
+    uint32_t hash = XXH32(scope.ptr, scope.len, 0);
+    text_free(&scope);
+    return hash;
+}
+
+static struct build_id identify(struct workspace *workspace) {
+    return (struct build_id){now(workspace) / MILLISECOND, this_machine(), (uint64_t)getpid()};
+}
+
+/* A process runs one build at a time, and that one knows which files it still needs. */
+static enum build_life life_of(struct workspace *workspace, const struct build_id *build) {
+    (void)workspace;
+    if (build->machine != this_machine() || build->process > INT32_MAX)
+        return BUILD_UNKNOWN;
+    pid_t process = (pid_t)build->process;
+    bool has_ended = process == getpid() || (kill(process, 0) != 0 && errno == ESRCH);
+    return has_ended ? BUILD_ENDED : BUILD_RUNNING;
+}
+
+static const struct workspace_ops storage_workspace_ops = {
+    .renew_source = renew_source,
+    .renew_target = renew_target,
+    .check_put = check_put,
+    .put = put,
+    .remove = remove_object,
+    .now = now,
+    .identify = identify,
+    .life_of = life_of,
+};
+
+/* Opening */
 
 /* The first build creates the store. So this opens the nearest folder that exists, and makes the
  * rest of the path a prefix in it. */
-static bool open_target(struct project *project, struct fetch_config config, struct err *err) {
-    struct bytes whole = bytes_str(project->store);
+static bool open_target(struct storage_workspace *self, struct fetch_config config,
+                        struct err *err) {
+    struct bytes whole = bytes_str(self->workspace.target_name);
     while (whole.len > 1 && bytes_ends_with(whole, BYTES("/")))
         whole.len--;
-    struct bytes existing = strstr(project->store, "://") ? whole : existing_part(whole);
+    struct bytes existing =
+        strstr(self->workspace.target_name, "://") ? whole : existing_part(whole);
     struct bytes missing = bytes_skip(whole, existing.len);
     bytes_strip(&missing, BYTES("/"));
-    const char *location = existing.len ? arena_string(&project->arena, existing) : ".";
+    const char *location = existing.len ? arena_string(&self->arena, existing) : ".";
     if (!location)
         return err_no_memory(err);
     if (!path_is_safe(missing))
-        return err_set(err, ERR_INVALID, "%s does not exist: create it first", project->store);
+        return err_set(err, ERR_INVALID, "%s does not exist: create it first",
+                       self->workspace.target_name);
     config.projections = NULL;
-    struct storage *target = project->target = storage_open(location, &config, err);
+    struct storage *target = self->target = storage_open(location, &config, err);
     if (!target)
         return false;
-    project->place.bucket = target->bucket;
-    project->place.prefix =
-        arena_printf(&project->arena, "%s%s%.*s", target->key,
-                     *target->key && missing.len ? "/" : "", BYTES_ARG(missing));
-    return arena_ok(&project->arena, err);
-}
-
-static const char *identity_of(struct storage *storage, const char *key, struct arena *arena) {
-    return storage_identity(storage, key, arena);
+    self->workspace.target.bucket = target->bucket;
+    self->workspace.target.prefix =
+        arena_printf(&self->arena, "%s%s%.*s", target->key, *target->key && missing.len ? "/" : "",
+                     BYTES_ARG(missing));
+    return arena_ok(&self->arena, err);
 }
 
 static bool lies_within(const char *inner, const char *outer) {
@@ -38,44 +153,29 @@ static bool lies_within(const char *inner, const char *outer) {
     return bytes_strip(&rest, bytes_str(outer)) && (rest.len == 0 || rest.ptr[0] == '/');
 }
 
-bool project_open(struct project *project, const char *table, const struct fetch_config *config,
-                  struct err *err) {
-    struct arena *arena = &project->arena;
-    struct storage *source = project->source = storage_open(table, config, err);
-    if (!source || !open_target(project, *config, err))
+bool storage_workspace_open(struct storage_workspace *self, const char *source, const char *store,
+                            const struct fetch_config *config, struct err *err) {
+    struct workspace *workspace = &self->workspace;
+    *workspace = (struct workspace){&storage_workspace_ops, &temporary_files, .target_name = store};
+    self->source = storage_open(source, config, err);
+    if (!self->source || !open_target(self, *config, err))
         return false;
-    project->options.url = source->url;
-    project->options.projections = storage_projections(source, arena);
-    project->place.table = identity_of(source, source->key, arena);
-    project->name = projection_name(project->index, &project->by, arena);
-    project->manifest_key =
-        arena->failed ? NULL : manifest_key(&project->place, project->name, arena);
-    const char *store = identity_of(project->target, project->place.prefix, arena);
-    return arena_ok(arena, err) &&
-           (!lies_within(store, project->place.table) ||
+    workspace->source.bucket = self->source->bucket;
+    workspace->source.key = self->source->key;
+    workspace->source.url = self->source->url;
+    workspace->source.place = storage_projections(self->source, &self->arena);
+    workspace->target.table = storage_identity(self->source, self->source->key, &self->arena);
+    const char *target = storage_identity(self->target, workspace->target.prefix, &self->arena);
+    return arena_ok(&self->arena, err) &&
+           (!lies_within(target, workspace->target.table) ||
             err_set(err, ERR_INVALID,
                     "%s is inside the table, which keyhole never writes to: give projections a "
                     "folder or prefix of their own",
-                    project->store));
+                    store));
 }
 
-void project_close(struct project *project) {
-    table_close(&project->table);
-    storage_close(project->source);
-    storage_close(project->target);
-    arena_free(&project->arena);
-}
-
-bool project_open_table(struct project *project, struct err *err) {
-    struct storage *source = project->source;
-    struct table *table = &project->table;
-    if (table->snapshot && !table->snapshot->spoiled) {
-        table->expected.count = 0; /* Those were wants of the old store. */
-        storage_renew(source);
-        table->store = source->store;
-        return true;
-    }
-    table_close(table);
-    storage_renew(source);
-    return table_open(table, source->store, source->bucket, source->key, &project->options, err);
+void storage_workspace_close(struct storage_workspace *self) {
+    storage_close(self->source);
+    storage_close(self->target);
+    arena_free(&self->arena);
 }

@@ -3,8 +3,8 @@
 #include "lake/hudi/index/log_file.h"
 #include "seek/hfile/hfile.h"
 
-static struct digest definition_digest(const struct snapshot *snapshot,
-                                       const struct table_index *index) {
+static struct short_digest definition_digest(const struct snapshot *snapshot,
+                                             const struct table_index *index) {
     const struct index_definition *definition = index->definition;
     uint8_t version = definition ? (uint8_t)definition->version : 0;
     struct bytes parts[] = {snapshot->config.create_schema, bytes_of(&version, 1),
@@ -13,7 +13,7 @@ static struct digest definition_digest(const struct snapshot *snapshot,
 }
 
 /* Every metadata table starts with the same instant times, but completes them at its own. */
-static struct digest instant_mark(const struct instant *instant) {
+static struct short_digest instant_mark(const struct instant *instant) {
     struct bytes parts[] = {instant->completion, bytes_str(instant->file.etag)};
     return digest_of(parts, COUNT_OF(parts));
 }

@@ -4,7 +4,14 @@
 #pragma once
 
 #include "lake/hudi/table.h"
-#include "lake/projection/manifest.h"
+#include "lake/projection/inventory.h"
+
+/* The list of a table's projections is as fresh as its snapshot. */
+static inline struct projection_access table_projection_access(struct table *table) {
+    return (struct projection_access){table->store, &table->options->projections,
+                                      table->options->timeline_ttl, &table->projections,
+                                      &table->arena};
+}
 
 /* Fills in what ties a new manifest to the table. It borrows nothing. */
 void manifest_describe_table(struct manifest *manifest, const struct snapshot *snapshot,

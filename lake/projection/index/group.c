@@ -1,21 +1,15 @@
 #include "lake/projection/index/group.h"
 
 #include "base/escape.h"
-#include "lake/projection/sorter.h"
 #include "lake/hudi/index/log_file.h"
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/sources.h"
-#include "proxy/storage/scratch.h"
-#include "seek/hfile/writer.h"
+#include "lake/projection/sorter.h"
 
-/* A block of record index entries compresses to about 4 KiB. The index stays at one level, and so
- * comes with the file's tail, up to some ten million of those entries. */
-#define BLOCK_SIZE (12 * KIB)
-#define INDEX_BLOCK_SIZE (4 * MIB)
-
-struct writing {
+struct group_writer {
     struct project *project;
+    struct table *table;
     struct manifest *manifest;
     struct projected_group *group;
     struct file_slice slice; /* Without the logs of writes that are still under way. */
@@ -37,9 +31,10 @@ static struct pinned_file pin(const struct table_file *file, struct arena *arena
                                 arena_string(arena, bytes_str(file->etag)), file->size};
 }
 
-/* From version 8 a log has one writer. Left out now, it can go on top once that commits. */
-static bool choose_files(struct writing *w, const struct file_slice *slice) {
-    const struct snapshot *snapshot = w->project->table.snapshot;
+/* From table version 8 a log has one writer. The log of a write that is still under way is left
+ * out, so that requests can apply it on top once that write commits. */
+static bool choose_files(struct group_writer *w, const struct file_slice *slice) {
+    const struct snapshot *snapshot = w->table->snapshot;
     struct arena *kept = &w->manifest->arena;
     struct table_files logs = {0};
     for (size_t i = 0; i < slice->log_count; i++) {
@@ -57,19 +52,19 @@ static bool choose_files(struct writing *w, const struct file_slice *slice) {
     return arena_ok(&w->arena, w->err) && arena_ok(kept, w->err);
 }
 
-static void note_instants(struct writing *w, const struct log_file *log) {
+static void note_instants(struct group_writer *w, const struct log_file *log) {
     for (size_t i = 0; i < log->blocks.count; i++) {
         const struct log_block *block = &log->blocks.items[i];
         if (block->kind == BLOCK_ROLLBACK || block->instant.len == 0)
             continue;
-        bool applies = snapshot_applies(w->project->table.snapshot, block->instant);
+        bool applies = snapshot_applies(w->table->snapshot, block->instant);
         names_add_copy(applies ? &w->group->applied : &w->group->skipped, &w->manifest->arena,
                        block->instant, w->err);
     }
 }
 
-static bool describe_instants(struct writing *w) {
-    struct table *table = &w->project->table;
+static bool describe_instants(struct group_writer *w) {
+    struct table *table = w->table;
     size_t count = w->slice.log_count;
     struct object **objects = arena_alloc(&w->arena, count, sizeof *objects);
     struct log_file **logs = arena_alloc(&w->arena, count, sizeof *logs);
@@ -96,11 +91,11 @@ static size_t choice_of(const struct projected_group *group, size_t position) {
     return choice;
 }
 
-static bool add_schema(struct writing *w, const struct hfile *file) {
+static bool add_schema(struct group_writer *w, const struct hfile *file) {
     struct bytes text;
     size_t position;
     if (!hfile_info(file, "schema", &text))
-        return true; /* The merge objects if the file has records. */
+        return true; /* If it has records, the merge will refuse it. */
     if (!manifest_add_schema(w->manifest, text, &position, w->err))
         return false;
     if (choice_of(w->group, position) == w->group->schemas.count)
@@ -109,8 +104,8 @@ static bool add_schema(struct writing *w, const struct hfile *file) {
 }
 
 /* Records keep the schema that they were written with, or answers would gain or lose fields. */
-static bool describe_schemas(struct writing *w) {
-    struct table *table = &w->project->table;
+static bool describe_schemas(struct group_writer *w) {
+    struct table *table = w->table;
     struct sources sources = {0};
     if (!sources_choose(table, &w->query, &w->arena, &sources, w->err))
         return false;
@@ -132,7 +127,7 @@ static bool describe_schemas(struct writing *w) {
 
 /* Writing the records */
 
-static struct bytes stored_value(struct writing *w, const struct merged_record *record) {
+static struct bytes stored_value(struct group_writer *w, const struct merged_record *record) {
     if (w->group->schemas.count == 1)
         return record->value;
     if (record->schema != w->last_schema)
@@ -145,8 +140,8 @@ static struct bytes stored_value(struct writing *w, const struct merged_record *
     return text_bytes(&w->value);
 }
 
-static bool make_sort_key(struct writing *w, struct merge *merge, struct bytes key) {
-    const struct names *by = &w->project->by;
+static bool make_sort_key(struct group_writer *w, struct merge *merge, struct bytes key) {
+    const struct names *by = &w->project->spec->by;
     struct record_fields fields = {.key = key, .record = merge_value(merge, w->err)};
     if (!fields.record)
         return false;
@@ -163,7 +158,8 @@ static bool make_sort_key(struct writing *w, struct merge *merge, struct bytes k
                     quoted(key).text, MAX_KEY_SIZE));
 }
 
-static bool add_record(struct writing *w, struct merge *merge, const struct merged_record *record) {
+static bool add_record(struct group_writer *w, struct merge *merge,
+                       const struct merged_record *record) {
     struct bytes value = stored_value(w, record);
     w->group->records++;
     if (!text_ok(&w->value, w->err))
@@ -174,8 +170,8 @@ static bool add_record(struct writing *w, struct merge *merge, const struct merg
            sorter_add(w->sorter, text_bytes(&w->key), value, w->err);
 }
 
-static bool add_merged(struct writing *w) {
-    struct merge *merge = merge_start(&w->project->table, &w->query, w->err);
+static bool add_merged(struct group_writer *w) {
+    struct merge *merge = merge_start(w->table, &w->query, w->err);
     struct merged_record record;
     enum step step = merge ? STEP_MORE : STEP_FAILED;
     while (step == STEP_MORE && (step = merge_next(merge, &record, w->err)) == STEP_MORE)
@@ -184,8 +180,8 @@ static bool add_merged(struct writing *w) {
     return step == STEP_END;
 }
 
-static bool add_sorted(struct writing *w) {
-    w->sorter = sorter_new(w->project->sort_memory, w->err);
+static bool add_sorted(struct group_writer *w) {
+    w->sorter = sorter_new(w->project->workspace->scratch, w->project->spec->sort_memory, w->err);
     bool ok = w->sorter && add_merged(w) && sorter_finish(w->sorter, w->err);
     struct bytes key, value;
     enum step step = ok ? STEP_MORE : STEP_FAILED;
@@ -195,38 +191,22 @@ static bool add_sorted(struct writing *w) {
     return step == STEP_END;
 }
 
-static bool write_to_scratch(void *file, struct bytes bytes, struct err *err) {
-    return scratch_write(file, bytes, err);
+static bool fill_file(void *context, struct hfile_writer *writer, struct err *err) {
+    struct group_writer *w = context;
+    assert(err == w->err);
+    w->writer = writer;
+    return w->project->spec->by.count > 0 ? add_sorted(w) : add_merged(w);
 }
 
-static bool write_file(struct writing *w, FILE *out) {
-    struct projected_group *group = w->group;
-    struct hfile_options options = {
-        .codec = CODEC_ZSTD, .block_size = BLOCK_SIZE, .index_block_size = INDEX_BLOCK_SIZE};
-    if (group->schemas.count == 1)
-        options.schema = w->manifest->schemas.items[group->schemas.items[0]]->text;
-    w->writer = hfile_writer_new(&options, (struct sink){write_to_scratch, out}, w->err);
-    if (!w->writer || !(w->project->by.count > 0 ? add_sorted(w) : add_merged(w)))
-        return false;
-    uint64_t before_tail = hfile_writer_size(w->writer);
-    if (!hfile_writer_finish(w->writer, w->err))
-        return false;
-    group->file.size = hfile_writer_size(w->writer);
-    group->tail_size = group->file.size - before_tail;
-    return true;
-}
-
-bool group_write(struct project *project, const struct table_index *index,
-                 const struct file_slice *slice, struct manifest *manifest, FILE *out,
-                 struct projected_group *group, struct err *err) {
-    *group = (struct projected_group){0};
-    struct writing w = {.project = project, .manifest = manifest, .group = group, .err = err};
+bool index_group_write(struct build *build, struct table *table, const struct table_index *index,
+                       const struct file_slice *slice, struct err *err) {
+    struct projected_group group = {0};
+    struct group_writer w = {build->project, table, build->manifest, &group, .err = err};
     w.part = (struct group_query){&w.slice, selector_everything()};
     w.query = (struct index_query){
         .index = index, .groups = {&w.part, 1, 1}, .must_be_complete = true, .unprojected = true};
     bool ok = choose_files(&w, slice) && describe_instants(&w) && describe_schemas(&w) &&
-              write_file(&w, out);
-    hfile_writer_free(w.writer);
+              build_write_group(build, &group, fill_file, &w, err);
     text_free(&w.key);
     text_free(&w.value);
     arena_free(&w.arena);

@@ -52,7 +52,7 @@ static struct sort_field describe_field(const struct manifest *manifest, size_t 
 }
 
 /* Copies a selector's ranges into the arena, so that nothing is left to free. */
-static const struct selector *keep_ranges(const struct selector *sealed, struct arena *arena) {
+static const struct selector *copy_ranges(const struct selector *sealed, struct arena *arena) {
     struct selector *copy = arena_alloc(arena, 1, sizeof *copy);
     for (size_t i = 0; copy && i < sealed->ranges.count; i++) {
         struct key_range range = sealed->ranges.items[i];
@@ -72,7 +72,7 @@ static bool fit_order(struct planning *p, struct candidate *candidate) {
     bool ok = sort_key_select(p->query->where, fields, manifest->by.count, &selector,
                               &candidate->fields_used, p->err);
     selector_seal(&selector);
-    candidate->sort_keys = keep_ranges(&selector, p->arena);
+    candidate->sort_keys = copy_ranges(&selector, p->arena);
     selector_free(&selector);
     return ok && arena_ok(p->arena, p->err);
 }
@@ -87,7 +87,8 @@ static int compare_candidates(const void *left, const void *right) {
 static bool find_candidates(struct planning *p) {
     enum orders orders = p->query->where && is_broad(p->query) ? ANY_ORDER : KEY_ORDER_ONLY;
     struct found_projections all;
-    if (!inventory_find(p->table, p->query->index->name, orders, p->arena, &all, p->err))
+    struct projection_access access = table_projection_access(p->table);
+    if (!inventory_find(&access, p->query->index->name, orders, p->arena, &all, p->err))
         return false;
     for (size_t i = 0; i < all.count; i++) {
         struct candidate candidate = {.found = all.items[i]};

@@ -34,14 +34,15 @@ static void note_failure(struct cover_reader *reader, const struct err *err) {
     enum mismatch reason = mismatch_of_failure(err);
     if (reason == MISMATCH_NONE || usage->retreat)
         return;
-    /* A read is for all files at once, so it condemns a projection only if all are its own. */
+    /* One read covers all files and does not say which one failed. So a projection is marked as
+     * damaged only if all of those files are its own. */
     struct manifest *manifest = reader->streams[0].cover->manifest;
     size_t own = 0;
     for (size_t i = 0; i < reader->count; i++)
         own += reader->streams[i].cover->manifest == manifest;
     if (own == reader->count && reason == MISMATCH_DAMAGED)
         manifest->damaged = true;
-    inventory_spoil(reader->table);
+    inventory_spoil(usage);
     projection_usage_disable(usage, reason);
     usage->retreat = RETREAT_TO_OWN_FILES;
 }

@@ -1,0 +1,29 @@
+/* A build under way, as the source that supplies its groups sees it. */
+#pragma once
+
+#include "lake/projection/contents.h"
+#include "seek/hfile/writer.h"
+
+struct build {
+    struct project *project;
+    struct build_id id;
+    struct store_contents before; /* Groups that are kept borrow from its manifest. */
+    struct manifest *manifest;    /* The new one. */
+    size_t groups_written;
+};
+
+/* Whether a group of the previous manifest still has its file, and may be kept. */
+bool build_may_keep(const struct build *build, const struct projected_group *old);
+bool build_keep_group(struct build *build, const struct projected_group *old, struct err *err);
+
+/* Adds a group's records to its file, in the order of their keys. */
+typedef bool group_filler(void *context, struct hfile_writer *writer, struct err *err);
+
+/* Writes and uploads the file of a group, and adds the group to the manifest. The caller describes
+ * all of it but its file, in the manifest's arena: its schemas first, the rest by the end of
+ * `fill`. */
+bool build_write_group(struct build *build, struct projected_group *group, group_filler *fill,
+                       void *context, struct err *err);
+
+void build_report_progress(const struct build *build, const char *unit, uint64_t done,
+                           uint64_t total);
