@@ -1,7 +1,7 @@
 /* Shows JSON Lines as aligned columns, for people at a terminal. */
 #pragma once
 
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 
 /* Wraps an answer whose steps are whole lines, each an object, or whose body is one line. The
  * first object's names are the heading. An object that starts with an array gives a row for each

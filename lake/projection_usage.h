@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 
 /* Where a table's projections are. All of it is borrowed. */
 struct projection_store {

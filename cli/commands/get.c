@@ -3,7 +3,7 @@
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
-#include "seek/lookup.h"
+#include "proxy/query/lookup.h"
 
 extern const struct command get_command;
 

@@ -5,7 +5,7 @@
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
-#include "lake/hudi/query.h"
+#include "proxy/query/table.h"
 
 extern const struct command table_command;
 

@@ -1,7 +1,7 @@
 #include "proxy/front/producer.h"
 
 #include "proxy/http/headers.h"
-#include "seek/lookup.h"
+#include "proxy/query/lookup.h"
 
 #define FIRST_PART (8 * MIB)
 #define LATER_PART MIB

@@ -2,7 +2,7 @@
  * the loop while the session may not block, then any worker. */
 #pragma once
 
-#include "lake/hudi/query.h"
+#include "proxy/query/table.h"
 #include "proxy/fetch/session.h"
 #include "proxy/front/encoder.h"
 

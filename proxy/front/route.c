@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "lake/hudi/query.h"
+#include "proxy/query/table.h"
 #include "proxy/front/get_object.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/query.h"
@@ -11,7 +11,7 @@
 #include "proxy/front/response.h"
 #include "proxy/front/write.h"
 #include "proxy/http/s3_xml.h"
-#include "seek/lookup.h"
+#include "proxy/query/lookup.h"
 
 static const char *copy_header(struct request *request, const char *value) {
     return value ? arena_string(request->arena, bytes_str(value)) : NULL;

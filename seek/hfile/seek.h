@@ -4,7 +4,7 @@
  * A seek belongs to one request and one thread at a time. After a failure, only free it. */
 #pragma once
 
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 #include "seek/hfile/hfile.h"
 #include "seek/selector.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "seek/hfile/block.h"
-#include "seek/record_json.h"
+#include "proxy/query/record_json.h"
 
 static bool read_bloom(struct verification *verification, struct store *store,
                        const struct hfile *file, struct err *err) {

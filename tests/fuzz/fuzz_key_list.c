@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/key_list.h"
-#include "seek/selector_request.h"
+#include "proxy/query/keys.h"
 #include "tests/fuzz/support/fuzz.h"
 
 void fuzz_seeds(void) {

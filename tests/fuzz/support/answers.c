@@ -1,6 +1,6 @@
 #include "tests/fuzz/support/answers.h"
 
-#include "seek/lookup.h"
+#include "proxy/query/lookup.h"
 
 bool look_up(struct bytes file, struct bytes query, struct text *body) {
     struct memory_store *memory = memory_store_new();

@@ -2,7 +2,7 @@
  * Whatever goes wrong in these helpers fails the test. */
 #pragma once
 
-#include "lake/hudi/query.h"
+#include "proxy/query/table.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/memory_store.h"
 

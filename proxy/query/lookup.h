@@ -1,7 +1,7 @@
 /* Lookups in one HFile: a question in, an answer in one of the five formats out. */
 #pragma once
 
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 
 /* Whether the parameters hold a selector, which turns a GET into a lookup. */
 bool lookup_is_asked(const struct params *params);

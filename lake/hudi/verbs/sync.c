@@ -1,6 +1,6 @@
 /* hudi=sync: how far the metadata table lags and, on request, how it differs from storage. */
 #include "base/escape.h"
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/lag.h"
 
 enum finding { UNSYNCED, MISSING, EXTRA, RESIZED, FINDINGS };

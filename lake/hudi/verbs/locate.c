@@ -1,10 +1,10 @@
 /* hudi=locate: finds the keys' file groups, then those groups' slices, a batch of partitions at a
  * time. A batch's lines are in key order, and absent keys come with the last. */
 #include "base/escape.h"
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/columns.h"
 #include "lake/hudi/index/locations.h"
-#include "seek/selector_request.h"
+#include "proxy/query/keys.h"
 
 struct row {
     size_t key;

@@ -1,7 +1,7 @@
-#include "lake/hudi/answer/lines.h"
+#include "proxy/query/lines.h"
 
 #include "base/escape.h"
-#include "seek/record_json.h"
+#include "proxy/query/record_json.h"
 
 static void begin_field(struct lines *lines, struct text *out, const char *name) {
     if (lines->fields++ > 0)

@@ -1,4 +1,4 @@
-#include "seek/record_json.h"
+#include "proxy/query/record_json.h"
 
 #include "base/encode.h"
 #include "base/escape.h"

@@ -1,5 +1,5 @@
 /* hudi=files: the slices of a batch of partitions at a time. */
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/history.h"
 #include "lake/hudi/prune/pruner.h"
 

@@ -1,6 +1,6 @@
 /* From a question to an answer. The formats are checked over HTTP, against other decoders. */
-#include "seek/lookup.h"
-#include "seek/selector_request.h"
+#include "proxy/query/lookup.h"
+#include "proxy/query/keys.h"
 #include "tests/unit/support/hfile_fixture.h"
 
 struct reply {

@@ -1,7 +1,7 @@
 /* What query.c needs of each kind of table query, and what those share. */
 #pragma once
 
-#include "lake/hudi/answer/lines.h"
+#include "proxy/query/lines.h"
 #include "lake/hudi/catalog.h"
 #include "seek/selector.h"
 

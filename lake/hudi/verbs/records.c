@@ -1,9 +1,9 @@
 /* hudi=records: the merged records of any index. */
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/record_fields.h"
-#include "seek/record_json.h"
-#include "seek/selector_request.h"
+#include "proxy/query/record_json.h"
+#include "proxy/query/keys.h"
 
 struct records_query {
     struct query query;

@@ -1,9 +1,9 @@
-#include "lake/hudi/query.h"
+#include "proxy/query/table.h"
 
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/history.h"
 
 static const struct verb *const verbs[] = {&partitions_verb, &files_verb, &locate_verb,

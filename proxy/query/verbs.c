@@ -1,5 +1,5 @@
 /* hudi=partitions */
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 #include "lake/hudi/prune/pruner.h"
 
 struct partitions_query {

@@ -2,7 +2,7 @@
  * and a body of keys, one a line or as {"keys":[...],"prefixes":[...]}. */
 #pragma once
 
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 #include "seek/selector.h"
 
 #define MAX_BODY_SIZE (64 * MIB)

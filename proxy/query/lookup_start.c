@@ -1,7 +1,7 @@
-#include "seek/lookup.h"
+#include "proxy/query/lookup.h"
 
-#include "seek/lookup_format.h"
-#include "seek/selector_request.h"
+#include "proxy/query/lookup_format.h"
+#include "proxy/query/keys.h"
 
 bool lookup_is_asked(const struct params *params) {
     return selector_is_asked(params);

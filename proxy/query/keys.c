@@ -1,4 +1,4 @@
-#include "seek/selector_request.h"
+#include "proxy/query/keys.h"
 
 #include <jansson.h>
 

@@ -1,4 +1,4 @@
-#include "seek/lookup_format.h"
+#include "proxy/query/lookup_format.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include "base/escape.h"
 #include "base/multipart.h"
 #include "seek/hfile/format.h"
-#include "seek/record_json.h"
+#include "proxy/query/record_json.h"
 
 /* Fixed, so that an answer is the same every time. It is long enough never to occur by chance. */
 #define BOUNDARY "keyhole-7c1f0b9e52d84a36b5e3a09d6f42c871"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lake/hudi/table.h"
-#include "seek/answer.h"
+#include "proxy/query/answer.h"
 
 /* Whether the parameters hold `hudi`, which turns a GET into a table query. */
 bool table_is_asked(const struct params *params);

@@ -1,9 +1,9 @@
-#include "lake/hudi/answer/verb.h"
+#include "proxy/query/verb.h"
 
 #include "base/escape.h"
 #include "lake/hudi/index/route.h"
 #include "lake/hudi/paths.h"
-#include "seek/selector_request.h"
+#include "proxy/query/keys.h"
 
 bool query_switch(const struct query *query, const char *name, bool *value, struct err *err) {
     const struct param *param = params_find(query->question->params, name);
