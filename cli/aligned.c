@@ -145,8 +145,8 @@ static enum step next(struct answer *answer, struct text *out, struct err *err) 
     return text_ok(out, err) ? step : STEP_FAILED;
 }
 
-static void describe(const struct answer *answer, struct notes *notes) {
-    answer_describe(((const struct aligned *)answer)->inner, notes);
+static void describe(const struct answer *answer, struct answer_facts *facts) {
+    *facts = answer_describe(((const struct aligned *)answer)->inner);
 }
 
 static void free_aligned(struct answer *answer) {

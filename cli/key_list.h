@@ -3,6 +3,7 @@
 
 #include "base/params.h"
 #include "cli/command.h"
+#include "proxy/query/facts.h"
 
 struct key_list {
     const char *path;   /* NULL if none was given; - is standard input. */
@@ -16,7 +17,6 @@ extern const struct flag key_list_flags[]; /* --keys and --key-column, for a str
 bool key_list_read(const struct key_list *list, const char *name, struct params *params,
                    struct arena *arena, struct err *err);
 
-/* Says on standard error how many keys were found. If none was, it shows the first parameter
- * called `name` as it was parsed, since that is usually why. */
-void key_list_report(uint64_t found, uint64_t requested, const char *name,
-                     const struct params *params);
+/* Says on standard error how many keys were found, if any were asked for. If none was, it shows the
+ * first as it was parsed, since that is usually why. */
+void key_list_report(const struct answer_facts *facts, const struct params *params);

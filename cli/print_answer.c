@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/aligned.h"
 #include "cli/output_file.h"
 #include "cli/progress.h"
 
@@ -26,15 +27,18 @@ static bool print_body(struct answer *answer, const struct bill *bill, bool *has
     return step == STEP_END && output_file_commit(&out, err);
 }
 
-bool print_answer(struct storage *storage, const struct asking *asking, struct err *err) {
-    const struct question question = {
-        .bucket = storage->bucket, .key = storage->key, .params = asking->params};
+static bool ask(struct storage *storage, const struct question *question, struct asking *asking,
+                struct err *err) {
     for (int restarts = 0;; restarts++) {
         bool has_printed = false;
-        struct answer *answer = asking->start(asking->context, storage->store, &question, err);
+        struct answer *answer = answer_start(storage->store, question, err);
+        if (asking->is_aligned)
+            answer = aligned_answer(answer, err);
         bool ok = answer && print_body(answer, storage->bill, &has_printed, err);
-        if (ok)
-            answer_describe(answer, asking->notes);
+        if (ok) {
+            struct answer_facts facts = answer_describe(answer);
+            asking->report(asking, &facts);
+        }
         answer_free(answer);
         if (err->kind != ERR_CHANGED || has_printed || restarts == MAX_RESTARTS)
             return ok;
@@ -42,4 +46,21 @@ bool print_answer(struct storage *storage, const struct asking *asking, struct e
         bill_discard(storage->bill);
         storage_renew(storage);
     }
+}
+
+bool print_answer(struct storage *storage, struct asking *asking, struct err *err) {
+    struct arena arena = {0};
+    struct table_options table = {.url = storage->url};
+    if (asking->kind != QUERY_LOOKUP)
+        table.projections = storage_projections(storage, &arena);
+    struct question question = {.kind = asking->kind,
+                                .bucket = storage->bucket,
+                                .key = storage->key,
+                                .params = asking->params,
+                                .table = &table};
+    bool ok = arena_ok(&arena, err) && ask(storage, &question, asking, err);
+    arena_free(&arena);
+    if (ok)
+        storage_print_cost(storage);
+    return ok;
 }

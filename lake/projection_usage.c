@@ -34,13 +34,6 @@ bool projection_usage_hold(struct projection_usage *usage, struct shared *value,
     return err_no_memory(err);
 }
 
-void projection_usage_describe(const struct projection_usage *usage, struct notes *notes) {
-    static const char *const words[] = {"none", "used", "stale", "disabled"};
-    notes->add(notes, "x-keyhole-projection", words[usage->outcome]);
-    if (usage->outcome == PROJECTION_DISABLED)
-        notes->add(notes, "x-keyhole-projection-reason", mismatch_word(usage->reason));
-}
-
 void projection_usage_free(struct projection_usage *usage) {
     for (size_t i = 0; i < usage->held.count; i++)
         shared_release(usage->held.items[i]);

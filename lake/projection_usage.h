@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "proxy/query/answer.h"
+#include "seek/store.h"
 
 /* Where a table's projections are. All of it is borrowed. */
 struct projection_store {
@@ -53,8 +53,6 @@ void projection_usage_disable(struct projection_usage *usage, enum mismatch reas
 /* Takes over a reference, even if it fails, and keeps it until the request ends. */
 bool projection_usage_hold(struct projection_usage *usage, struct shared *value, struct err *err);
 
-/* x-keyhole-projection, and x-keyhole-projection-reason if that is `disabled`. */
-void projection_usage_describe(const struct projection_usage *usage, struct notes *notes);
 void projection_usage_free(struct projection_usage *usage);
 
 /* What a failure to read the store says about a projection, or MISMATCH_NONE if it concerns the

@@ -56,6 +56,28 @@ bool selector_spans(const struct selector *selector, struct bytes low, struct by
 #define NOT_A_KEY SIZE_MAX
 size_t selector_find_key(const struct selector *selector, struct bytes key);
 
+/* Which of a selector's exact keys have been found so far. */
+struct key_tally {
+    const struct selector *selector;
+    bool *is_found; /* For each key. */
+    size_t found;
+};
+
+static inline bool tally_open(struct key_tally *tally, const struct selector *selector,
+                              struct arena *arena, struct err *err) {
+    *tally =
+        (struct key_tally){selector, arena_alloc(arena, selector->keys.count, sizeof(bool)), 0};
+    return arena_ok(arena, err);
+}
+
+/* `key` is a position in `keys`. NOT_A_KEY is ignored. */
+static inline void tally_mark(struct key_tally *tally, size_t key) {
+    if (key == NOT_A_KEY || tally->is_found[key])
+        return;
+    tally->is_found[key] = true;
+    tally->found++;
+}
+
 /* Steps through a selector beside an ascending run of keys. Start it zeroed. */
 struct selector_walk {
     size_t key;

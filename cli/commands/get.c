@@ -3,18 +3,17 @@
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
-#include "proxy/query/lookup.h"
 
 extern const struct command get_command;
 
-struct options {
+struct get_options {
     struct strings key, key64, prefix, prefix64, from, to;
     const char *format;
     struct key_list list;
     struct fetch_config fetch;
 };
 
-#define AT(field) offsetof(struct options, field)
+#define AT(field) offsetof(struct get_options, field)
 
 /* Each is the lookup parameter of the same name. */
 static const struct flag selector_flags[] = {
@@ -34,11 +33,11 @@ static const struct flag output_flags[] = {
     {0},
 };
 
-static struct strings *values_of(struct options *options, const struct flag *flag) {
+static struct strings *values_of(struct get_options *options, const struct flag *flag) {
     return (struct strings *)((char *)options + flag->offset);
 }
 
-static bool build_params(struct options *options, struct params *params, struct arena *arena,
+static bool build_params(struct get_options *options, struct params *params, struct arena *arena,
                          struct err *err) {
     for (const struct flag *flag = selector_flags; flag->name; flag++) {
         const struct strings *values = values_of(options, flag);
@@ -51,38 +50,12 @@ static bool build_params(struct options *options, struct params *params, struct 
     /* A list is allowed to be empty, as the body of a POST is. */
     if (options->list.path && !params_add(params, arena, BYTES("lookup"), BYTES("")))
         return err_no_memory(err);
-    return options->list.path || lookup_is_asked(params) ||
+    return query_kind_of(params) == QUERY_LOOKUP ||
            err_set(err, ERR_INVALID, "say what to get: --key, --keys, --prefix, --from or --to");
 }
 
-struct key_counts {
-    struct notes notes;
-    uint64_t requested, found;
-    bool are_known;
-};
-
-static void take_note(struct notes *notes, const char *name, const char *value) {
-    struct key_counts *counts = CONTAINER_OF(notes, struct key_counts, notes);
-    if (strcmp(name, "x-keyhole-keys-requested") == 0)
-        bytes_to_u64(bytes_str(value), &counts->requested);
-    else if (strcmp(name, "x-keyhole-keys-found") == 0)
-        counts->are_known = bytes_to_u64(bytes_str(value), &counts->found);
-}
-
-static struct answer *start(void *unused, struct store *store, const struct question *question,
-                            struct err *err) {
-    (void)unused;
-    return lookup_start(store, question, err);
-}
-
-static bool look_up(struct storage *storage, const struct params *params, bool has_list,
-                    struct err *err) {
-    struct key_counts counts = {.notes.add = take_note};
-    if (!print_answer(storage, &(struct asking){start, NULL, params, &counts.notes}, err))
-        return false;
-    if (counts.are_known && (counts.requested > 0 || has_list))
-        key_list_report(counts.found, counts.requested, "key", params);
-    return true;
+static void report(struct asking *asking, const struct answer_facts *facts) {
+    key_list_report(facts, asking->params);
 }
 
 static bool is_binary(struct bytes format) {
@@ -90,7 +63,7 @@ static bool is_binary(struct bytes format) {
            bytes_is_nocase(format, "hfile");
 }
 
-static int get(const struct strings *operands, struct options *options) {
+static int get(const struct strings *operands, struct get_options *options) {
     if (operands->count != 1)
         return command_misused(&get_command, "name one HFile, as a path or an s3:// URL");
     if (is_binary(bytes_str(options->format)) && isatty(STDOUT_FILENO))
@@ -101,9 +74,8 @@ static int get(const struct strings *operands, struct options *options) {
     struct storage *storage = NULL;
     if (build_params(options, &params, &arena, &err))
         storage = storage_open(operands->items[0], &options->fetch, &err);
-    bool ok = storage && look_up(storage, &params, options->list.path != NULL, &err);
-    if (ok)
-        storage_print_cost(storage);
+    struct asking asking = {.kind = QUERY_LOOKUP, .params = &params, .report = report};
+    bool ok = storage && print_answer(storage, &asking, &err);
     if (storage && err.kind == ERR_NOT_FOUND) /* S3's "key" is not the one asked for. */
         err_add_context(&err, "cannot open %s", storage->url);
     storage_close(storage);
@@ -112,7 +84,7 @@ static int get(const struct strings *operands, struct options *options) {
 }
 
 static int run(int argc, char **argv) {
-    struct options options = {.format = "jsonl", .fetch = fetch_config_default()};
+    struct get_options options = {.format = "jsonl", .fetch = fetch_config_default()};
     const struct flag_group groups[] = {
         {"Selecting", selector_flags, &options, false},
         {"Keys from a file", key_list_flags, &options.list, false},

@@ -1,23 +1,22 @@
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "cli/aligned.h"
 #include "cli/config_flags.h"
 #include "cli/key_list.h"
 #include "cli/print_answer.h"
-#include "proxy/query/table.h"
 
 extern const struct command table_command;
 
 enum { QUERY_FLAGS = 15 };
 
-struct options {
+struct table_flags {
     struct strings values[QUERY_FLAGS]; /* For each of `query_flags`. */
     struct key_list list;
     struct fetch_config fetch;
 };
 
-#define VALUES(position) flag_strings, offsetof(struct options, values[position])
+#define VALUES(position) flag_strings, offsetof(struct table_flags, values[position])
 
 /* Each is the query parameter of the same name. */
 static const struct flag query_flags[QUERY_FLAGS + 1] = {
@@ -41,7 +40,7 @@ static const struct flag query_flags[QUERY_FLAGS + 1] = {
     {0},
 };
 
-static bool build_params(const char *verb, const struct options *options, struct params *params,
+static bool build_params(const char *verb, const struct table_flags *options, struct params *params,
                          struct arena *arena, struct err *err) {
     params_add(params, arena, BYTES("hudi"), bytes_str(verb));
     for (size_t flag = 0; flag < QUERY_FLAGS; flag++)
@@ -56,77 +55,48 @@ static bool build_params(const char *verb, const struct options *options, struct
            key_list_read(&options->list, has_column ? "value" : "key", params, arena, err);
 }
 
-static struct answer *start(void *table_options, struct store *store,
-                            const struct question *question, struct err *err) {
-    struct answer *answer = table_query_start(store, question, table_options, err);
-    bool is_for_people = isatty(STDOUT_FILENO) && !params_find(question->params, "format");
-    return is_for_people ? aligned_answer(answer, err) : answer;
-}
-
-/* The answer's headers, without their x-keyhole- prefix. */
-struct headers {
-    struct notes notes;
-    struct params all;
-    struct arena *arena;
+struct table_asking {
+    struct asking asking;
+    bool is_out_of_sync;
 };
 
-static void take_header(struct notes *notes, const char *name, const char *value) {
-    struct headers *headers = CONTAINER_OF(notes, struct headers, notes);
-    struct bytes short_name = bytes_str(name);
-    bytes_strip(&short_name, BYTES("x-keyhole-"));
-    params_add(&headers->all, headers->arena, short_name, bytes_str(value));
-}
-
-static bool header_is(const struct params *headers, const char *name, const char *value) {
-    return bytes_is(bytes_str(params_get(headers, name)), value);
-}
-
-/* Says on standard error what the output alone would not. */
-static void report(const struct params *headers, const struct params *asked) {
-    if (header_is(headers, "source", "listing"))
-        log_line("source: listing, because %s", params_get(headers, "fallback-reason"));
-    if (header_is(headers, "source", "metadata+timeline"))
+static void report_source(const struct table *table) {
+    if (table->source == SOURCE_STORAGE)
+        log_line("source: listing, because %s", table->fallback_reason);
+    if (table->source == SOURCE_REPAIRED)
         log_line("source: metadata+timeline, because the metadata table lags");
-    if (header_is(headers, "stale", "true"))
+    if (table->is_stale)
         log_line("the index lags the table, so this answer may be wrong");
-    if (header_is(headers, "in-sync", "true") && !header_is(headers, "source", "listing"))
-        log_line("no mismatch found");
-    for (size_t i = 0; i < headers->count; i++) {
-        const struct param *header = &headers->items[i];
-        if (bytes_find(header->name, BYTES("pruned")) != BYTES_NOT_FOUND &&
-            !bytes_is(header->value, "0"))
-            log_line("%.*s: %.*s", BYTES_ARG(header->name), BYTES_ARG(header->value));
-    }
-    uint64_t requested, found;
-    if (bytes_to_u64(bytes_str(params_get(headers, "keys-requested")), &requested) &&
-        bytes_to_u64(bytes_str(params_get(headers, "keys-found")), &found) &&
-        (requested > 0 || params_find(asked, "lookup")))
-        key_list_report(found, requested, "key", asked);
 }
 
-static int ask(const char *location, const struct params *params, const struct options *options,
-               struct arena *arena) {
+static void report(struct asking *asking, const struct answer_facts *facts) {
+    CONTAINER_OF(asking, struct table_asking, asking)->is_out_of_sync = facts->sync == SYNC_BROKEN;
+    report_source(facts->table);
+    if (facts->sync == SYNC_HOLDS && facts->table->source != SOURCE_STORAGE)
+        log_line("no mismatch found");
+    for (enum prune_step step = 0; facts->pruned && step < PRUNE_STEPS; step++)
+        if (facts->pruned[step] > 0)
+            log_line("%s: %" PRIu64, prune_step_word(step), facts->pruned[step]);
+    key_list_report(facts, asking->params);
+}
+
+static int ask(const char *location, const struct params *params,
+               const struct table_flags *options) {
     struct err err = {0};
+    struct table_asking self = {
+        .asking = {.kind = QUERY_TABLE,
+                   .params = params,
+                   .is_aligned = isatty(STDOUT_FILENO) && !params_find(params, "format"),
+                   .report = report}};
     struct storage *storage = storage_open(location, &options->fetch, &err);
-    if (!storage)
-        return command_failed(&err);
-    struct table_options table_options = {.url = storage->url,
-                                          .projections = storage_projections(storage, arena)};
-    struct headers headers = {.notes.add = take_header, .arena = arena};
-    struct asking asking = {start, &table_options, params, &headers.notes};
-    bool ok =
-        arena_ok(arena, &err) && print_answer(storage, &asking, &err) && arena_ok(arena, &err);
-    if (ok) {
-        report(&headers.all, params);
-        storage_print_cost(storage);
-    }
+    bool ok = storage && print_answer(storage, &self.asking, &err);
     storage_close(storage);
     if (!ok)
         return command_failed(&err);
-    return header_is(&headers.all, "in-sync", "false") ? EXIT_FAILED : EXIT_DONE;
+    return self.is_out_of_sync ? EXIT_FAILED : EXIT_DONE;
 }
 
-static int query(const struct strings *operands, const struct options *options) {
+static int query(const struct strings *operands, const struct table_flags *options) {
     if (operands->count != 2)
         return command_misused(&table_command,
                                "give partitions, files, locate, records or sync, and then a table");
@@ -134,14 +104,14 @@ static int query(const struct strings *operands, const struct options *options) 
     struct arena arena = {0};
     struct params params = {0};
     int status = build_params(operands->items[0], options, &params, &arena, &err)
-                     ? ask(operands->items[1], &params, options, &arena)
+                     ? ask(operands->items[1], &params, options)
                      : command_failed(&err);
     arena_free(&arena);
     return status;
 }
 
 static int run(int argc, char **argv) {
-    struct options options = {.fetch = fetch_config_default()};
+    struct table_flags options = {.fetch = fetch_config_default()};
     const struct flag_group groups[] = {
         {"Query", query_flags, &options, false},
         {"Keys from a file", key_list_flags, &options.list, false},

@@ -2,61 +2,6 @@
 
 #include "base/escape.h"
 
-enum { DATE_DIGITS = 8, SECOND_DIGITS = 14, TIME_DIGITS = 17 };
-
-/* Copies the digits of a time that is written without separators, or with all of them. Returns how
- * many there are, or 0 for any other text. */
-static size_t take_digits(struct bytes text, char digits[static TIME_DIGITS]) {
-    static const char layout[] = "0000-00-00 00:00:00.000";
-    bool is_bare = is_instant_time(text);
-    if (text.len > (is_bare ? TIME_DIGITS : strlen(layout)))
-        return 0;
-    size_t count = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        char c = (char)(text.ptr[i] == 'T' ? ' ' : text.ptr[i]);
-        if (is_bare || (layout[i] == '0' && c >= '0' && c <= '9'))
-            digits[count++] = c;
-        else if (c != layout[i])
-            return 0;
-    }
-    return count;
-}
-
-static bool two_digits_within(const char *digits, int least, int most) {
-    int value = 10 * (digits[0] - '0') + (digits[1] - '0');
-    return value >= least && value <= most;
-}
-
-/* Other lengths, and digits that are no date, are more likely to be Unix times or typing errors.
- * Hudi's own zeros for "before everything" pass, and so do nines for "after everything". */
-static bool is_plausible(const char *digits, size_t count) {
-    if (count > 0 && (strspn(digits, "0") == count || strspn(digits, "9") == count ||
-                      is_bootstrap_time(bytes_str(digits))))
-        return true;
-    return (count == DATE_DIGITS || count >= SECOND_DIGITS) &&
-           two_digits_within(digits + 4, 1, 12) && two_digits_within(digits + 6, 1, 31);
-}
-
-bool history_time(const struct params *params, const char *name, struct arena *arena,
-                  struct bytes *time, struct err *err) {
-    const struct param *param = params_find(params, name);
-    *time = BYTES("");
-    if (!param)
-        return true;
-    char digits[TIME_DIGITS + 1] = {0};
-    size_t count = take_digits(bytes_trim(param->value), digits);
-    if (!is_plausible(digits, count))
-        return err_set(
-            err, ERR_INVALID,
-            "%s=%s is no instant: write 20250131235959000 or 2025-01-31 23:59:59, in the "
-            "time zone of the table's writer",
-            name, quoted(param->value).text);
-    /* As in Hudi, a time to the second takes in the whole second, and a date means its start. */
-    memset(digits + count, count == SECOND_DIGITS ? '9' : '0', TIME_DIGITS - count);
-    *time = arena_bytes(arena, bytes_str(digits));
-    return arena_ok(arena, err);
-}
-
 bool history_goes_on_after(const struct snapshot *snapshot, struct bytes time) {
     const struct instant *latest = timeline_latest_commit(&snapshot->data);
     return latest && bytes_compare(latest->time, time) > 0;
@@ -108,16 +53,13 @@ static bool find_appends(struct history *history, struct err *err) {
     return true;
 }
 
-bool history_open(struct history *history, struct table *table, const struct params *params,
-                  struct err *err) {
-    *history = (struct history){.table = table};
-    if (!history_time(params, "as-of", &table->arena, &history->as_of, err) ||
-        !history_time(params, "since", &table->arena, &history->since, err))
-        return false;
+bool history_open(struct history *history, struct table *table, struct bytes as_of,
+                  struct bytes since, struct err *err) {
+    *history = (struct history){.table = table, .as_of = as_of, .since = since};
     if (!history_goes_on_after(table->snapshot, history->as_of))
         history->as_of = BYTES("");
-    const struct instant *since = timeline_find(&table->snapshot->data, history->since);
-    history->since_completed = instant_is_completed(since) ? since->completion : history->since;
+    const struct instant *first = timeline_find(&table->snapshot->data, history->since);
+    history->since_completed = instant_is_completed(first) ? first->completion : history->since;
     return find_witnesses(history, err) && find_appends(history, err) &&
            commits_expect(&history->appends, table, err) &&
            commits_read(&history->witnesses, table, err) &&

@@ -12,16 +12,12 @@ struct history {
     struct commits appends;   /* Version 6 delta commits after `since`. */
 };
 
-/* Reads `as-of` or `since` as an instant time; empty if the parameter is absent. */
-bool history_time(const struct params *params, const char *name, struct arena *arena,
-                  struct bytes *time, struct err *err);
-
 /* Whether the table has a commit after `time`. */
 bool history_goes_on_after(const struct snapshot *snapshot, struct bytes time);
 
-/* Takes both parameters. Close it after a failure too; a zeroed one may be closed. */
-bool history_open(struct history *history, struct table *table, const struct params *params,
-                  struct err *err);
+/* Either time may be empty. Close it after a failure too; a zeroed one may be closed. */
+bool history_open(struct history *history, struct table *table, struct bytes as_of,
+                  struct bytes since, struct err *err);
 void history_close(struct history *history);
 
 /* These add what may have been cleaned since `as_of`, so that its absence is noticed. */

@@ -1,4 +1,5 @@
 #include "lake/projection/sorter.h"
+#include "base/text.h"
 
 /* Runs are merged this many at a time, as soon as so many have been through equally many merges.
  * That keeps open files, and how often a record is copied, logarithmic in the input. */

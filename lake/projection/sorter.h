@@ -3,7 +3,8 @@
 #pragma once
 
 #include "lake/projection/workspace.h"
-#include "seek/answer.h"
+#include "seek/step.h"
+#include "seek/store.h"
 
 struct sorter;
 

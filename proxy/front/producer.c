@@ -1,11 +1,15 @@
 #include "proxy/front/producer.h"
 
 #include "proxy/http/headers.h"
-#include "proxy/query/lookup.h"
 
 #define FIRST_PART (8 * MIB)
 #define LATER_PART MIB
 #define LARGEST_VIRTUAL_OBJECT (64 * MIB)
+
+/* A lookup reads one object. Every other kind of query reads many. */
+static bool is_lookup(const struct producer *producer) {
+    return producer->question.kind == QUERY_LOOKUP;
+}
 
 /* Steps until the part is longer than `size` or the answer ends. */
 static bool fill_part(struct producer *producer, uint64_t size, struct err *err) {
@@ -24,16 +28,14 @@ static bool fill_part(struct producer *producer, uint64_t size, struct err *err)
     producer->is_last_part = step == STEP_END;
     /* A table query may choose blocks of a projection and then turn to other sources. */
     struct bill_use *use = &producer->session.requester.bill->use;
-    if (producer->is_last_part && producer->is_table)
+    if (producer->is_last_part && !is_lookup(producer))
         use->selected = use->cached + use->fetched;
     return true;
 }
 
 static bool fill_first_part(struct producer *producer, struct err *err) {
     struct store *store = &producer->session.store;
-    producer->answer = producer->is_table
-                           ? table_query_start(store, &producer->question, &producer->table, err)
-                           : lookup_start(store, &producer->question, err);
+    producer->answer = answer_start(store, &producer->question, err);
     if (!producer->answer)
         return false;
     if (!producer->needs_whole)
@@ -46,7 +48,8 @@ static bool fill_first_part(struct producer *producer, struct err *err) {
 }
 
 struct version *producer_source(const struct producer *producer) {
-    return producer->is_table || !producer->session.first ? NULL : producer->session.first->version;
+    return !is_lookup(producer) || !producer->session.first ? NULL
+                                                            : producer->session.first->version;
 }
 
 static bool depends_on_content(enum err_kind kind) {

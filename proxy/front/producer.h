@@ -2,17 +2,16 @@
  * the loop while the session may not block, then any worker. */
 #pragma once
 
-#include "proxy/query/table.h"
 #include "proxy/fetch/session.h"
 #include "proxy/front/encoder.h"
+#include "proxy/query/answer.h"
 
 struct producer {
     /* Set by the owner; the rest starts zeroed. */
     struct session session;
     struct question question;
-    struct table_options table;
-    const char *if_match; /* Of the HFile, or NULL. */
-    bool is_table;
+    struct table_options table; /* What the question points to. */
+    const char *if_match;       /* Of the HFile, or NULL. */
     bool may_encode;
     bool needs_whole; /* A virtual object is all of its answer or an error. */
 

@@ -12,11 +12,11 @@
 
 #define LARGEST_BODY (64 * MIB)
 
-struct query {
+struct query_handler {
     struct request *request;
     struct payload *payload; /* Only for a POST. */
     struct text body;
-    struct notes notes;
+    struct header_sink headers;
     size_t sent; /* Of the producer's part. */
 
     /* While `is_working`, a worker has these and the loop keeps off them. */
@@ -27,7 +27,7 @@ struct query {
     struct err failure;
 };
 
-static void free_query(struct query *query) {
+static void free_query(struct query_handler *query) {
     payload_free(query->payload);
     virtual_object_free(&query->virtual);
     producer_free(&query->producer);
@@ -36,12 +36,12 @@ static void free_query(struct query *query) {
 }
 
 /* A table's answer has no one source, and may change at any moment. */
-static time_t modified_at(const struct query *query) {
+static time_t modified_at(const struct query_handler *query) {
     const struct version *source = producer_source(&query->producer);
     return source ? source->modified : time(NULL);
 }
 
-static bool produce(struct query *query) {
+static bool produce(struct query_handler *query) {
     struct producer *producer = &query->producer;
     err_clear(&query->failure);
     if (producer->answer)
@@ -53,16 +53,6 @@ static bool produce(struct query *query) {
                                 &query->failure));
 }
 
-static void note_on_bill(struct bill *bill, const char *name, const char *value) {
-    const char **field = strcmp(name, "x-keyhole-source") == 0       ? &bill->source
-                         : strcmp(name, "x-keyhole-projection") == 0 ? &bill->projection
-                         : strcmp(name, "x-keyhole-projection-reason") == 0
-                             ? &bill->projection_reason
-                             : NULL;
-    if (field)
-        *field = arena_string(&bill->arena, bytes_str(value));
-}
-
 /* The ledger and the metrics have each case; the log needs only a reminder. */
 static void log_disabled_projection(const struct request *request) {
     static _Atomic uint64_t quiet_until;
@@ -71,24 +61,36 @@ static void log_disabled_projection(const struct request *request) {
                  request->bucket, request->key, request->bill->projection_reason);
 }
 
-static void add_note(struct notes *notes, const char *name, const char *value) {
-    struct query *query = CONTAINER_OF(notes, struct query, notes);
+static void add_header(struct header_sink *sink, const char *name, const char *value) {
+    struct query_handler *query = CONTAINER_OF(sink, struct query_handler, headers);
     struct version *virtual = query->virtual.version;
-    if (query->producer.is_table)
-        note_on_bill(query->request->bill, name, value);
-    if (query->request->bill->projection_reason)
-        log_disabled_projection(query->request);
     if (virtual)
         header_add(&virtual->headers, &virtual->arena, name, value);
     else
         response_header(query->request, name, value);
 }
 
-static void respond(struct query *query) {
+/* Puts the answer's facts in the response's headers and on the bill. */
+static void publish_facts(struct query_handler *query) {
+    struct answer_facts facts = answer_describe(query->producer.answer);
+    struct bill *bill = query->request->bill;
+    facts_to_headers(&facts, &query->headers);
+    if (facts.table)
+        bill->source = listing_source_word(facts.table->source);
+    if (!facts.projections)
+        return;
+    bill->projection = projection_outcome_word(facts.projections->outcome);
+    if (facts.projections->outcome == PROJECTION_DISABLED) {
+        bill->projection_reason = mismatch_word(facts.projections->reason);
+        log_disabled_projection(query->request);
+    }
+}
+
+static void respond(struct query_handler *query) {
     struct request *request = query->request;
     struct producer *producer = &query->producer;
     if (request->is_virtual) {
-        answer_describe(producer->answer, &query->notes);
+        publish_facts(query);
         virtual_object_respond(&query->virtual, request);
         return;
     }
@@ -106,7 +108,7 @@ static void respond(struct query *query) {
         response_header(request, "Content-Encoding", "zstd");
         response_header(request, "Vary", "Accept-Encoding");
     }
-    answer_describe(producer->answer, &query->notes);
+    publish_facts(query);
     if (request->is_head)
         bill_unselect(request->bill);
     if (producer->is_last_part) {
@@ -118,13 +120,13 @@ static void respond(struct query *query) {
 }
 
 static void work(struct task *task) {
-    struct query *query = CONTAINER_OF(task, struct query, work);
+    struct query_handler *query = CONTAINER_OF(task, struct query_handler, work);
     if (session_is_wanted(&query->producer.session, &query->failure))
         produce(query);
     loop_post(query->producer.session.requester.loop, &query->worked);
 }
 
-static void go_to_worker(struct query *query) {
+static void go_to_worker(struct query_handler *query) {
     query->is_working = true;
     request_hold(query->request);
     session_allow_blocking(&query->producer.session);
@@ -133,7 +135,7 @@ static void go_to_worker(struct query *query) {
 
 static void enter(struct request *request);
 
-static void fail(struct query *query) {
+static void fail(struct query_handler *query) {
     struct request *request = query->request;
     bool may_wait = query->failure.kind == ERR_MEMORY && !query->producer.answer;
     if (!may_wait || !request_await_memory(request, enter))
@@ -141,7 +143,7 @@ static void fail(struct query *query) {
 }
 
 static void enter(struct request *request) {
-    struct query *query = request->state;
+    struct query_handler *query = request->state;
     err_clear(&query->failure);
     if (request_may_enter(request) || err_over_budget(&query->failure))
         go_to_worker(query);
@@ -150,7 +152,7 @@ static void enter(struct request *request) {
 }
 
 static void on_worked(struct task *task) {
-    struct query *query = CONTAINER_OF(task, struct query, worked);
+    struct query_handler *query = CONTAINER_OF(task, struct query_handler, worked);
     struct request *request = query->request;
     query->is_working = false;
     query->sent = 0;
@@ -170,7 +172,7 @@ static bool err_body_too_large(struct err *err) {
 }
 
 static void receive(struct request *request, struct bytes *wire) {
-    struct query *query = request->state;
+    struct query_handler *query = request->state;
     struct err *err = &query->failure;
     bool ok = !query->payload || (payload_feed(query->payload, *wire, &query->body, err) &&
                                   (query->body.len <= LARGEST_BODY || err_body_too_large(err)));
@@ -182,7 +184,7 @@ static void receive(struct request *request, struct bytes *wire) {
 }
 
 static void start(struct request *request) {
-    struct query *query = request->state;
+    struct query_handler *query = request->state;
     if (query->payload && !payload_finish(query->payload, &query->failure)) {
         response_fail(request, &query->failure);
         return;
@@ -197,7 +199,7 @@ static void start(struct request *request) {
 }
 
 static size_t read_body(struct request *request, uint8_t *out, size_t room) {
-    struct query *query = request->state;
+    struct query_handler *query = request->state;
     if (query->is_working)
         return 0;
     if (request->is_virtual)
@@ -216,7 +218,7 @@ static size_t read_body(struct request *request, uint8_t *out, size_t room) {
 }
 
 static void end(struct request *request) {
-    struct query *query = request->state;
+    struct query_handler *query = request->state;
     if (query->is_working)
         session_cancel(&query->producer.session);
     else
@@ -225,7 +227,7 @@ static void end(struct request *request) {
 
 static const struct handler_ops query_ops = {receive, start, read_body, end};
 
-static bool expect_body(struct query *query, struct err *err) {
+static bool expect_body(struct query_handler *query, struct err *err) {
     struct request *request = query->request;
     struct question *question = &query->producer.question;
     struct bytes content_type = bytes_str(request->headers.content_type);
@@ -243,9 +245,9 @@ static bool expect_body(struct query *query, struct err *err) {
                               err_body_too_large(err));
 }
 
-static bool describe_table(struct query *query, struct err *err) {
+static bool describe_table(struct query_handler *query, struct err *err) {
     struct request *request = query->request;
-    query->producer.is_table = true;
+    query->producer.question.table = &query->producer.table;
     query->producer.table = (struct table_options){
         .timeline_ttl = request_config(request)->timeline_ttl,
         .url = arena_printf(request->arena, "s3://%s%s%s", request->bucket,
@@ -259,19 +261,19 @@ static bool describe_table(struct query *query, struct err *err) {
             err_set(err, ERR_INVALID, "versionId does not apply to a table: use as-of"));
 }
 
-bool query_accept(struct request *request, bool is_table, struct err *err) {
-    struct query *query = request_install(request, &query_ops, sizeof *query, err);
+bool query_accept(struct request *request, enum query_kind kind, struct err *err) {
+    struct query_handler *query = request_install(request, &query_ops, sizeof *query, err);
     if (!query)
         return false;
     query->request = request;
-    query->notes.add = add_note;
+    query->headers.add = add_header;
     query->work.run = work;
     query->worked.run = on_worked;
 
     struct producer *producer = &query->producer;
     const struct params *params = request->is_virtual ? &request->virtual_query : &request->query;
-    producer->question =
-        (struct question){.bucket = request->bucket, .key = request->key, .params = params};
+    producer->question = (struct question){
+        .kind = kind, .bucket = request->bucket, .key = request->key, .params = params};
     producer->needs_whole = request->is_virtual;
     /* A virtual object has an ETag of its own. The copy is for a worker that outlives the client.
      */
@@ -283,7 +285,7 @@ bool query_accept(struct request *request, bool is_table, struct err *err) {
         return false;
     /* A table query caches what it derives before anything is confirmed, so it takes nothing on
      * trust. */
-    producer->session.requester.may_use_stale_index = !is_table;
-    return (!is_table || describe_table(query, err)) &&
+    producer->session.requester.may_use_stale_index = kind == QUERY_LOOKUP;
+    return (kind == QUERY_LOOKUP || describe_table(query, err)) &&
            (strcmp(request->method, "POST") != 0 || expect_body(query, err));
 }

@@ -3,5 +3,6 @@
 #pragma once
 
 #include "proxy/front/request.h"
+#include "proxy/query/answer.h"
 
-bool query_accept(struct request *request, bool is_table, struct err *err);
+bool query_accept(struct request *request, enum query_kind kind, struct err *err);

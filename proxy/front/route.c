@@ -3,7 +3,6 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "proxy/query/table.h"
 #include "proxy/front/get_object.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/query.h"
@@ -11,7 +10,7 @@
 #include "proxy/front/response.h"
 #include "proxy/front/write.h"
 #include "proxy/http/s3_xml.h"
-#include "proxy/query/lookup.h"
+#include "proxy/query/answer.h"
 
 static const char *copy_header(struct request *request, const char *value) {
     return value ? arena_string(request->arena, bytes_str(value)) : NULL;
@@ -105,10 +104,10 @@ static enum operation operation_of(const struct request *request) {
     const struct params *params = request->is_virtual ? &request->virtual_query : &request->query;
     bool is_read = request->is_head || strcmp(request->method, "GET") == 0;
     if (*request->bucket && (is_read || strcmp(request->method, "POST") == 0)) {
-        if (table_is_asked(params))
+        enum query_kind kind = query_kind_of(params);
+        if (kind == QUERY_TABLE)
             return OP_TABLE;
-        if (request->is_virtual ||
-            (*request->key && (lookup_is_asked(params) || params_find(params, "lookup"))))
+        if (request->is_virtual || (*request->key && kind == QUERY_LOOKUP))
             return OP_LOOKUP;
     }
     if (!is_read)
@@ -163,7 +162,7 @@ static bool hand_over(struct request *request, enum operation operation, struct 
     switch (operation) {
     case OP_LOOKUP:
     case OP_TABLE:
-        return query_accept(request, operation == OP_TABLE, err);
+        return query_accept(request, operation == OP_TABLE ? QUERY_TABLE : QUERY_LOOKUP, err);
     case OP_GET_OBJECT:
     case OP_HEAD_OBJECT:
         return get_object_accept(request, err);

@@ -1,34 +1,33 @@
-/* An answer is a body that is produced in order, at its reader's pace. Between two steps it holds
- * no thread, and the next step may run on another one. */
+/* A question is a query as a client or a command spells it. Its answer is a body that is produced
+ * in order, at its reader's pace. Between two steps an answer holds no thread, and the next step
+ * may run on another one. */
 #pragma once
 
 #include "base/params.h"
 #include "base/text.h"
-#include "seek/store.h"
+#include "proxy/query/facts.h"
+#include "seek/step.h"
 
-/* What a lookup or a table query is given, by the proxy or by a command. All of it is borrowed
- * and outlives the answer. Parameters that are not the answer's own are ignored. */
+enum query_kind { QUERY_NONE, QUERY_LOOKUP, QUERY_TABLE };
+
+/* All of it is borrowed and outlives the answer. Parameters that are not the answer's own are
+ * ignored. */
 struct question {
+    enum query_kind kind;
     const char *bucket;
     const char *key; /* The HFile, or the table's base path. */
     const struct params *params;
-    struct bytes body; /* Keys that were POSTed or read from a file. */
+    struct bytes body; /* Keys that were POSTed. */
     bool has_body;
     bool body_is_json;
-};
-
-enum step { STEP_MORE, STEP_END, STEP_FAILED };
-
-/* Receives one response header. */
-struct notes {
-    void (*add)(struct notes *, const char *name, const char *value);
+    const struct table_options *table; /* For every kind but a lookup. */
 };
 
 struct answer;
 
 struct answer_ops {
     enum step (*next)(struct answer *, struct text *out, struct err *);
-    void (*describe)(const struct answer *, struct notes *);
+    void (*describe)(const struct answer *, struct answer_facts *); /* They start zeroed. */
     void (*free)(struct answer *);
 };
 
@@ -37,16 +36,25 @@ struct answer {
     const char *content_type;
 };
 
+/* The kind of query that the parameters turn a GET into, if any. */
+enum query_kind query_kind_of(const struct params *params);
+
+/* Borrows the store and the question. The caller has checked that the client may read the object,
+ * or all that lies under the base path. */
+struct answer *answer_start(struct store *store, const struct question *question, struct err *err);
+
 /* Appends the next part of the body to `out`: about ANSWER_STEP bytes, fewer or none, or more for
- * one large record. STEP_END may come with the last bytes. Only STEP_FAILED sets `err`. */
+ * one large record. STEP_END may come with the last bytes. */
 enum { ANSWER_STEP = 64 * 1024 };
 static inline enum step answer_next(struct answer *answer, struct text *out, struct err *err) {
     return answer->ops->next(answer, out, err);
 }
 
-/* Gives the answer's own headers, such as x-keyhole-keys-found, as they stand so far. */
-static inline void answer_describe(const struct answer *answer, struct notes *notes) {
-    answer->ops->describe(answer, notes);
+/* The facts as they stand so far. They point into the answer. */
+static inline struct answer_facts answer_describe(const struct answer *answer) {
+    struct answer_facts facts = {0};
+    answer->ops->describe(answer, &facts);
+    return facts;
 }
 
 static inline void answer_free(struct answer *answer) {

@@ -39,6 +39,10 @@ bool selector_is_asked(const struct params *params) {
     return false;
 }
 
+bool keys_are_in(const struct params *params) {
+    return selector_is_asked(params) || params_find(params, "lookup");
+}
+
 static bool check_size(struct bytes key, struct err *err) {
     return key.len <= MAX_KEY_SIZE ||
            err_set(err, ERR_LIMIT, "the key %s is over the limit of %s bytes for one key",
@@ -208,4 +212,17 @@ bool selector_from_question(struct selector *selector, struct store *store,
         return false;
     selector_seal(selector);
     return true;
+}
+
+const char *keys_hint(const struct question *question, const struct key_tally *tally) {
+    const struct params *params = question->params;
+    for (size_t i = 0; i < params->count; i++) {
+        const struct param *param = &params->items[i];
+        if (!param->had_plus || !bytes_is(param->name, "key"))
+            continue;
+        size_t key = selector_find_key(tally->selector, param->value);
+        if (key != NOT_A_KEY && !tally->is_found[key])
+            return "a key with a bare + found nothing: + means a space, so write it as %2B";
+    }
+    return NULL;
 }

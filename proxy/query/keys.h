@@ -10,10 +10,13 @@
 /* Whether any of those parameters is there. */
 bool selector_is_asked(const struct params *params);
 
+/* The same, or `lookup`, which stands for a list of keys that may be empty. */
+bool keys_are_in(const struct params *params);
+
 /* Adds them and the body to `selector`, within the limits on keys, and seals it. It borrows from
  * the question. The caller frees the selector, after a failure too. */
 bool selector_from_question(struct selector *selector, struct store *store,
                             const struct question *question, struct err *err);
 
-/* What to say in x-keyhole-hint when a key whose `had_plus` is set finds nothing. */
-#define PLUS_HINT "a key with a bare + found nothing: + means a space, so write it as %2B"
+/* The likely reason why keys of the question were not found, or NULL. */
+const char *keys_hint(const struct question *question, const struct key_tally *tally);

@@ -1,8 +1,14 @@
-/* The rows of table answers, as JSON Lines or CSV. */
+/* Records as JSON Lines, and the rows of table answers as JSON Lines or CSV. */
 #pragma once
 
 #include "base/text.h"
 #include "lake/hudi/file_slice.h"
+
+struct avro_schema;
+
+/* Appends {"key":...,"value":...} and a newline. Without a schema the value is text. */
+bool record_to_json(const struct avro_schema *schema, struct bytes key, struct bytes value,
+                    struct text *out, struct err *err);
 
 #define SLICE_COLUMNS "partition,file_id,instant,base_file,base_size,log_files"
 

@@ -1,22 +1,50 @@
-#include "proxy/query/lookup_format.h"
+#include "proxy/query/lookup.h"
 
 #include <endian.h>
 #include <inttypes.h>
 
 #include "base/escape.h"
 #include "base/multipart.h"
+#include "proxy/query/keys.h"
+#include "proxy/query/lines.h"
 #include "seek/hfile/format.h"
-#include "proxy/query/record_json.h"
+#include "seek/hfile/seek.h"
+#include "seek/hfile/writer.h"
 
 /* Fixed, so that an answer is the same every time. It is long enough never to occur by chance. */
 #define BOUNDARY "keyhole-7c1f0b9e52d84a36b5e3a09d6f42c871"
 
+struct lookup {
+    struct answer answer;
+    struct store *store;
+    const struct question *question;
+    const struct lookup_format *format;
+    struct selector selector;
+    struct hfile_window window;
+    struct seek *seek;
+
+    struct key_tally tally;
+    bool has_ended;
+
+    const struct avro_schema *schema; /* jsonl */
+    struct hfile_writer *writer;      /* hfile, */
+    struct text *out;                 /* and where it writes during a step. */
+};
+
+struct lookup_format {
+    const char *name;
+    const char *content_type;
+    enum seek_order order;
+    bool sees_records;                            /* Otherwise it cannot know which keys exist. */
+    bool (*begin)(struct lookup *, struct err *); /* May be NULL. */
+    /* Appends one record, one block or the end. */
+    enum step (*advance)(struct lookup *, struct text *out, struct err *);
+};
+
 static enum step next_record(struct lookup *lookup, struct record *record, struct err *err) {
     enum step step = seek_next(lookup->seek, 0, record, err);
-    if (step == STEP_MORE && record->key_index != NOT_A_KEY && !lookup->found[record->key_index]) {
-        lookup->found[record->key_index] = true;
-        lookup->found_count++;
-    }
+    if (step == STEP_MORE)
+        tally_mark(&lookup->tally, record->key_index);
     return step;
 }
 
@@ -127,7 +155,7 @@ static const struct lookup_format formats[] = {
     {"plan", "application/json", IN_FILE_ORDER, false, NULL, advance_plan},
 };
 
-const struct lookup_format *lookup_format_of(const struct params *params, struct err *err) {
+static const struct lookup_format *lookup_format_of(const struct params *params, struct err *err) {
     const struct param *asked = params_find(params, "format");
     if (!asked)
         return &formats[0];
@@ -136,5 +164,81 @@ const struct lookup_format *lookup_format_of(const struct params *params, struct
             return &formats[i];
     err_record(err, ERR_INVALID, "format %s is unknown: use jsonl, raw, blocks, hfile or plan",
                quoted(asked->value).text);
+    return NULL;
+}
+
+static enum step next(struct answer *answer, struct text *out, struct err *err) {
+    struct lookup *lookup = CONTAINER_OF(answer, struct lookup, answer);
+    enum step step = lookup->has_ended ? STEP_END : STEP_MORE;
+    for (size_t full = out->len + ANSWER_STEP;
+         step == STEP_MORE && out->len < full && !out->failed;)
+        step = lookup->format->advance(lookup, out, err);
+    lookup->has_ended = step == STEP_END;
+    return step == STEP_FAILED || text_ok(out, err) ? step : STEP_FAILED;
+}
+
+static void describe(const struct answer *answer, struct answer_facts *facts) {
+    const struct lookup *lookup = CONTAINER_OF(answer, const struct lookup, answer);
+    facts->selector = &lookup->selector;
+    if (!lookup->format->sees_records)
+        return;
+    facts->tally = &lookup->tally;
+    if (lookup->has_ended)
+        facts->hint = keys_hint(lookup->question, &lookup->tally);
+}
+
+static void free_lookup(struct answer *answer) {
+    struct lookup *lookup = CONTAINER_OF(answer, struct lookup, answer);
+    hfile_writer_free(lookup->writer);
+    seek_free(lookup->seek);
+    selector_free(&lookup->selector);
+    free(lookup);
+}
+
+/* An empty answer to a mistyped selector would read as "the key is absent". */
+static bool check_asked(const struct question *question, struct err *err) {
+    return question->has_body || keys_are_in(question->params) ||
+           err_set(err, ERR_INVALID,
+                   "a lookup needs a selector: key, key64, prefix, prefix64, from or to");
+}
+
+static bool begin(struct lookup *lookup, struct err *err) {
+    struct store *store = lookup->store;
+    const struct question *question = lookup->question;
+    struct selector *selector = &lookup->selector;
+    if (!check_asked(question, err) || !selector_from_question(selector, store, question, err))
+        return false;
+    if (!tally_open(&lookup->tally, selector, &selector->arena, err))
+        return false;
+    struct object *object =
+        store_object(store, question->bucket, question->key, NULL, SIZE_UNKNOWN, err);
+    if (!object)
+        return false;
+    lookup->window = whole_object(object);
+    struct seek_target target = {lookup->window, selector};
+    lookup->seek = seek_new(store, &target, 1, lookup->format->order, err);
+    return lookup->seek && (!lookup->format->begin || lookup->format->begin(lookup, err));
+}
+
+struct answer *lookup_start(struct store *store, const struct question *question, struct err *err) {
+    static const struct answer_ops ops = {next, describe, free_lookup};
+    const struct lookup_format *format = lookup_format_of(question->params, err);
+    if (!format)
+        return NULL;
+    struct lookup *lookup = malloc(sizeof *lookup);
+    if (!lookup) {
+        (void)err_no_memory(err);
+        return NULL;
+    }
+    *lookup = (struct lookup){
+        .answer = {&ops, format->content_type},
+        .store = store,
+        .question = question,
+        .format = format,
+        .selector = selector_empty(store->budget),
+    };
+    if (begin(lookup, err))
+        return &lookup->answer;
+    free_lookup(&lookup->answer);
     return NULL;
 }

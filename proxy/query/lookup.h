@@ -3,8 +3,5 @@
 
 #include "proxy/query/answer.h"
 
-/* Whether the parameters hold a selector, which turns a GET into a lookup. */
-bool lookup_is_asked(const struct params *params);
-
-/* Borrows the store and the question. Release with answer_free(). */
+/* answer_start() for QUERY_LOOKUP. */
 struct answer *lookup_start(struct store *store, const struct question *question, struct err *err);

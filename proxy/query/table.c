@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "proxy/query/verb.h"
 #include "lake/hudi/history.h"
+#include "proxy/query/parameters.h"
 
 static const struct verb *const verbs[] = {&partitions_verb, &files_verb, &locate_verb,
                                            &records_verb, &sync_verb};
@@ -19,10 +19,6 @@ static const struct {
     {"key64", true},     {"prefix", true},   {"prefix64", true},  {"from", true},
     {"to", true},        {"value", true},    {"as-of", false},
 };
-
-bool table_is_asked(const struct params *params) {
-    return params_find(params, "hudi") != NULL;
-}
 
 static const struct verb *find_verb(const struct params *params, struct err *err) {
     struct bytes name = bytes_str(params_get(params, "hudi"));
@@ -58,7 +54,7 @@ static bool check_parameters(const struct verb *verb, const struct params *param
     return true;
 }
 
-static bool choose_format(struct query *query, struct err *err) {
+static bool choose_format(struct table_query *query, struct err *err) {
     const struct param *format = params_find(query->question->params, "format");
     bool has_csv = query->verb->csv_columns != NULL;
     query->lines.is_csv = format && has_csv && bytes_is_nocase(format->value, "csv");
@@ -70,11 +66,11 @@ static bool choose_format(struct query *query, struct err *err) {
 }
 
 /* Only files can look back. For the others `as-of` pins an answer: it is the same, or refused. */
-static bool check_as_of(struct query *query, struct err *err) {
+static bool check_as_of(struct table_query *query, struct err *err) {
     struct bytes as_of;
     if (verb_takes(query->verb, "as-of"))
         return true;
-    if (!history_time(query->question->params, "as-of", &query->table.arena, &as_of, err))
+    if (!parameter_instant(query->question->params, "as-of", &query->table.arena, &as_of, err))
         return false;
     return as_of.len == 0 || !history_goes_on_after(query->table.snapshot, as_of) ||
            err_set(err, ERR_INVALID,
@@ -85,7 +81,7 @@ static bool check_as_of(struct query *query, struct err *err) {
 static enum step next_part(struct answer *answer, struct text *out, struct err *err) {
     /* A filter may pass nothing for a long time, and the caller should still get its turn. */
     enum { MAX_TURNS = 64 * 1024 };
-    struct query *query = (struct query *)answer;
+    struct table_query *query = (struct table_query *)answer;
     if (query->has_ended)
         return STEP_END;
     size_t start = out->len;
@@ -106,39 +102,15 @@ static enum step next_part(struct answer *answer, struct text *out, struct err *
     return step;
 }
 
-/* A header is ASCII, and the reason may quote any name. */
-static void note_reason(struct notes *notes, const char *reason) {
-    char text[256];
-    snprintf(text, sizeof text, "%s", reason);
-    for (char *c = text; *c; c++)
-        if ((uint8_t)*c < ' ' || (uint8_t)*c > '~')
-            *c = '?';
-    notes->add(notes, "x-keyhole-fallback-reason", text);
-}
-
-static void describe(const struct answer *answer, struct notes *notes) {
-    static const char *const sources[] = {[SOURCE_METADATA] = "metadata",
-                                          [SOURCE_REPAIRED] = "metadata+timeline",
-                                          [SOURCE_STORAGE] = "listing"};
-    const struct query *query = (const struct query *)answer;
-    const struct table *table = &query->table;
-    notes->add(notes, "x-keyhole-source", sources[table->source]);
-    projection_usage_describe(&table->projections, notes);
-    if (table->fallback_reason)
-        note_reason(notes, table->fallback_reason);
-    if (table->is_stale)
-        notes->add(notes, "x-keyhole-stale", "true");
-    const struct instant *latest = timeline_latest_commit(&table->snapshot->data);
-    if (latest) {
-        char time[32];
-        snprintf(time, sizeof time, "%.*s", BYTES_ARG(latest->time));
-        notes->add(notes, "x-keyhole-instant", time);
-    }
-    query->verb->describe(query, notes);
+static void describe(const struct answer *answer, struct answer_facts *facts) {
+    const struct table_query *query = (const struct table_query *)answer;
+    facts->table = &query->table;
+    facts->projections = &query->table.projections;
+    query->verb->describe(query, facts);
 }
 
 static void free_query(struct answer *answer) {
-    struct query *query = (struct query *)answer;
+    struct table_query *query = (struct table_query *)answer;
     if (query->verb->finish)
         query->verb->finish(query);
     catalog_close(&query->catalog);
@@ -149,10 +121,10 @@ static void free_query(struct answer *answer) {
 
 static const struct answer_ops query_ops = {next_part, describe, free_query};
 
-static bool start(struct query *query, struct store *store, struct err *err) {
+static bool start(struct table_query *query, struct store *store, struct err *err) {
     const struct question *question = query->question;
     if (!choose_format(query, err) ||
-        !table_open(&query->table, store, question->bucket, question->key, &query->options, err))
+        !table_open(&query->table, store, question->bucket, question->key, question->table, err))
         return false;
     if (check_as_of(query, err) && catalog_open(&query->catalog, &query->table, err) &&
         query->verb->start(query, err))
@@ -162,11 +134,11 @@ static bool start(struct query *query, struct store *store, struct err *err) {
 }
 
 struct answer *table_query_start(struct store *store, const struct question *question,
-                                 const struct table_options *options, struct err *err) {
+                                 struct err *err) {
     const struct verb *verb = find_verb(question->params, err);
     if (!verb || !check_parameters(verb, question->params, err))
         return NULL;
-    struct query *query = calloc(1, verb->size);
+    struct table_query *query = calloc(1, verb->size);
     if (!query) {
         (void)err_no_memory(err);
         return NULL;
@@ -174,8 +146,7 @@ struct answer *table_query_start(struct store *store, const struct question *que
     query->answer.ops = &query_ops;
     query->verb = verb;
     query->question = question;
-    query->options = *options;
-    query->lines.url = options->url;
+    query->lines.url = question->table->url;
     if (start(query, store, err))
         return &query->answer;
     free_query(&query->answer);

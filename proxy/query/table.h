@@ -1,14 +1,38 @@
-/* Questions about a whole Hudi table, asked by its base path: `hudi=partitions`, `files`,
- * `locate`, `records` and `sync`. */
+/* Questions about a whole Hudi table, asked by its base path: `hudi=VERB`. This is what all verbs
+ * share; verbs.c has each one's parameters and rows. */
 #pragma once
 
-#include "lake/hudi/table.h"
+#include "lake/hudi/catalog.h"
 #include "proxy/query/answer.h"
+#include "proxy/query/lines.h"
 
-/* Whether the parameters hold `hudi`, which turns a GET into a table query. */
-bool table_is_asked(const struct params *params);
-
-/* Borrows the store, the question and what the options point to. Release with answer_free().
- * The caller has checked that the whole base path is in the client's scope. */
+/* answer_start() for QUERY_TABLE. */
 struct answer *table_query_start(struct store *store, const struct question *question,
-                                 const struct table_options *options, struct err *err);
+                                 struct err *err);
+
+/* The first member of each verb's state, which starts zeroed. */
+struct table_query {
+    struct answer answer;
+    const struct verb *verb;
+    const struct question *question;
+    struct table table;
+    struct catalog catalog;
+    struct lines lines;
+    bool has_begun;
+    bool has_ended;
+};
+
+struct verb {
+    const char *name;
+    const char *parameters;  /* Those that it takes, each between spaces. */
+    const char *csv_columns; /* NULL if it has no CSV form. */
+    size_t size;             /* Of its state. */
+    bool (*start)(struct table_query *, struct err *);
+
+    /* Appends at most one line, or one part of a long one. STEP_END may come with it. */
+    enum step (*next)(struct table_query *, struct text *out, struct err *);
+    void (*describe)(const struct table_query *, struct answer_facts *);
+    void (*finish)(struct table_query *); /* Also if `start` failed or never ran. May be NULL. */
+};
+
+extern const struct verb partitions_verb, files_verb, locate_verb, records_verb, sync_verb;

@@ -5,7 +5,7 @@
 #include "lake/projection/layout.h"
 #include "meter/bill.h"
 #include "proxy/config.h"
-#include "proxy/query/answer.h"
+#include "seek/store.h"
 
 struct storage {
     struct store *store; /* Blocks, and never says ERR_WOULD_BLOCK. */

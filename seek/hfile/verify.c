@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "seek/avro/json.h"
 #include "seek/hfile/block.h"
-#include "proxy/query/record_json.h"
 
 static bool read_bloom(struct verification *verification, struct store *store,
                        const struct hfile *file, struct err *err) {
@@ -36,8 +36,10 @@ static bool check_record(struct verification *verification, const struct record 
                        quoted(record->key).text);
     verification->count++;
     verification->json.len = 0;
-    return !verification->schema || record_to_json(verification->schema, record->key, record->value,
-                                                   &verification->json, err);
+    if (verification->schema &&
+        !avro_to_json(verification->schema, record->value, record->key, &verification->json, err))
+        return err_wrap(err, "the value of %s", quoted(record->key).text);
+    return text_ok(&verification->json, err);
 }
 
 static bool check_count(const struct verification *verification, struct err *err) {

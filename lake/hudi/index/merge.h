@@ -4,6 +4,7 @@
 
 #include "lake/hudi/index/route.h"
 #include "seek/avro/value.h"
+#include "seek/step.h"
 
 struct merged_record {
     struct bytes key;

@@ -5,16 +5,12 @@
 
 enum { WORK_PER_CANDIDATE = 64 };
 
-bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct params *params,
+bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct where *filter,
                  bool is_of_past, struct err *err) {
     struct table *table = catalog->table;
     *pruner = (struct pruner){.table = table, .catalog = catalog, .is_of_past = is_of_past};
-    const struct param *where = params_find(params, "where");
-    if (!where)
-        return true;
-    const struct where *filter = where_parse(where->value, &table->arena, err);
     if (!filter)
-        return false;
+        return true;
     pruner->filter = filter;
     pruner->columns = arena_alloc(&table->arena, filter->column_count, sizeof *pruner->columns);
     size_t *before = arena_alloc(&table->arena, filter->column_count + 1, sizeof *before);
@@ -251,18 +247,4 @@ bool prune_slices(struct pruner *pruner, struct file_slices *slices, struct err 
     ok = ok && prune_by_column_stats(pruner, slices, &columns, err);
     stats_lookup_free(&columns);
     return ok;
-}
-
-void pruner_describe(const struct pruner *pruner, struct notes *notes) {
-    static const char *const headers[PRUNE_STEPS] = {
-        [PARTITIONS_BY_VALUE] = "x-keyhole-partitions-pruned-by-value",
-        [PARTITIONS_BY_STATS] = "x-keyhole-partitions-pruned-by-stats",
-        [PARTITIONS_BY_INDEX] = "x-keyhole-partitions-pruned-by-index",
-        [SLICES_BY_RECORD_INDEX] = "x-keyhole-slices-pruned-by-record-index",
-        [SLICES_BY_SECONDARY_INDEX] = "x-keyhole-slices-pruned-by-secondary-index",
-        [SLICES_BY_COLUMN_STATS] = "x-keyhole-slices-pruned-by-column-stats",
-    };
-    char digits[DECIMAL_SIZE];
-    for (size_t step = 0; pruner->filter && step < PRUNE_STEPS; step++)
-        notes->add(notes, headers[step], format_u64(digits, pruner->dropped[step]));
 }

@@ -38,8 +38,8 @@ struct pruner {
     uint64_t dropped[PRUNE_STEPS];
 };
 
-/* Takes the parameter `where`, if there is one. All that it keeps lives in the table's arena. */
-bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct params *params,
+/* `filter` may be NULL. All that the pruner holds lives in the table's arena. */
+bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct where *filter,
                  bool is_of_past, struct err *err);
 
 /* Asks the record index or a secondary one, if the filter allows, for the steps below. */
@@ -52,6 +52,3 @@ bool prune_partitions(struct pruner *pruner, struct names *partitions, struct er
 bool pruner_arrange(const struct pruner *pruner, struct names *partitions, struct err *err);
 
 bool prune_slices(struct pruner *pruner, struct file_slices *slices, struct err *err);
-
-/* Gives the x-keyhole-…-pruned-by-… headers. */
-void pruner_describe(const struct pruner *pruner, struct notes *notes);

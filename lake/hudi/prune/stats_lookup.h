@@ -1,6 +1,7 @@
 /* Fetches the statistics of some columns for many partitions or files, all in one lookup. */
 #pragma once
 
+#include "base/text.h"
 #include "lake/hudi/columns.h"
 #include "lake/where/where.h"
 

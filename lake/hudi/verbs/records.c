@@ -1,18 +1,6 @@
-/* hudi=records: the merged records of any index. */
-#include "proxy/query/verb.h"
-#include "lake/hudi/index/merge.h"
-#include "lake/hudi/index/record_fields.h"
-#include "proxy/query/record_json.h"
-#include "proxy/query/keys.h"
+#include "lake/hudi/verbs/records.h"
 
-struct records_query {
-    struct query query;
-    struct selector selector;
-    const struct where *filter; /* May be NULL. */
-    struct key_tally tally;
-    struct index_query groups;
-    struct merge *merge;
-};
+#include "lake/hudi/index/record_fields.h"
 
 /* Both ends count as included: the filter itself decides on them. */
 static bool select_bounds(struct selector *selector, const struct where_bounds *bounds,
@@ -31,16 +19,14 @@ static bool select_bounds(struct selector *selector, const struct where_bounds *
     return selector_add_range(selector, range, err);
 }
 
-/* With only a filter to go by, selects the keys that it allows: often, all. */
-static bool select_by_filter(struct records_query *self, struct err *err) {
-    struct selector *selector = &self->selector;
+static bool select_allowed(struct selector *selector, const struct where *filter, struct err *err) {
     struct where_choices choices;
     struct where_bounds bounds = {0};
-    for (size_t c = 0; c < self->filter->column_count; c++) {
-        if (!bytes_is(self->filter->columns[c], "key"))
+    for (size_t c = 0; c < filter->column_count; c++) {
+        if (!bytes_is(filter->columns[c], "key"))
             continue;
-        if (!where_choices(self->filter, c, &selector->arena, &choices)) {
-            where_bounds(self->filter, c, VALUE_STRING, &bounds);
+        if (!where_choices(filter, c, &selector->arena, &choices)) {
+            where_bounds(filter, c, VALUE_STRING, &bounds);
             break;
         }
         for (size_t i = 0; i < choices.count; i++)
@@ -51,82 +37,49 @@ static bool select_by_filter(struct records_query *self, struct err *err) {
     return select_bounds(selector, &bounds, err);
 }
 
-static bool read_selector(struct records_query *self, struct bytes index, struct err *err) {
-    const struct question *question = self->query.question;
-    struct table *table = &self->query.table;
-    const struct param *where = params_find(question->params, "where");
-    if (where) {
-        self->filter = where_parse(where->value, &table->arena, err);
-        if (!self->filter ||
-            !record_fields_check(index, self->filter->columns, self->filter->column_count, err))
-            return false;
-    }
-    if (selector_is_asked(question->params) || question->has_body ||
-        params_find(question->params, "lookup"))
-        return selector_from_question(&self->selector, table->store, question, err);
-    if (!where)
-        return err_set(err, ERR_INVALID,
-                       "records needs key, prefix, from, to or where; an empty prefix selects all");
-    bool ok = select_by_filter(self, err);
-    selector_seal(&self->selector);
+bool records_select_by_filter(struct selector *selector, const struct where *filter,
+                              struct err *err) {
+    bool ok = select_allowed(selector, filter, err);
+    selector_seal(selector);
     return ok;
 }
 
-static bool start(struct query *query, struct err *err) {
-    struct records_query *self = (struct records_query *)query;
-    struct table *table = &query->table;
-    const struct param *name = params_find(query->question->params, "index");
-    self->selector = selector_empty(table->store->budget);
-    if (!name)
-        return err_set(err, ERR_INVALID, "records needs an index; the table's are: %s",
-                       names_join(&table->snapshot->config.indexes).text);
-    const struct table_index *index = query_index(query, name->value, err);
-    if (!index || !read_selector(self, index->name, err) ||
-        !tally_open(&self->tally, query, &self->selector, err) ||
-        !route_selector(index, &self->selector, NULL, &table->arena, &self->groups, err))
+bool records_open(struct records_cursor *cursor, struct table *table,
+                  const struct records_request *request, struct err *err) {
+    const struct where *filter = request->filter;
+    cursor->request = *request;
+    if (filter &&
+        !record_fields_check(request->index->name, filter->columns, filter->column_count, err))
+        return false;
+    if (!tally_open(&cursor->tally, request->selector, &table->arena, err) ||
+        !route_selector(request->index, request->selector, NULL, &table->arena, &cursor->groups,
+                        err))
         return false;
     table->source = SOURCE_METADATA; /* Records are never repaired. */
-    self->groups.where = self->filter;
-    self->merge = merge_start(table, &self->groups, err);
-    return self->merge != NULL;
+    cursor->groups.where = filter;
+    cursor->merge = merge_start(table, &cursor->groups, err);
+    return cursor->merge != NULL;
 }
 
-static enum step next(struct query *query, struct text *out, struct err *err) {
-    struct records_query *self = (struct records_query *)query;
-    struct merged_record record;
-    enum step step = merge_next(self->merge, &record, err);
+enum step records_next(struct records_cursor *cursor, const struct merged_record **record,
+                       struct err *err) {
+    const struct records_request *request = &cursor->request;
+    *record = NULL;
+    enum step step = merge_next(cursor->merge, &cursor->record, err);
     if (step != STEP_MORE)
         return step;
-    if (self->filter) {
-        const struct avro_value *value = merge_value(self->merge, err);
+    if (request->filter) {
+        const struct avro_value *value = merge_value(cursor->merge, err);
         if (!value)
             return STEP_FAILED;
-        if (!record_matches(self->filter, record.key, value))
+        if (!record_matches(request->filter, cursor->record.key, value))
             return STEP_MORE;
     }
-    size_t key = selector_find_key(&self->selector, record.key);
-    if (key != NOT_A_KEY)
-        tally_mark(&self->tally, key);
-    return record_to_json(record.schema, record.key, record.value, out, err) ? STEP_MORE
-                                                                             : STEP_FAILED;
+    tally_mark(&cursor->tally, selector_find_key(request->selector, cursor->record.key));
+    *record = &cursor->record;
+    return STEP_MORE;
 }
 
-static void describe(const struct query *query, struct notes *notes) {
-    tally_describe(&((const struct records_query *)query)->tally, query, notes);
+void records_close(struct records_cursor *cursor) {
+    merge_free(cursor->merge);
 }
-
-static void finish(struct query *query) {
-    struct records_query *self = (struct records_query *)query;
-    merge_free(self->merge);
-    selector_free(&self->selector);
-}
-
-const struct verb records_verb = {
-    .name = "records",
-    .parameters = " index key key64 prefix prefix64 from to where ",
-    .size = sizeof(struct records_query),
-    .start = start,
-    .next = next,
-    .describe = describe,
-    .finish = finish,
-};

@@ -5,6 +5,7 @@
 #include "lake/hudi/paths.h"
 #include "lake/hudi/properties.h"
 #include "lake/hudi/prune/path_values.h"
+#include "proxy/query/parameters.h"
 #include "tests/unit/support/check.h"
 
 /* `names` are separated by spaces. */
@@ -149,7 +150,7 @@ static void check_time(const char *text, const char *expected) {
     struct err err = {0};
     struct bytes time;
     assert_true(params_add(&params, &arena, BYTES("as-of"), bytes_str(text)));
-    if (history_time(&params, "as-of", &arena, &time, &err))
+    if (parameter_instant(&params, "as-of", &arena, &time, &err))
         assert_bytes(time, expected);
     else
         assert_err(&err, ERR_INVALID, expected);

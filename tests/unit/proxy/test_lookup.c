@@ -1,16 +1,16 @@
 /* From a question to an answer. The formats are checked over HTTP, against other decoders. */
-#include "proxy/query/lookup.h"
 #include "proxy/query/keys.h"
+#include "proxy/query/lookup.h"
 #include "tests/unit/support/hfile_fixture.h"
 
 struct reply {
-    struct notes notes;
+    struct header_sink sink;
     struct text headers, body;
     struct err err;
 };
 
-static void add_header(struct notes *notes, const char *name, const char *value) {
-    text_printf(&CONTAINER_OF(notes, struct reply, notes)->headers, "%s: %s\n", name, value);
+static void add_header(struct header_sink *sink, const char *name, const char *value) {
+    text_printf(&CONTAINER_OF(sink, struct reply, sink)->headers, "%s: %s\n", name, value);
 }
 
 /* A body that starts with a brace is sent as JSON. */
@@ -18,15 +18,20 @@ static struct reply ask(struct memory_store *memory, const char *query, struct b
     struct arena arena = {0};
     struct params params = {0};
     assert_true(params_parse_query(&params, &arena, bytes_str(query), true));
-    struct question question = {MEMORY_BUCKET,    FILE_KEY,
-                                &params,          body,
-                                body.ptr != NULL, bytes_starts_with(body, BYTES("{"))};
-    struct reply reply = {.notes.add = add_header};
+    struct question question = {.bucket = MEMORY_BUCKET,
+                                .key = FILE_KEY,
+                                .params = &params,
+                                .body = body,
+                                .has_body = body.ptr != NULL,
+                                .body_is_json = bytes_starts_with(body, BYTES("{"))};
+    struct reply reply = {.sink.add = add_header};
     struct answer *answer = lookup_start(&memory->store, &question, &reply.err);
     while (answer && answer_next(answer, &reply.body, &reply.err) == STEP_MORE)
         continue;
-    if (answer)
-        answer_describe(answer, &reply.notes);
+    if (answer) {
+        struct answer_facts facts = answer_describe(answer);
+        facts_to_headers(&facts, &reply.sink);
+    }
     answer_free(answer);
     arena_free(&arena);
     return reply;

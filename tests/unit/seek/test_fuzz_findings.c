@@ -1,6 +1,6 @@
 /* What the fuzz targets have found in seek/, each in its smallest form. */
-#include "seek/hfile/writer.h"
 #include "proxy/query/lookup.h"
+#include "seek/hfile/writer.h"
 #include "tests/unit/support/sample_table.h"
 
 /* Looks up in a file whose keys are the letters a to h, each in a block of its own. */

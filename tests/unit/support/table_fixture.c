@@ -218,27 +218,29 @@ void fixture_put_records(struct table_fixture *fixture, const char *index, const
     fixture_put_log(fixture, index, file_id, time, &log);
 }
 
-struct header_notes {
-    struct notes notes;
+struct header_lines {
+    struct header_sink sink;
     struct text *out;
 };
 
-static void add_header(struct notes *notes, const char *name, const char *value) {
-    text_printf(((struct header_notes *)notes)->out, "%s: %s\n", name, value);
+static void add_header(struct header_sink *sink, const char *name, const char *value) {
+    text_printf(((struct header_lines *)sink)->out, "%s: %s\n", name, value);
 }
 
 bool fixture_run(struct table_fixture *fixture, const char *query, struct err *err) {
     struct params params = {0};
     assert_true(params_parse_query(&params, &fixture->arena, bytes_str(query), false));
-    struct question question = {.bucket = MEMORY_BUCKET, .key = "t", .params = &params};
+    struct question question = {
+        .bucket = MEMORY_BUCKET, .key = "t", .params = &params, .table = &fixture->options};
     fixture->body.len = fixture->headers.len = 0;
-    struct answer *answer =
-        table_query_start(&fixture->memory->store, &question, &fixture->options, err);
+    struct answer *answer = table_query_start(&fixture->memory->store, &question, err);
     enum step step = answer ? STEP_MORE : STEP_FAILED;
     while (step == STEP_MORE)
         step = answer_next(answer, &fixture->body, err);
-    if (answer)
-        answer_describe(answer, &(struct header_notes){{add_header}, &fixture->headers}.notes);
+    if (answer) {
+        struct answer_facts facts = answer_describe(answer);
+        facts_to_headers(&facts, &(struct header_lines){{add_header}, &fixture->headers}.sink);
+    }
     answer_free(answer);
     return step == STEP_END;
 }

@@ -1,0 +1,87 @@
+#include "proxy/query/facts.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define PREFIX "x-keyhole-"
+
+static const char *const prune_headers[PRUNE_STEPS] = {
+    [PARTITIONS_BY_VALUE] = PREFIX "partitions-pruned-by-value",
+    [PARTITIONS_BY_STATS] = PREFIX "partitions-pruned-by-stats",
+    [PARTITIONS_BY_INDEX] = PREFIX "partitions-pruned-by-index",
+    [SLICES_BY_RECORD_INDEX] = PREFIX "slices-pruned-by-record-index",
+    [SLICES_BY_SECONDARY_INDEX] = PREFIX "slices-pruned-by-secondary-index",
+    [SLICES_BY_COLUMN_STATS] = PREFIX "slices-pruned-by-column-stats",
+};
+
+const char *prune_step_word(enum prune_step step) {
+    return prune_headers[step] + strlen(PREFIX);
+}
+
+const char *listing_source_word(enum listing_source source) {
+    static const char *const words[] = {[SOURCE_METADATA] = "metadata",
+                                        [SOURCE_REPAIRED] = "metadata+timeline",
+                                        [SOURCE_STORAGE] = "listing"};
+    return words[source];
+}
+
+const char *projection_outcome_word(enum projection_outcome outcome) {
+    static const char *const words[] = {[PROJECTION_NONE] = "none",
+                                        [PROJECTION_USED] = "used",
+                                        [PROJECTION_STALE] = "stale",
+                                        [PROJECTION_DISABLED] = "disabled"};
+    return words[outcome];
+}
+
+static void add_count(struct header_sink *sink, const char *name, uint64_t count) {
+    char digits[DECIMAL_SIZE];
+    sink->add(sink, name, format_u64(digits, count));
+}
+
+/* A header is ASCII, and a sentence may quote any name. */
+static void add_sentence(struct header_sink *sink, const char *name, const char *sentence) {
+    char text[256];
+    snprintf(text, sizeof text, "%s", sentence);
+    for (char *c = text; *c; c++)
+        if ((uint8_t)*c < ' ' || (uint8_t)*c > '~')
+            *c = '?';
+    sink->add(sink, name, text);
+}
+
+static void add_table(struct header_sink *sink, const struct table *table) {
+    sink->add(sink, PREFIX "source", listing_source_word(table->source));
+    if (table->fallback_reason)
+        add_sentence(sink, PREFIX "fallback-reason", table->fallback_reason);
+    if (table->is_stale)
+        sink->add(sink, PREFIX "stale", "true");
+    const struct instant *latest = timeline_latest_commit(&table->snapshot->data);
+    if (latest) {
+        char time[32];
+        snprintf(time, sizeof time, "%.*s", BYTES_ARG(latest->time));
+        sink->add(sink, PREFIX "instant", time);
+    }
+}
+
+static void add_projections(struct header_sink *sink, const struct projection_usage *usage) {
+    sink->add(sink, PREFIX "projection", projection_outcome_word(usage->outcome));
+    if (usage->outcome == PROJECTION_DISABLED)
+        sink->add(sink, PREFIX "projection-reason", mismatch_word(usage->reason));
+}
+
+void facts_to_headers(const struct answer_facts *facts, struct header_sink *sink) {
+    if (facts->table)
+        add_table(sink, facts->table);
+    if (facts->projections)
+        add_projections(sink, facts->projections);
+    for (size_t step = 0; facts->pruned && step < PRUNE_STEPS; step++)
+        add_count(sink, prune_headers[step], facts->pruned[step]);
+    if (facts->selector)
+        add_count(sink, PREFIX "keys-requested", facts->selector->keys.count);
+    if (facts->tally)
+        add_count(sink, PREFIX "keys-found", facts->tally->found);
+    if (facts->hint)
+        add_sentence(sink, PREFIX "hint", facts->hint);
+    if (facts->sync != SYNC_UNCHECKED)
+        sink->add(sink, PREFIX "in-sync", facts->sync == SYNC_HOLDS ? "true" : "false");
+}
