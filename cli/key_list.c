@@ -22,14 +22,14 @@ const struct flag key_list_flags[] = {
     {0},
 };
 
-struct key_collector {
+struct key_list_reader {
     struct params *params;
     struct arena *arena;
     struct bytes name;
     size_t count;
 };
 
-static bool collect(struct key_collector *to, struct bytes key, struct err *err) {
+static bool collect(struct key_list_reader *to, struct bytes key, struct err *err) {
     if (to->count++ == MAX_KEYS)
         return err_set(err, ERR_LIMIT, "over the limit of %s keys: split the file",
                        human_count(MAX_KEYS).text);
@@ -37,7 +37,7 @@ static bool collect(struct key_collector *to, struct bytes key, struct err *err)
 }
 
 /* A line is a key exactly as it stands, as in a POST: keys may hold any character. */
-static bool read_lines(struct bytes text, struct key_collector *to, struct err *err) {
+static bool read_lines(struct bytes text, struct key_list_reader *to, struct err *err) {
     size_t number = 0, first_padded = 0;
     for (struct bytes line; saved_text_line(&text, &line);) {
         size_t trimmed_len = bytes_trim(line).len;
@@ -125,7 +125,7 @@ static bool find_header(struct bytes text, struct bytes candidates, const char *
                    quoted(bytes_str(name)).text, quoted(first).text);
 }
 
-static bool read_rows(struct csv *csv, size_t column, struct key_collector *to, struct err *err) {
+static bool read_rows(struct csv *csv, size_t column, struct key_list_reader *to, struct err *err) {
     size_t keyless = 0, first_keyless = 0;
     while (csv_next_row(csv, err)) {
         struct bytes key = csv_field(csv, column);
@@ -142,7 +142,7 @@ static bool read_rows(struct csv *csv, size_t column, struct key_collector *to, 
     return err->kind == ERR_NONE;
 }
 
-static bool read_column(struct bytes text, const char *name, struct key_collector *to,
+static bool read_column(struct bytes text, const char *name, struct key_list_reader *to,
                         struct err *err) {
     uint8_t declared = take_declared_delimiter(&text);
     struct csv csv = csv_over(text, declared ? declared : guess_delimiter(text));
@@ -162,7 +162,7 @@ static bool read_column(struct bytes text, const char *name, struct key_collecto
     return ok;
 }
 
-static bool read_text(const struct key_list *list, struct bytes text, struct key_collector *to,
+static bool read_text(const struct key_list *list, struct bytes text, struct key_list_reader *to,
                       struct err *err) {
     if (bytes_starts_with(text, BYTES("PK\3\4")))
         return err_set(err, ERR_INVALID, "it is a workbook or an archive: export it as CSV");
@@ -178,7 +178,7 @@ bool key_list_read(const struct key_list *list, const char *name, struct params 
                    struct arena *arena, struct err *err) {
     if (!list->path)
         return !list->column || err_set(err, ERR_INVALID, "--key-column needs --keys FILE");
-    struct key_collector to = {params, arena, bytes_str(name), 0};
+    struct key_list_reader to = {params, arena, bytes_str(name), 0};
     struct text saved = {0}, converted = {0};
     struct bytes text;
     bool ok = read_whole_file(list->path, MAX_FILE_SIZE, &saved, err);
