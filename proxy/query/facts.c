@@ -4,19 +4,17 @@
 
 #include "base/text.h"
 
-#define PREFIX "x-keyhole-"
-
 static const char *const prune_headers[PRUNE_STEPS] = {
-    [PARTITIONS_BY_VALUE] = PREFIX "partitions-pruned-by-value",
-    [PARTITIONS_BY_STATS] = PREFIX "partitions-pruned-by-stats",
-    [PARTITIONS_BY_INDEX] = PREFIX "partitions-pruned-by-index",
-    [SLICES_BY_RECORD_INDEX] = PREFIX "slices-pruned-by-record-index",
-    [SLICES_BY_SECONDARY_INDEX] = PREFIX "slices-pruned-by-secondary-index",
-    [SLICES_BY_COLUMN_STATS] = PREFIX "slices-pruned-by-column-stats",
+    [PARTITIONS_BY_VALUE] = "x-keyhole-partitions-pruned-by-value",
+    [PARTITIONS_BY_STATS] = "x-keyhole-partitions-pruned-by-stats",
+    [PARTITIONS_BY_INDEX] = "x-keyhole-partitions-pruned-by-index",
+    [SLICES_BY_RECORD_INDEX] = "x-keyhole-slices-pruned-by-record-index",
+    [SLICES_BY_SECONDARY_INDEX] = "x-keyhole-slices-pruned-by-secondary-index",
+    [SLICES_BY_COLUMN_STATS] = "x-keyhole-slices-pruned-by-column-stats",
 };
 
 const char *prune_step_word(enum prune_step step) {
-    return prune_headers[step] + strlen(PREFIX);
+    return prune_headers[step] + strlen("x-keyhole-");
 }
 
 const char *listing_source_word(enum listing_source source) {
@@ -50,23 +48,23 @@ static void add_sentence(struct header_sink *sink, const char *name, const char 
 }
 
 static void add_table(struct header_sink *sink, const struct table *table) {
-    sink->add(sink, PREFIX "source", listing_source_word(table->source));
+    sink->add(sink, "x-keyhole-source", listing_source_word(table->source));
     if (table->fallback_reason)
-        add_sentence(sink, PREFIX "fallback-reason", table->fallback_reason);
+        add_sentence(sink, "x-keyhole-fallback-reason", table->fallback_reason);
     if (table->is_stale)
-        sink->add(sink, PREFIX "stale", "true");
+        sink->add(sink, "x-keyhole-stale", "true");
     const struct instant *latest = timeline_latest_commit(&table->snapshot->data);
     if (latest) {
         char time[32];
         snprintf(time, sizeof time, "%.*s", BYTES_ARG(latest->time));
-        sink->add(sink, PREFIX "instant", time);
+        sink->add(sink, "x-keyhole-instant", time);
     }
 }
 
 static void add_projections(struct header_sink *sink, const struct projection_usage *usage) {
-    sink->add(sink, PREFIX "projection", projection_outcome_word(usage->outcome));
+    sink->add(sink, "x-keyhole-projection", projection_outcome_word(usage->outcome));
     if (usage->outcome == PROJECTION_DISABLED)
-        sink->add(sink, PREFIX "projection-reason", mismatch_word(usage->reason));
+        sink->add(sink, "x-keyhole-projection-reason", mismatch_word(usage->reason));
 }
 
 void facts_to_headers(const struct answer_facts *facts, struct header_sink *sink) {
@@ -77,11 +75,11 @@ void facts_to_headers(const struct answer_facts *facts, struct header_sink *sink
     for (size_t step = 0; facts->pruned && step < PRUNE_STEPS; step++)
         add_count(sink, prune_headers[step], facts->pruned[step]);
     if (facts->selector)
-        add_count(sink, PREFIX "keys-requested", facts->selector->keys.count);
+        add_count(sink, "x-keyhole-keys-requested", facts->selector->keys.count);
     if (facts->tally)
-        add_count(sink, PREFIX "keys-found", facts->tally->found);
+        add_count(sink, "x-keyhole-keys-found", facts->tally->found);
     if (facts->hint)
-        add_sentence(sink, PREFIX "hint", facts->hint);
+        add_sentence(sink, "x-keyhole-hint", facts->hint);
     if (facts->sync != SYNC_UNCHECKED)
-        sink->add(sink, PREFIX "in-sync", facts->sync == SYNC_HOLDS ? "true" : "false");
+        sink->add(sink, "x-keyhole-in-sync", facts->sync == SYNC_HOLDS ? "true" : "false");
 }
