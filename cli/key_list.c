@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
+#include "base/csv.h"
 #include "base/escape.h"
 #include "base/log.h"
 #include "base/saved_text.h"
 #include "base/units.h"
-#include "cli/csv.h"
 #include "seek/selector.h"
 
 #define MAX_FILE_SIZE GIB /* An export may have many columns beside its keys. */

@@ -4,7 +4,7 @@
 
 #include "audit/logs/lines.h"
 #include "audit/logs/record.h"
-#include "audit/logs/unpack.h"
+#include "seek/codec/unpack.h"
 
 /* One kind of trouble that was passed over. */
 struct skipped {

@@ -1,4 +1,4 @@
-#include "audit/logs/unpack.h"
+#include "seek/codec/unpack.h"
 
 #include <stdlib.h>
 

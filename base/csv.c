@@ -1,4 +1,4 @@
-#include "cli/csv.h"
+#include "base/csv.h"
 
 static bool ends_field(const struct csv *csv, uint8_t c) {
     return c == csv->delimiter || c == '\n' || c == '\r';
