@@ -1,6 +1,8 @@
 #include "base/escape.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
@@ -82,10 +84,23 @@ static bool is_one_of(uint8_t c, const char *set) {
     return c != '\0' && strchr(set, c);
 }
 
-void text_csv_field(struct text *out, struct bytes value) {
-    struct bytes visible = bytes_trim(value);
-    bool is_formula = (value.len && is_one_of(value.ptr[0], "\t\r")) ||
-                      (visible.len && is_one_of(visible.ptr[0], "=+-@"));
+void text_json_real(struct text *out, double value) {
+    if (!isfinite(value)) {
+        text_puts(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        return;
+    }
+    char digits[32];
+    for (int precision = 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (strtod(digits, NULL) == value)
+            break;
+    }
+    text_puts(out, digits);
+    if (!strpbrk(digits, ".e"))
+        text_puts(out, ".0");
+}
+
+static void put_csv_field(struct text *out, struct bytes value, bool is_formula) {
     bool needs_quotes = false;
     for (size_t i = 0; i < value.len; i++)
         needs_quotes |= is_one_of(value.ptr[i], "\",;\t\r\n");
@@ -98,6 +113,17 @@ void text_csv_field(struct text *out, struct bytes value) {
         text_putc(out, value.ptr[i]);
     }
     text_puts(out, needs_quotes ? "\"" : "");
+}
+
+void text_csv_field(struct text *out, struct bytes value) {
+    struct bytes visible = bytes_trim(value);
+    put_csv_field(out, value,
+                  (value.len && is_one_of(value.ptr[0], "\t\r")) ||
+                      (visible.len && is_one_of(visible.ptr[0], "=+-@")));
+}
+
+void text_csv_field_exact(struct text *out, struct bytes value) {
+    put_csv_field(out, value, false);
 }
 
 enum { PRINTABLE_SIZE = 5 };

@@ -7,8 +7,13 @@
 void text_json_string(struct text *out, struct bytes value); /* With its quotes. */
 void text_xml(struct text *out, struct bytes value);         /* For HTML and attributes too. */
 
+/* With the fewest digits that read back as the same number, and never as an integer. What JSON has
+ * no number for is the string "NaN", "Infinity" or "-Infinity". */
+void text_json_real(struct text *out, double value);
+
 /* One CSV field. A leading ' disarms what a spreadsheet would run as a formula. */
 void text_csv_field(struct text *out, struct bytes value);
+void text_csv_field_exact(struct text *out, struct bytes value); /* For programs: without it. */
 
 /* For terminals and logs: control characters become \xNN. */
 void text_printable(struct text *out, struct bytes value);

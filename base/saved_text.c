@@ -7,6 +7,13 @@
 
 #include "base/units.h"
 
+enum { UNIT = 2 }; /* Of UTF-16, and the length of its mark. */
+
+static bool is_marked_utf16(struct bytes saved) {
+    return bytes_starts_with(saved, BYTES("\xff\xfe")) ||
+           bytes_starts_with(saved, BYTES("\xfe\xff"));
+}
+
 static bool convert_utf16(struct bytes saved, struct text *out, struct err *err) {
     /* A unit of two bytes becomes at most three. */
     size_t room_left = saved.len / 2 * 3, saved_left = saved.len;
@@ -26,8 +33,7 @@ static bool convert_utf16(struct bytes saved, struct text *out, struct err *err)
 
 bool saved_text_decode(struct bytes saved, struct text *storage, struct bytes *utf8,
                        struct err *err) {
-    if (bytes_starts_with(saved, BYTES("\xff\xfe")) ||
-        bytes_starts_with(saved, BYTES("\xfe\xff"))) {
+    if (is_marked_utf16(saved)) {
         if (!convert_utf16(saved, storage, err))
             return false;
         saved = text_bytes(storage);
@@ -36,6 +42,41 @@ bool saved_text_decode(struct bytes saved, struct text *storage, struct bytes *u
         continue;
     *utf8 = saved;
     return true;
+}
+
+/* UTF-16 is converted as far as the last whole character, and the rest kept behind the mark. */
+bool text_decoder_feed(struct text_decoder *decoder, struct bytes chunk, struct bytes *utf8,
+                       struct err *err) {
+    struct text *held = &decoder->utf16;
+    bool is_utf16 = decoder->is_begun ? held->len > 0 : is_marked_utf16(chunk);
+    decoder->is_begun |= chunk.len > 0;
+    *utf8 = chunk;
+    if (!is_utf16)
+        return true;
+    text_put(held, chunk);
+    if (!text_ok(held, err))
+        return false;
+    size_t whole = held->len - held->len % UNIT;
+    bool is_little_endian = held->ptr[0] == 0xff;
+    if ((held->ptr[whole - UNIT + is_little_endian] & 0xfc) == 0xd8)
+        whole -= UNIT; /* The first of a surrogate pair. */
+
+    decoder->converted.len = 0;
+    if (!convert_utf16(bytes_of(held->ptr, whole), &decoder->converted, err))
+        return false;
+    *utf8 = text_bytes(&decoder->converted);
+    memmove(held->ptr + UNIT, held->ptr + whole, held->len - whole);
+    held->len -= whole - UNIT;
+    return true;
+}
+
+bool text_decoder_is_whole(const struct text_decoder *decoder) {
+    return decoder->utf16.len <= UNIT;
+}
+
+void text_decoder_free(struct text_decoder *decoder) {
+    text_free(&decoder->utf16);
+    text_free(&decoder->converted);
 }
 
 bool saved_text_line(struct bytes *rest, struct bytes *line) {

@@ -8,6 +8,20 @@
 bool saved_text_decode(struct bytes saved, struct text *storage, struct bytes *utf8,
                        struct err *err);
 
+/* The same for a stream, except that a UTF-8 mark stays. Start it zeroed. */
+struct text_decoder {
+    bool is_begun;
+    struct text utf16; /* If that is the encoding: its mark, then what is still to convert. */
+    struct text converted;
+};
+
+/* The first chunk that is not empty must hold a whole mark, if there is one. `*utf8` is valid until
+ * the next call, and no longer than the chunk is. */
+bool text_decoder_feed(struct text_decoder *decoder, struct bytes chunk, struct bytes *utf8,
+                       struct err *err);
+bool text_decoder_is_whole(const struct text_decoder *decoder); /* Whether it may end here. */
+void text_decoder_free(struct text_decoder *decoder);
+
 /* Takes the next line from `*rest`, without its LF, CRLF or lone CR. False at the end. */
 bool saved_text_line(struct bytes *rest, struct bytes *line);
 

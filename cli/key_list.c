@@ -11,7 +11,6 @@
 
 #define MAX_FILE_SIZE GIB /* An export may have many columns beside its keys. */
 
-static const uint8_t delimiters[] = {',', ';', '\t', '|'};
 enum { ROWS_TO_SNIFF = 30 }; /* Titles and comments may come before the header. */
 
 const struct flag key_list_flags[] = {
@@ -56,16 +55,6 @@ static bool read_lines(struct bytes text, struct key_list_reader *to, struct err
     return true;
 }
 
-/* Excel's first line, sep=X, names the delimiter. Returns 0 without one. */
-static uint8_t take_declared_delimiter(struct bytes *text) {
-    struct bytes rest = *text, line;
-    if (!saved_text_line(&rest, &line) || line.len != strlen("sep=X") ||
-        !bytes_is_nocase(bytes_head(line, line.len - 1), "sep="))
-        return 0;
-    *text = bytes_skip(*text, line.len); /* Its end stays, so that lines keep their numbers. */
-    return line.ptr[line.len - 1];
-}
-
 /* How many of the first rows this delimiter splits into as many fields as the row before. */
 static size_t count_even_rows(struct bytes text, uint8_t delimiter) {
     struct csv csv = csv_over(text, delimiter);
@@ -83,10 +72,11 @@ static size_t count_even_rows(struct bytes text, uint8_t delimiter) {
 
 static uint8_t guess_delimiter(struct bytes text) {
     size_t best = 0;
-    for (size_t i = 1; i < COUNT_OF(delimiters); i++)
-        if (count_even_rows(text, delimiters[i]) > count_even_rows(text, delimiters[best]))
+    for (size_t i = 1; i < CSV_DELIMITERS.len; i++)
+        if (count_even_rows(text, CSV_DELIMITERS.ptr[i]) >
+            count_even_rows(text, CSV_DELIMITERS.ptr[best]))
             best = i;
-    return delimiters[best];
+    return CSV_DELIMITERS.ptr[best];
 }
 
 /* How many fields of the row are `name`, in its own letter case if any is. */
@@ -144,7 +134,7 @@ static bool read_rows(struct csv *csv, size_t column, struct key_list_reader *to
 
 static bool read_column(struct bytes text, const char *name, struct key_list_reader *to,
                         struct err *err) {
-    uint8_t declared = take_declared_delimiter(&text);
+    uint8_t declared = csv_take_declared_delimiter(&text);
     struct csv csv = csv_over(text, declared ? declared : guess_delimiter(text));
     uint64_t number;
     size_t column = 0;
@@ -153,8 +143,7 @@ static bool read_column(struct bytes text, const char *name, struct key_list_rea
         column = number - 1;
         ok = number > 0 || err_set(err, ERR_INVALID, "columns are numbered from 1");
     } else {
-        struct bytes candidates =
-            declared ? bytes_of(&declared, 1) : bytes_of(delimiters, sizeof delimiters);
+        struct bytes candidates = declared ? bytes_of(&declared, 1) : CSV_DELIMITERS;
         ok = find_header(text, candidates, name, &csv, &column, err);
     }
     ok = ok && read_rows(&csv, column, to, err);
@@ -202,8 +191,8 @@ void key_list_report(const struct answer_facts *facts, const struct params *para
     if (found > 0 || !first)
         return;
     bool looks_like_csv = false;
-    for (size_t i = 0; i < COUNT_OF(delimiters); i++)
-        looks_like_csv |= memchr(first->value.ptr, delimiters[i], first->value.len) != NULL;
+    for (size_t i = 0; i < CSV_DELIMITERS.len; i++)
+        looks_like_csv |= memchr(first->value.ptr, CSV_DELIMITERS.ptr[i], first->value.len) != NULL;
     fprintf(stderr, "the first key was read as %s%s\n", quoted(first->value).text,
             looks_like_csv ? "; for a CSV file, add --key-column" : "");
 }

@@ -1,9 +1,5 @@
 #include "audit/logs/lines.h"
 
-#include "base/saved_text.h"
-
-enum { UNIT = 2 }; /* Of UTF-16, and the length of its mark. */
-
 static void hold(struct line_splitter *lines, struct bytes piece) {
     lines->overflowed |= lines->partial.len + piece.len > LONGEST_LINE;
     if (!lines->overflowed)
@@ -48,32 +44,9 @@ static bool split(struct line_splitter *lines, struct bytes text, struct err *er
     return true;
 }
 
-/* Converts as far as the last whole character, and keeps the rest behind the mark. */
-static bool split_utf16(struct line_splitter *lines, struct bytes chunk, struct err *err) {
-    struct text *held = &lines->utf16;
-    text_put(held, chunk);
-    if (!text_ok(held, err))
-        return false;
-    size_t whole = held->len - held->len % UNIT;
-    bool is_little_endian = held->ptr[0] == 0xff;
-    if ((held->ptr[whole - UNIT + is_little_endian] & 0xfc) == 0xd8)
-        whole -= UNIT; /* The first of a surrogate pair. */
-
-    struct bytes utf8;
-    lines->converted.len = 0;
-    if (!saved_text_decode(bytes_of(held->ptr, whole), &lines->converted, &utf8, err))
-        return false;
-    memmove(held->ptr + UNIT, held->ptr + whole, held->len - whole);
-    held->len -= whole - UNIT;
-    return split(lines, utf8, err);
-}
-
 bool line_splitter_feed(struct line_splitter *lines, struct bytes chunk, struct err *err) {
-    bool is_utf16 = lines->is_begun ? lines->utf16.len > 0
-                                    : bytes_starts_with(chunk, BYTES("\xff\xfe")) ||
-                                          bytes_starts_with(chunk, BYTES("\xfe\xff"));
-    lines->is_begun |= chunk.len > 0;
-    return is_utf16 ? split_utf16(lines, chunk, err) : split(lines, chunk, err);
+    struct bytes utf8;
+    return text_decoder_feed(&lines->decoder, chunk, &utf8, err) && split(lines, utf8, err);
 }
 
 bool line_splitter_finish(struct line_splitter *lines, struct err *err) {
@@ -84,6 +57,5 @@ bool line_splitter_finish(struct line_splitter *lines, struct err *err) {
 
 void line_splitter_free(struct line_splitter *lines) {
     text_free(&lines->partial);
-    text_free(&lines->utf16);
-    text_free(&lines->converted);
+    text_decoder_free(&lines->decoder);
 }

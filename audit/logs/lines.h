@@ -2,7 +2,7 @@
  * Start it zeroed but for the sink and its context. */
 #pragma once
 
-#include "base/text.h"
+#include "base/saved_text.h"
 
 enum { LONGEST_LINE = 16 * MIB };
 
@@ -17,11 +17,10 @@ struct line_splitter {
     bool (*sink)(void *context, const struct line_of_text *, struct err *);
     void *context;
 
-    bool is_begun, after_cr, overflowed;
+    bool after_cr, overflowed;
     uint64_t count;
     struct text partial;
-    struct text utf16; /* If that is the encoding: its mark, then what is still to convert. */
-    struct text converted;
+    struct text_decoder decoder;
 };
 
 bool line_splitter_feed(struct line_splitter *lines, struct bytes chunk, struct err *err);

@@ -1,9 +1,5 @@
 #include "seek/avro/json.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "base/encode.h"
 #include "base/escape.h"
 #include "seek/avro/reader.h"
@@ -16,23 +12,6 @@ struct printer {
 };
 
 static void print_value(struct printer *p, const struct avro_type *type);
-
-/* With the fewest digits that read back as the same number, and never as an integer. */
-static void print_real(struct text *out, double value) {
-    if (!isfinite(value)) {
-        text_puts(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
-        return;
-    }
-    char digits[32];
-    for (int precision = 15; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value)
-            break;
-    }
-    text_puts(out, digits);
-    if (!strpbrk(digits, ".e"))
-        text_puts(out, ".0");
-}
 
 static void print_base64(struct text *out, struct bytes value) {
     text_putc(out, '"');
@@ -106,7 +85,7 @@ static void print_value(struct printer *p, const struct avro_type *type) {
         break;
     case AVRO_FLOAT:
     case AVRO_DOUBLE:
-        print_real(p->out, avro_read_real(r, type->kind));
+        text_json_real(p->out, avro_read_real(r, type->kind));
         break;
     case AVRO_STRING:
         text_json_string(p->out, avro_read_bytes(r));

@@ -20,6 +20,7 @@ struct unpacker {
     ZSTD_DCtx *zstd;
     uint8_t *output;
     bool in_frame;
+    bool filled_output; /* More may then be waiting inside the decoder. */
 };
 
 struct unpacker *unpacker_new(struct bytes start, chunk_sink *sink, void *context,
@@ -89,13 +90,28 @@ static bool step_zstd(struct unpacker *unpacker, struct bytes *input, size_t *ma
            err_set(err, ERR_CORRUPT, "its zstd data cannot be read: %s", ZSTD_getErrorName(result));
 }
 
+bool unpacker_has_work(const struct unpacker *unpacker, struct bytes input) {
+    return input.len > 0 || (unpacker->filled_output && unpacker->in_frame);
+}
+
+bool unpacker_step(struct unpacker *unpacker, struct bytes *input, struct bytes *output,
+                   struct err *err) {
+    if (!unpacker->output) {
+        *output = bytes_head(*input, OUTPUT_SIZE);
+        *input = bytes_skip(*input, OUTPUT_SIZE);
+        return true;
+    }
+    size_t made = 0;
+    bool ok = (unpacker->gzip ? step_gzip : step_zstd)(unpacker, input, &made, err);
+    unpacker->filled_output = made == OUTPUT_SIZE;
+    *output = bytes_of(unpacker->output, made);
+    return ok;
+}
+
 bool unpacker_feed(struct unpacker *unpacker, struct bytes chunk, struct err *err) {
-    if (!unpacker->output)
-        return unpacker->sink(unpacker->context, chunk, err);
-    /* A full output may mean that more is waiting inside the decoder. */
-    for (size_t made = 0; chunk.len > 0 || (made == OUTPUT_SIZE && unpacker->in_frame);)
-        if (!(unpacker->gzip ? step_gzip : step_zstd)(unpacker, &chunk, &made, err) ||
-            !unpacker->sink(unpacker->context, bytes_of(unpacker->output, made), err))
+    for (struct bytes output; unpacker_has_work(unpacker, chunk);)
+        if (!unpacker_step(unpacker, &chunk, &output, err) ||
+            !unpacker->sink(unpacker->context, output, err))
             return false;
     return true;
 }
