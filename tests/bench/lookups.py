@@ -113,7 +113,9 @@ def scan(bench):
     }
     results = bench.alternate(ours | {"ISA-L": bare_inflate(bench, file)})
     for name in ours:
-        bench.ratio(name, results[name], results["ISA-L"], "ms", at_most=1.6)
+        bench.ratio(
+            name, results[name], results["ISA-L"], "ms", at_most=1.4 if name == "full scan" else 1.6
+        )
 
 
 def timed_lookups(origin, file, *flags):

@@ -13,8 +13,9 @@ from rig.lake import (
     raw,
 )
 from rig.load import Probe, cpu_per_request, load
-from rig.peers import Nginx, Varnish
+from rig.peers import Floor, Nginx, Varnish
 from rig.usage import pin
+from support.access import Authority
 from support.client import url
 from support.process import free_port, memory
 from support.proxy import Proxy
@@ -40,20 +41,25 @@ def ranges(path, size=64 * KIB):
     ]
 
 
-def compare_caches(bench, probes, at_most):
+def compare_caches(bench, probes, at_most, floor_object=None):
     origin = fast_origin(bench, OBJECTS)
     servers = {"keyhole": one_loop(bench, origin), "Varnish": bench.enter(Varnish(origin))}
+    if floor_object:
+        servers["floor"] = bench.enter(Floor(bench.folder / "origin" / floor_object))
     measures = {name: cpu_per_request(bench, server, probes) for name, server in servers.items()}
     results = bench.alternate(measures | nginx_caches(bench, origin, probes))
+    floor = results.pop("floor", None)
     ours, (best, _) = results["keyhole"], best_peer(results)
     for name, theirs in list(results.items())[1:]:
         bench.ratio(f"against {name}", ours, theirs, "µs", at_most if name == best else None)
+    if floor:
+        bench.ratio(f"the floor against {best}", floor, results[best], "µs")
 
 
 @case
 def cached_object(bench):
     """CPU for a cached 1 KiB object."""
-    compare_caches(bench, [whole(SMALL)], at_most=0.8)
+    compare_caches(bench, [whole(SMALL)], at_most=0.8, floor_object=SMALL)
 
 
 @case
@@ -63,17 +69,37 @@ def cached_range(bench):
 
 
 def relays(bench, origin, buffer="256k"):
-    return {"keyhole": one_loop(bench, origin), "nginx": bench.enter(Nginx.relay(origin, buffer))}
+    trust = ("--origin-ca", origin.authority.ca) if origin.authority else ()
+    return {
+        "keyhole": one_loop(bench, origin, *trust),
+        "nginx": bench.enter(Nginx.relay(origin, buffer)),
+        "floor": bench.enter(Floor.relay(origin)),
+    }
+
+
+def report_relays(bench, results, unit, at_most):
+    bench.ratio("against nginx", results["keyhole"], results["nginx"], unit, at_most)
+    bench.ratio("the floor against nginx", results["floor"], results["nginx"], unit)
+
+
+def compare_relays(bench, origin, at_most):
+    pin(origin.pid, 0)
+    servers = relays(bench, origin).items()
+    results = bench.alternate({n: cpu_per_request(bench, s, [whole(DATA)]) for n, s in servers})
+    report_relays(bench, results, "µs", at_most)
 
 
 @case
 def passed_through(bench):
     """CPU for a 64 KiB object that is passed through."""
-    origin = fast_origin(bench, OBJECTS)
-    pin(origin.pid, 0)
-    servers = relays(bench, origin).items()
-    results = bench.alternate({n: cpu_per_request(bench, s, [whole(DATA)]) for n, s in servers})
-    bench.ratio("against nginx", results["keyhole"], results["nginx"], "µs", at_most=2.2)
+    compare_relays(bench, fast_origin(bench, OBJECTS), at_most=1.4)
+
+
+@case
+def passed_through_tls(bench):
+    """The same from an origin that speaks TLS."""
+    origin = fast_origin(bench, OBJECTS, Authority(bench.folder / "authority"))
+    compare_relays(bench, origin, at_most=1.3)
 
 
 @case
@@ -100,7 +126,7 @@ def streamed(bench):
     # A larger buffer saves nginx a quarter of its CPU, and is still less than keyhole holds.
     servers = relays(bench, origin, buffer="1m")
     results = bench.alternate({name: measure_of(server) for name, server in servers.items()})
-    bench.ratio("against nginx", results["keyhole"], results["nginx"], "ms", at_most=1.3)
+    report_relays(bench, results, "ms", at_most=1.15)
 
 
 @case
@@ -124,7 +150,7 @@ def all_features(bench):
     for label, probes in loads.items():
         measures = {name: cpu_per_request(bench, s, probes) for name, s in servers.items()}
         results = bench.alternate(measures)
-        bench.ratio(label, results["on"], results["off"], "µs", at_most=1.3)
+        bench.ratio(label, results["on"], results["off"], "µs", at_most=1.25)
 
 
 @case

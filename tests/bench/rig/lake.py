@@ -25,12 +25,12 @@ def raw(records):
     return b"".join(struct.pack(">II", len(k), len(v)) + k + v for k, v in records)
 
 
-def fast_origin(bench, objects):
-    """nginx serving `objects`, a mapping from path to bytes."""
+def fast_origin(bench, objects, authority=None):
+    """nginx serving `objects`, a mapping from path to bytes; over TLS if given an authority."""
     folder = Folder(bench.folder / "origin")
     for path, data in objects.items():
         folder.put(path, data)
-    return bench.enter(Nginx.origin(folder.location))
+    return bench.enter(Nginx.origin(folder.location, authority))
 
 
 def one_loop(bench, origin, *flags, **options):

@@ -1,4 +1,4 @@
-"""nginx and Varnish, set up to be as fast as we know how to make them."""
+"""nginx, Varnish and a bare proxy on keyhole's libraries, set up to be as fast as we can."""
 
 import getpass
 import subprocess
@@ -30,7 +30,7 @@ http {{
     uwsgi_temp_path uwsgi;
     {http}
     server {{
-        listen 127.0.0.1:{port} backlog=4096;
+        listen 127.0.0.1:{port} backlog=4096 {listen};
         location / {{ {location} }}
     }}
 }}
@@ -40,7 +40,16 @@ NGINX_UPSTREAM = """
     upstream origin {{ server 127.0.0.1:{port}; keepalive 256; keepalive_requests 1000000000; }}
     proxy_cache_path cache keys_zone=objects:8m use_temp_path=off inactive=1h;
     proxy_http_version 1.1;
+    proxy_ssl_protocols TLSv1.3;
     proxy_set_header Connection "";
+"""
+
+# One protocol and one cipher, so that every client does the same work.
+NGINX_TLS = """
+    ssl_certificate {certificate};
+    ssl_certificate_key {key};
+    ssl_protocols TLSv1.3;
+    ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
 """
 
 VCL = """vcl 4.1;
@@ -80,14 +89,18 @@ class Peer(Client):
 
 
 class Nginx(Peer):
-    def __init__(self, location, http=""):
+    def __init__(self, location, http="", authority=None):
         super().__init__()
-        self._settings = {"location": location, "http": http}
+        self.authority = authority
+        if authority:
+            self.tls = authority.client_context()
+            http += NGINX_TLS.format(certificate=authority.certificate, key=authority.key)
+        self._settings = {"location": location, "http": http, "listen": "ssl" if authority else ""}
 
     @classmethod
-    def origin(cls, folder):
+    def origin(cls, folder, authority=None):
         """Serves a folder's files: an S3 origin without listings that takes little CPU."""
-        return cls(f"root {folder}; sendfile on;")
+        return cls(f"root {folder}; sendfile on;", authority=authority)
 
     @classmethod
     def cache(cls, origin, sendfile):
@@ -101,8 +114,8 @@ class Nginx(Peer):
     @classmethod
     def relay(cls, origin, buffer="256k"):
         return cls(
-            f"proxy_pass http://origin; proxy_buffering off; proxy_buffer_size {buffer};"
-            f"proxy_buffers 4 {buffer};",
+            f"proxy_pass {'https' if origin.tls else 'http'}://origin; proxy_buffering off;"
+            f"proxy_buffer_size {buffer}; proxy_buffers 4 {buffer};",
             NGINX_UPSTREAM.format(port=origin.port),
         )
 
@@ -123,3 +136,21 @@ class Varnish(Peer):
         command += ["-a", f"127.0.0.1:{self.port}", "-n", folder / "work"]
         command += ["-f", folder / "main.vcl", "-p", "thread_pools=1"]
         return [*command, "-p", "vsl_mask=-ReqHeader,-RespHeader,-RespUnset,-Timestamp"]
+
+
+class Floor(Peer):
+    """floor.c: the least that a proxy on libmicrohttpd and libcurl can cost."""
+
+    def __init__(self, *arguments):
+        super().__init__()
+        self._arguments = arguments
+
+    @classmethod
+    def relay(cls, origin):
+        return cls(origin.url, *([origin.authority.ca] if origin.authority else []))
+
+    def prepare(self, folder):
+        source, floor = Path(__file__).parents[1] / "floor.c", folder / "floor"
+        libraries = ("-lmicrohttpd", "-lcurl")
+        subprocess.run([program("cc"), "-O2", "-o", floor, source, *libraries], check=True)
+        return [floor, str(self.port), *self._arguments]
