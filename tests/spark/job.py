@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pyspark.sql import SparkSession
 
 COLUMNS = "uuid, ts, rider, fare, note, city"
-LOCK_PROVIDER = "org.apache.hudi.client.transaction.lock.InProcessLockProvider"
 
 TABLE_PROPERTIES = {
     "type": "mor",
@@ -20,42 +19,6 @@ TABLE_PROPERTIES = {
     "hoodie.parquet.small.file.limit": "0",
     "hoodie.clean.automatic": "false",
 }
-
-
-def start_spark(jars, work, endpoints):
-    """`endpoints` maps each bucket to its (URL, credentials); the first is the default."""
-    settings = {
-        "spark.driver.extraClassPath": ":".join(map(str, jars)),
-        "spark.driver.memory": "4g",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": f"-Dderby.system.home={work} -XX:+UseParallelGC",
-        "spark.local.dir": work / "scratch",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
-        "spark.kryo.registrator": "org.apache.spark.HoodieSparkKryoRegistrar",
-        "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
-        "spark.sql.warehouse.dir": work / "warehouse",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.hadoop.fs.s3a.path.style.access": "true",
-        "spark.hadoop.fs.s3a.endpoint": next(iter(endpoints.values()))[0],
-        "spark.hadoop.fs.s3a.endpoint.region": "us-east-1",
-        "spark.hadoop.fs.s3a.aws.credentials.provider": (
-            "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
-        ),
-    }
-    for bucket, (url, credentials) in endpoints.items():
-        prefix = f"spark.hadoop.fs.s3a.bucket.{bucket}"
-        settings[f"{prefix}.endpoint"] = url
-        settings[f"{prefix}.access.key"] = credentials.key_id
-        settings[f"{prefix}.secret.key"] = credentials.secret
-    settings["hoodie.write.lock.provider"] = LOCK_PROVIDER
-    builder = SparkSession.builder.master("local[2]").appName("keyhole")
-    spark = builder.config(map={k: str(v) for k, v in settings.items()}).getOrCreate()
-    spark.sparkContext.setLogLevel("ERROR")
-    return spark
 
 
 def trips(ids, version):
@@ -78,6 +41,7 @@ class Job:
     spark: SparkSession
     bucket: str
     records: int
+    hudi: str = "1.1.1"
     due: str = field(init=False)
     indexed: bool = False
 
@@ -128,6 +92,8 @@ class Job:
         self.write(self.due, "bulk_insert")
 
     def index(self):
+        if self.hudi.startswith("0."):
+            return  # Secondary indexes came with 1.0.
         self.sql(f"CREATE INDEX by_rider ON {self.table} (rider)")
         self.indexed = True
 

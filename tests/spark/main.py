@@ -2,21 +2,18 @@
 optimising one. After each step it compares their rows, and keyhole's view of the table with
 Spark's. It ends with each step's origin calls and bytes."""
 
-import argparse
 import contextlib
 import json
 import re
-import shutil
 import sys
 import time
 from collections import Counter
 from datetime import datetime
-from pathlib import Path
 
 from agreement import Comparison, read_our_hfile
-from job import Job, start_spark
+from job import Job
+from session import LASTING_JVM, argument_parser, fresh_folder, start_spark
 
-from support.needs import ROOT
 from support.proxy import Proxy
 from support.signing import Credentials
 from support.stores import ORIGIN_CREDENTIALS, Minio
@@ -29,15 +26,8 @@ KINDS = ("metadata files", "data files", "other reads", "listings", "writes")
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(prog="tests/spark/run", description=__doc__)
+    parser = argument_parser(__doc__, hudi=False)
     parser.add_argument("--records", type=int, default=1_000_000, help="default: 1000000")
-    parser.add_argument(
-        "--work",
-        type=Path,
-        default=ROOT / "build/spark-job",
-        help="where a folder named latest keeps MinIO's data and the ledgers",
-    )
-    parser.add_argument("--jars", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.records < 2000:
         parser.error("the job's queries need at least 2000 records")
@@ -110,9 +100,7 @@ def print_costs(ledgers, began):
 
 def main():
     arguments = parse_arguments()
-    work = arguments.work.resolve() / "latest"
-    shutil.rmtree(work, ignore_errors=True)
-    work.mkdir(parents=True)
+    work = fresh_folder(arguments)
     with contextlib.ExitStack() as stack:
         minio = stack.enter_context(Minio(work))
         proxies = {name: stack.enter_context(start_proxy(minio, name, work)) for name in PROXIED}
@@ -120,8 +108,7 @@ def main():
         endpoints |= {bucket: (proxy.url, SPARK) for bucket, proxy in proxies.items()}
         for bucket in endpoints:
             minio.create_bucket(bucket)
-        jars = sorted(arguments.jars.glob("*.jar"))
-        spark = stack.enter_context(start_spark(jars, work, endpoints))
+        spark = stack.enter_context(start_spark(work, endpoints, jvm=LASTING_JVM))
         jobs = [Job(spark, bucket, arguments.records) for bucket in endpoints]
 
         # The comparison has a proxy of its own, which keeps it out of the job's ledgers.
