@@ -1,10 +1,10 @@
-/* The static functions here run with the lock held, but for the three callbacks that take it. */
+/* The static functions here run with the lock held, but for the callbacks that take it. */
 #include "proxy/fetch/flights.h"
 
 #include <assert.h>
 
 #include "base/map.h"
-#include "proxy/fetch/ranged_get.h"
+#include "proxy/fetch/flight.h"
 #include "proxy/http/headers.h"
 
 struct flights {
@@ -14,51 +14,6 @@ struct flights {
     struct link turns; /* Queues take slots in turn, so that a large plan starves nobody. */
     unsigned running_count;
 };
-
-/* The flights to one object. Each moves through the three lists in order. */
-struct object_queue {
-    struct flights *flights;
-    struct link gathering; /* Until the coalescing window closes. */
-    struct link waiting;   /* For a slot. */
-    struct link running;
-    unsigned running_count;
-    bool may_have_neighbours; /* Among the waiting, since they were last merged. */
-    struct link turn;         /* Among the queues that could start a flight. */
-    struct timer window;
-    bool is_window_open;
-    size_t name_len;
-    uint8_t name[];
-};
-
-struct flight {
-    struct ranged_get get;
-    struct object_queue *queue;
-    struct link link;
-    struct link subscriptions; /* The oldest pays. */
-    struct task task;          /* Starts it, or aborts it if no subscription is left. */
-    bool is_running;
-    bool may_merge;
-    bool is_private; /* Neither shared nor cached. */
-    bool is_cacheable;
-    enum retention retention;
-};
-
-/* Ties an object read to one flight that brings some of its bytes. */
-struct subscription {
-    struct link in_flight, in_round;
-    struct flight *flight;
-    struct round *round;
-    struct object_read *read;
-    bool pays;
-};
-
-static struct flight *flight_of(struct link *link) {
-    return CONTAINER_OF(link, struct flight, link);
-}
-
-static struct subscription *subscription_of(struct link *in_flight) {
-    return CONTAINER_OF(in_flight, struct subscription, in_flight);
-}
 
 static bool subscribe(struct flight *flight, struct round *round, struct object_read *read) {
     struct subscription *subscription = malloc(sizeof *subscription);
@@ -70,7 +25,7 @@ static bool subscribe(struct flight *flight, struct round *round, struct object_
     return true;
 }
 
-static void flight_free(struct flight *flight) {
+void flight_free(struct flight *flight) {
     ranged_get_end(&flight->get);
     free(flight);
 }
@@ -83,10 +38,14 @@ static struct flight *flight_new(struct object_queue *queue, struct round *round
         return NULL;
     flight->queue = queue;
     flight->is_private = requester_is_private(round->requester);
-    flight->may_merge = read->may_merge && !asked.from_end && !flight->is_private;
+    flight->is_stream = read->follower != NULL;
+    flight->position = asked.range.start;
+    flight->may_merge =
+        read->may_merge && !asked.from_end && !flight->is_private && !flight->is_stream;
     flight->is_cacheable = read->handle->is_immutable || read->why != PURPOSE_DATA;
     flight->retention = read->why == PURPOSE_DATA ? RETAIN_IF_REUSED : RETAIN_EAGERLY;
     list_init(&flight->subscriptions);
+    list_init(&flight->followers);
     if (!ranged_get_init(&flight->get, read, asked) || !subscribe(flight, round, read)) {
         flight_free(flight);
         return NULL;
@@ -97,12 +56,15 @@ static struct flight *flight_new(struct object_queue *queue, struct round *round
 static bool may_share(const struct flight *flight, const struct round *round,
                       const struct object_read *read) {
     const struct requester *requester = round->requester;
-    if (flight->is_private || requester_is_private(requester) ||
-        list_is_empty(&flight->subscriptions))
+    if (flight->is_private || requester_is_private(requester) || !flight_is_wanted(flight))
         return false;
     /* A call sent before the request arrived could miss a write that its client knows of. */
     if (flight->is_running && flight->get.dispatched_at < requester->arrived &&
         (!read->handle->is_immutable || read->is_doubted))
+        return false;
+    /* A stream may have been open for longer than its version can be trusted. */
+    if (flight->is_running && flight->is_stream && !read->handle->is_confirmed &&
+        flight->get.dispatched_at + requester->fetch->config->cache_ttl < requester->arrived)
         return false;
     if (read->kind == READ_CONFIRM)
         return flight->get.unless == read->handle->version;
@@ -111,6 +73,8 @@ static bool may_share(const struct flight *flight, const struct round *round,
 
 static bool brings_something(const struct flight *flight, const struct object_read *read) {
     struct byte_range asked = flight->get.asked;
+    if (flight->is_stream)
+        return false; /* Only followers take pieces. */
     if (read->kind == READ_RANGES)
         return !asked.from_end && ranges_size_within(&read->missing, asked.range) > 0;
     return asked.from_end && range_size(asked.range) >= read->tail;
@@ -137,76 +101,6 @@ static bool share_flights(struct object_queue *queue, struct round *round, struc
     *is_served = read->kind == READ_RANGES ? read->missing.count == 0 : shared.count > 0;
     array_free(&shared);
     return ok;
-}
-
-static void absorb(struct flight *survivor, struct flight *flight) {
-    assert(!survivor->is_running && !flight->is_running);
-    for (struct link *link; (link = list_pop(&flight->subscriptions));) {
-        subscription_of(link)->flight = survivor;
-        list_append(&survivor->subscriptions, link);
-    }
-    link_remove(&flight->link);
-    flight_free(flight);
-}
-
-/* Gives each planned range to the oldest flight inside it, which absorbs the others. */
-static void follow_plan(struct link *flights, const struct ranges *plan) {
-    struct flight **survivors = calloc(plan->count, sizeof *survivors);
-    if (!survivors)
-        return;
-    list_each (link, flights) {
-        struct flight *flight = flight_of(link);
-        size_t i = ranges_search(plan, flight->get.asked.range.start);
-        if (i == plan->count || !range_covers(plan->items[i], flight->get.asked.range))
-            continue;
-        if (survivors[i]) {
-            absorb(survivors[i], flight);
-            survivors[i]->get.asked.range = plan->items[i];
-        } else {
-            survivors[i] = flight;
-        }
-    }
-    free(survivors);
-}
-
-/* Without the memory to plan, the flights simply stay apart. */
-static void merge_group(struct link *flights, const struct coalesce_rule *rule) {
-    struct ranges wanted = {0}, plan = {0};
-    bool ok = true;
-    list_each (link, flights)
-        ok = ok && array_push(&wanted, flight_of(link)->get.asked.range);
-    ranges_normalize(&wanted);
-    if (ok && wanted.count > 1 && coalesce(&wanted, rule, &plan) && plan.count < wanted.count)
-        follow_plan(flights, &plan);
-    array_free(&wanted);
-    array_free(&plan);
-}
-
-/* Merges the waiting flights of different requests as `rule` says. */
-static void merge_waiting(struct object_queue *queue, const struct coalesce_rule *rule) {
-    struct link pending;
-    list_init(&pending);
-    for (struct link *link; (link = list_pop(&queue->waiting));)
-        list_append(&pending, link);
-
-    /* Only flights to one version merge. Each group takes the place of its oldest. */
-    for (struct link *oldest; (oldest = list_pop(&pending));) {
-        struct link group;
-        list_init(&group);
-        list_append(&group, oldest);
-        if (flight_of(oldest)->may_merge) {
-            list_each (link, &pending) {
-                const struct flight *flight = flight_of(link);
-                if (flight->may_merge && !strcmp(flight->get.pin, flight_of(oldest)->get.pin)) {
-                    link_remove(link);
-                    list_append(&group, link);
-                }
-            }
-            merge_group(&group, rule);
-        }
-        for (struct link *link; (link = list_pop(&group));)
-            list_append(&queue->waiting, link);
-    }
 }
 
 static struct bytes name_of(const struct object_queue *queue) {
@@ -243,15 +137,16 @@ static void review_queue(struct object_queue *queue) {
         link_remove(&queue->turn);
     else if (!link_is_listed(&queue->turn))
         list_append(&flights->turns, &queue->turn);
-    if (!has_waiting && !queue->running_count && !queue->is_window_open) {
-        assert(list_is_empty(&queue->gathering) && list_is_empty(&queue->running));
+    if (!has_waiting && list_is_empty(&queue->running) && !queue->is_window_open) {
+        assert(list_is_empty(&queue->gathering) && queue->running_count == 0);
         map_remove(&flights->queues, name_of(queue));
         free(queue);
     }
 }
 
 static void on_finished(struct ranged_get *get, const struct err *failure);
-static void start_or_abort(struct task *task);
+static void on_piece(struct ranged_get *get);
+static void attend(struct task *task);
 
 static void dispatch(struct object_queue *queue) {
     struct fetch *fetch = queue->flights->fetch;
@@ -264,7 +159,7 @@ static void dispatch(struct object_queue *queue) {
     }
     struct flight *flight = flight_of(list_pop(&queue->waiting));
     list_append(&queue->running, &flight->link);
-    flight->is_running = true;
+    flight->is_running = flight->has_slot = true;
     queue->running_count++;
     queue->flights->running_count++;
     assert(queue->running_count <= fetch->config->read_concurrency);
@@ -273,9 +168,13 @@ static void dispatch(struct object_queue *queue) {
     assert(!list_is_empty(&flight->subscriptions) && !flight->get.transfer.bill);
     struct subscription *payer = subscription_of(flight->subscriptions.next);
     payer->pays = true;
+    if (flight->is_stream) {
+        payer->read->follower->pays = true;
+        flight->get.delivered = on_piece;
+    }
     ranged_get_assign(&flight->get, payer->round->requester, payer->read->handle);
     flight->get.finished = on_finished;
-    flight->task.run = start_or_abort;
+    flight->task.run = attend;
     loop_post(flight->get.transfer.loop, &flight->task);
 }
 
@@ -308,6 +207,18 @@ static void unsubscribe(struct subscription *subscription) {
     free(subscription);
 }
 
+/* After someone has left it: aborts a flight that nobody waits for or follows. */
+static void review_flight(struct flight *flight) {
+    if (flight->is_running && !flight_is_wanted(flight)) {
+        loop_post(flight->get.transfer.loop, &flight->task);
+    } else if (!flight->is_running && list_is_empty(&flight->subscriptions)) {
+        stream_remove_followers(flight);
+        link_remove(&flight->link);
+        review_queue(flight->queue);
+        flight_free(flight);
+    }
+}
+
 static void leave_flights(struct round *round, bool even_running) {
     list_each (link, &round->subscriptions) {
         struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_round);
@@ -315,16 +226,15 @@ static void leave_flights(struct round *round, bool even_running) {
         if (flight->is_running && !even_running)
             continue;
         unsubscribe(subscription);
-        if (!list_is_empty(&flight->subscriptions))
-            continue;
-        if (flight->is_running) {
-            loop_post(flight->get.transfer.loop, &flight->task);
-        } else {
-            link_remove(&flight->link);
-            review_queue(flight->queue);
-            flight_free(flight);
-        }
+        review_flight(flight);
     }
+}
+
+static void leave_stream(struct follower *follower) {
+    struct flight *stream = follower->stream;
+    stream_remove_follower(follower);
+    if (stream)
+        review_flight(stream);
 }
 
 /* The round still waits for its running flights, so that its bill is final when it answers. */
@@ -390,17 +300,23 @@ static void update_cache(struct flight *flight, const struct err *failure) {
     }
 }
 
-/* Gives the flight's slot to the next and frees it. Call it on the flight's loop, with the lock
- * held; it releases the lock. */
-static void land(struct flight *flight) {
-    struct object_queue *queue = flight->queue;
-    struct flights *flights = queue->flights;
-    assert(flight->is_running && list_is_empty(&flight->subscriptions));
-    link_remove(&flight->link);
-    queue->running_count--;
-    flights->running_count--;
-    review_queue(queue);
+/* This may free the queue, if the flight has left it. */
+static void give_up_slot(struct flight *flight) {
+    struct flights *flights = flight->queue->flights;
+    flight->queue->running_count -= flight->has_slot;
+    flights->running_count -= flight->has_slot;
+    flight->has_slot = false;
+    review_queue(flight->queue);
     fill_slots(flights);
+}
+
+/* Frees a running flight. Call it on the flight's loop, with the lock held; it releases the lock.
+ */
+static void land(struct flight *flight) {
+    struct flights *flights = flight->queue->flights;
+    assert(flight->is_running && !flight_is_wanted(flight));
+    link_remove(&flight->link);
+    give_up_slot(flight);
     pthread_mutex_unlock(&flights->lock);
     loop_unpost(flight->get.transfer.loop, &flight->task);
     flight_free(flight);
@@ -410,21 +326,59 @@ static void on_finished(struct ranged_get *get, const struct err *failure) {
     struct flight *flight = CONTAINER_OF(get, struct flight, get);
     pthread_mutex_lock(&flight->queue->flights->lock);
     update_cache(flight, failure);
+    if (flight->is_stream && !failure)
+        stream_pass_piece(flight);
     for (struct link *link; (link = list_pop(&flight->subscriptions));)
         serve_subscriber(flight, subscription_of(link), failure);
+    stream_remove_followers(flight);
     land(flight);
 }
 
-static void start_or_abort(struct task *task) {
+/* From its first piece on, a stream is of a known version, and goes at its readers' pace. It then
+ * needs no slot, which a slow reader could otherwise hold for as long as it liked. */
+static void establish_stream(struct flight *stream) {
+    struct ranged_get *get = &stream->get;
+    const char *pin = arena_string(&get->arena, bytes_str(get->found->etag));
+    get->pin = pin ? pin : get->pin;
+    get->size = get->found->size;
+    give_up_slot(stream);
+}
+
+static void on_piece(struct ranged_get *get) {
+    struct flight *stream = CONTAINER_OF(get, struct flight, get);
+    struct flights *flights = stream->queue->flights;
+    pthread_mutex_lock(&flights->lock);
+    update_cache(stream, NULL);
+    if (stream->has_slot)
+        establish_stream(stream);
+    stream_pass_piece(stream);
+    list_each (link, &stream->subscriptions)
+        if (subscription_of(link)->read->follower->next < stream->position)
+            serve_subscriber(stream, subscription_of(link), NULL);
+    bool is_ahead = list_is_empty(&stream->subscriptions);
+    pthread_mutex_unlock(&flights->lock);
+    /* The last piece is never held back, so that the call ends and its connection is kept. */
+    if (is_ahead && range_size(get->rest) > STREAM_PIECE)
+        transfer_pause(&get->transfer, true);
+}
+
+/* On the flight's loop, whenever those who want it have changed. */
+static void attend(struct task *task) {
     struct flight *flight = CONTAINER_OF(task, struct flight, task);
     struct flights *flights = flight->queue->flights;
     pthread_mutex_lock(&flights->lock);
-    if (list_is_empty(&flight->subscriptions)) {
+    if (!flight_is_wanted(flight)) {
         land(flight);
         return;
     }
+    bool is_awaited = !list_is_empty(&flight->subscriptions);
     pthread_mutex_unlock(&flights->lock);
-    ranged_get_start(&flight->get);
+    if (!flight->has_started) {
+        flight->has_started = true;
+        ranged_get_start(&flight->get);
+    } else if (is_awaited) {
+        transfer_pause(&flight->get.transfer, false);
+    }
 }
 
 static bool add_flight(struct object_queue *queue, struct round *round, struct object_read *read,
@@ -432,6 +386,8 @@ static bool add_flight(struct object_queue *queue, struct round *round, struct o
     struct flight *flight = flight_new(queue, round, read, asked);
     if (!flight)
         return false;
+    if (flight->is_stream)
+        stream_add_follower(flight, read->follower);
     uint64_t window = flight->may_merge ? queue->flights->fetch->config->coalesce_window : 0;
     queue->may_have_neighbours |= flight->may_merge && !list_is_empty(&queue->waiting);
     list_append(window ? &queue->gathering : &queue->waiting, &flight->link);
@@ -454,7 +410,57 @@ static bool add_own_flights(struct object_queue *queue, struct round *round,
     return ok;
 }
 
+/* A flight of either kind that will bring the follower's next byte, its own stream first. */
+static struct flight *find_flight_to_follow(struct object_queue *queue, struct round *round,
+                                            struct object_read *read) {
+    const struct follower *follower = read->follower;
+    if (follower->stream && stream_will_reach(follower->stream, follower))
+        return follower->stream;
+    struct range next_byte = {follower->next, follower->next + 1};
+    struct link *lists[] = {&queue->running, &queue->waiting};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        list_each (link, lists[i]) {
+            struct flight *flight = flight_of(link);
+            struct byte_range asked = flight->get.asked;
+            if (may_share(flight, round, read) &&
+                (flight->is_stream ? stream_will_reach(flight, follower)
+                                   : !asked.from_end && range_covers(asked.range, next_byte)))
+                return flight;
+        }
+    }
+    return NULL;
+}
+
+static bool follow(struct object_queue *queue, struct round *round, struct object_read *read) {
+    struct follower *follower = read->follower;
+    struct flight *flight = find_flight_to_follow(queue, round, read);
+    /* Between rounds it can only be on a running stream, so leaving does not free the queue. */
+    if (flight != follower->stream)
+        leave_stream(follower);
+    if (!flight) {
+        uint64_t end = min_u64(follower->until, read->handle->object.size);
+        return add_flight(queue, round, read, (struct byte_range){.range = {follower->next, end}});
+    }
+    if (!subscribe(flight, round, read))
+        return false;
+    subscription_of(flight->subscriptions.previous)->pays = follower->pays;
+    if (flight->is_stream && !follower->stream)
+        stream_add_follower(flight, follower);
+    if (flight->is_stream && flight->is_running)
+        loop_post(flight->get.transfer.loop, &flight->task);
+    return true;
+}
+
+static bool share_or_add(struct object_queue *queue, struct round *round,
+                         struct object_read *read) {
+    bool is_served;
+    return share_flights(queue, round, read, &is_served) &&
+           (is_served || add_own_flights(queue, round, read));
+}
+
 static bool join_read(struct flights *flights, struct round *round, struct object_read *read) {
+    if (read->follower && read->wanted.count && !follower_advance(read))
+        return false;
     /* A flight may have landed since the caller looked. */
     if (object_read_needs_origin(read) && !object_read_gather(read, round->requester))
         return false;
@@ -463,9 +469,7 @@ static bool join_read(struct flights *flights, struct round *round, struct objec
     struct object_queue *queue = queue_for(flights, read->handle->name);
     if (!queue)
         return false;
-    bool is_served;
-    bool ok = share_flights(queue, round, read, &is_served) &&
-              (is_served || add_own_flights(queue, round, read));
+    bool ok = read->follower ? follow(queue, round, read) : share_or_add(queue, round, read);
     review_queue(queue);
     return ok;
 }
@@ -487,6 +491,12 @@ bool flights_join(struct flights *flights, struct round *round) {
 void flights_leave(struct flights *flights, struct round *round) {
     pthread_mutex_lock(&flights->lock);
     leave_flights(round, true);
+    pthread_mutex_unlock(&flights->lock);
+}
+
+void flights_unfollow(struct flights *flights, struct follower *follower) {
+    pthread_mutex_lock(&flights->lock);
+    leave_stream(follower);
     pthread_mutex_unlock(&flights->lock);
 }
 

@@ -20,6 +20,9 @@ bool flights_join(struct flights *flights, struct round *round);
  * aborted. */
 void flights_leave(struct flights *flights, struct round *round);
 
+/* Takes a follower off its stream, which is aborted if it was the last. */
+void flights_unfollow(struct flights *flights, struct follower *follower);
+
 /* Drops the object from the cache, and keeps its running flights from serving anyone new. */
 void flights_forget(struct flights *flights, struct bytes name);
 

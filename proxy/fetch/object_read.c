@@ -44,6 +44,8 @@ bool object_read_needs_origin(const struct object_read *read) {
         return false;
     if (read->kind == READ_CONFIRM)
         return read->is_doubted || !read->handle->is_confirmed;
+    if (read->follower && read->missing.count > 0)
+        return read->missing.items[0].start == read->wanted.items[0].start;
     return read->kind == READ_TAIL || read->missing.count > 0;
 }
 
@@ -110,6 +112,56 @@ static bool has_holes(const struct object_read *read) {
     return !is_complete;
 }
 
+/* Keeps of a follower's range only the start that is at hand. */
+static bool cut_short(struct object_read *read) {
+    struct range *wanted = &read->wanted.items[0];
+    uint64_t end = wanted->start;
+    for (size_t n; (n = extents_run(&read->have, (struct range){end, wanted->end}).bytes.len);)
+        end += n;
+    if (end > wanted->start)
+        wanted->end = end;
+
+    struct range paid = {0};
+    for (size_t i = 0; i < read->paid.count && !range_size(paid); i++)
+        paid = range_overlap(read->paid.items[i], *wanted);
+    read->paid.count = read->missing.count = 0;
+    return !range_size(paid) || (array_push(&read->paid, paid) && array_push(&read->missing, paid));
+}
+
+/* A stretch that finds no memory is left out: the counters do not depend on it. */
+static void add_to_follower(const struct object_read *read) {
+    struct follower *follower = read->follower;
+    if (!range_size(follower->taken))
+        follower->taken.start = read->wanted.items[0].start;
+    follower->taken.end = read->wanted.items[0].end;
+
+    struct ranges *fetched = &follower->fetched;
+    if (read->paid.count == 0)
+        return;
+    if (fetched->count && fetched->items[fetched->count - 1].end == read->paid.items[0].start)
+        fetched->items[fetched->count - 1].end = read->paid.items[0].end;
+    else
+        (void)array_push(fetched, read->paid.items[0]);
+}
+
+void follower_settle(struct follower *follower, const struct handle *handle, struct bill *bill) {
+    assert(!follower->stream);
+    if (range_size(follower->taken))
+        bill_add_round(bill, &(struct bill_round){
+                                 .bucket = handle->object.bucket,
+                                 .key = handle->object.key,
+                                 .object_size = handle->object.size,
+                                 .why = PURPOSE_DATA,
+                                 .cacheable = handle->is_immutable,
+                                 .wanted = {.items = &follower->taken, .count = 1},
+                                 .missing = follower->fetched,
+                                 .read = follower->fetched,
+                             });
+    array_free(&follower->fetched);
+    extents_free(&follower->inbox);
+    *follower = (struct follower){0};
+}
+
 bool object_read_settle(struct object_read *read, const struct requester *requester,
                         struct err *err) {
     struct handle *handle = read->handle;
@@ -121,7 +173,7 @@ bool object_read_settle(struct object_read *read, const struct requester *reques
         return false;
     if (handle->object.size == SIZE_UNKNOWN)
         return read->wanted.count == 0 || err_invalid_range(err);
-    if (!fit_after_reading(read))
+    if (!fit_after_reading(read) || (read->follower && read->wanted.count && !cut_short(read)))
         return err_no_memory(err);
     if (has_holes(read))
         return err_changed(err);
@@ -131,7 +183,9 @@ bool object_read_settle(struct object_read *read, const struct requester *reques
 
     ranges_normalize(&read->paid);
     charge(read, &requester->bill->use);
-    if (read->wanted.count)
+    if (read->wanted.count && read->follower)
+        add_to_follower(read);
+    else if (read->wanted.count)
         record(read, requester->bill);
     return true;
 }

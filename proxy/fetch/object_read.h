@@ -5,8 +5,27 @@
 
 enum read_kind {
     READ_RANGES,
-    READ_TAIL,    /* The last `tail` bytes. Becomes READ_RANGES once the size is known. */
+    READ_TAIL, /* The last `tail` bytes; a HEAD if 0. Becomes READ_RANGES once the size is known. */
     READ_CONFIRM, /* Is the handle's version current? If not, the reply brings the new tail. */
+};
+
+/* A request that reads one long range in order, over many rounds. What it misses comes from one
+ * stream, a flight that stays open between the rounds and delivers pieces as they are asked for. */
+struct follower {
+    uint64_t until; /* The range's end. Set by the owner; the rest starts zeroed. */
+
+    /* For the bill. */
+    struct range taken;
+    struct ranges fetched;
+    bool has_joined; /* The flights know of it. */
+
+    /* Under the flights' lock. */
+    struct flight *stream; /* Or NULL. */
+    struct link link;
+    uint64_t next;        /* Where its latest read started. */
+    struct extents inbox; /* Pieces that came before it asked, which the cache might not keep. */
+    bool pays;
+    struct range paid; /* What has come so far of the stream that it pays for. */
 };
 
 struct object_read {
@@ -18,6 +37,9 @@ struct object_read {
     uint64_t tail;
     bool may_merge;  /* With the reads of other requests. */
     bool is_doubted; /* READ_CONFIRM: ask the origin, however fresh the version seems. */
+    /* With a follower, one range is wanted, and the round cuts it short to the first bytes that it
+     * can get, as read(2) does. */
+    struct follower *follower;
 
     struct extents have;   /* After a successful round, all that is wanted. */
     struct ranges missing; /* What needs a flight of its own. */
@@ -45,3 +67,7 @@ bool object_read_settle(struct object_read *read, const struct requester *reques
                         struct err *err);
 
 void object_read_free(struct object_read *read);
+
+/* Puts all that the follower has read on the bill, as one round, and zeroes it. It must have left
+ * its stream. */
+void follower_settle(struct follower *follower, const struct handle *handle, struct bill *bill);

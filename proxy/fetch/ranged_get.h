@@ -1,9 +1,16 @@
-/* One ranged GET into one buffer, checked against what was asked: status, range, ETag, length. */
+/* The GET of one flight, checked against what was asked: status, range, ETag, length. It fills one
+ * buffer, or for a stream one piece after another. A GET of no bytes is sent as a HEAD. */
 #pragma once
 
 #include "proxy/fetch/object_read.h"
 #include "proxy/fetch/transfer.h"
 #include "proxy/http/headers.h"
+
+#define STREAM_PIECE (512 * KIB)
+#define LARGEST_BUFFER (16 * MIB)
+
+/* The most that one plain request should hold at a time. It shrinks as memory is used. */
+uint64_t largest_buffer(const struct budget *budget);
 
 struct ranged_get {
     /* What it asks for. */
@@ -19,6 +26,12 @@ struct ranged_get {
 
     void (*finished)(struct ranged_get *, const struct err *failure);
 
+    /* Makes it a stream: hears of each piece in `got` but the last, which `finished` brings. */
+    void (*delivered)(struct ranged_get *);
+
+    struct range rest; /* What has not been delivered, once the size is known. */
+    bool has_delivered;
+    size_t identity_headers; /* How many of the request's headers a retry keeps. */
     struct budget *budget;
     uint64_t dispatched_at;
     uint64_t position; /* In the object, of the reply's next byte. */

@@ -49,6 +49,9 @@ bool handle_confirm(struct handle *handle, struct version *found, struct err *er
     if (handle->version ? !versions_equal(handle->version, found)
                         : !fits_pin(&handle->object, found))
         return err_changed(err);
+    /* A copy onto itself keeps the ETag. Only the date then shows that the headers are new. */
+    if (handle->version && !handle->is_confirmed && handle->version->modified != found->modified)
+        return err_changed(err);
     if (!handle->version)
         adopt(handle, version_retain(found));
     handle->is_confirmed = true;

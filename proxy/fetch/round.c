@@ -8,7 +8,10 @@ static bool gather(struct round *round, bool *needs_origin, struct err *err) {
     for (size_t i = 0; i < round->count; i++) {
         if (!object_read_gather(&round->reads[i], round->requester))
             return err_no_memory(err);
-        *needs_origin |= object_read_needs_origin(&round->reads[i]);
+        /* A follower's stream has to hear of every step, and may have left it a piece. */
+        const struct follower *follower = round->reads[i].follower;
+        *needs_origin |=
+            object_read_needs_origin(&round->reads[i]) || (follower && follower->has_joined);
     }
     return true;
 }
@@ -69,6 +72,13 @@ void round_cancel(struct round *round) {
         return;
     stop_waiting(round);
     loop_unpost(round->requester->loop, &round->landed);
+}
+
+void round_end_following(struct requester *requester, struct follower *follower,
+                         const struct handle *handle) {
+    if (follower->has_joined)
+        flights_unfollow(requester->fetch->flights, follower);
+    follower_settle(follower, handle, requester->bill);
 }
 
 static void wake_worker(struct round *round) {

@@ -31,6 +31,10 @@ enum round_state round_start(struct round *round, bool may_call_origin, struct e
 /* Gives up a round that waits, so that `done` is not called. Accepts any other round too. */
 void round_cancel(struct round *round);
 
+/* Ends a follower's series of rounds, once none waits. Accepts one that never had any. */
+void round_end_following(struct requester *requester, struct follower *follower,
+                         const struct handle *handle);
+
 /* A whole round, for straight-line code. With `may_block` it sleeps while the origin is called. */
 bool round_run(struct requester *requester, struct object_read *reads, size_t count, bool may_block,
                struct err *err);

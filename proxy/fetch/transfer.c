@@ -273,7 +273,10 @@ static void begin_attempt(struct transfer *transfer) {
 }
 
 static void call_again(struct timer *timer) {
-    begin_attempt(CONTAINER_OF(timer, struct transfer, next_step));
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, next_step);
+    if (transfer->events->retrying)
+        transfer->events->retrying(transfer);
+    begin_attempt(transfer);
 }
 
 static enum call_kind kind_of(const struct origin_request *request) {
@@ -296,6 +299,11 @@ void transfer_start(struct transfer *transfer) {
     transfer->watchdog.fire = check_deadline;
     transfer->hedge.fire = send_hedge;
     begin_attempt(transfer);
+}
+
+void transfer_note_headway(struct transfer *transfer) {
+    transfer->failures = 0;
+    transfer->may_hedge = false; /* It goes at its readers' pace now, not the origin's. */
 }
 
 void transfer_pause(struct transfer *transfer, bool paused) {

@@ -15,6 +15,8 @@ struct transfer_events {
     bool (*is_whole)(struct transfer *, struct err *); /* After the last byte. May be NULL. */
     /* The last event. `failure` is NULL on success. It may end and free the transfer. */
     void (*done)(struct transfer *, const struct err *failure);
+    /* Before each retry, so that the request can be changed to ask for the rest. May be NULL. */
+    void (*retrying)(struct transfer *);
 };
 
 struct attempt {
@@ -56,6 +58,9 @@ void transfer_start(struct transfer *transfer);
 
 /* Cancels it if it still runs, and frees what it holds. Accepts one that never started. */
 void transfer_end(struct transfer *transfer);
+
+/* The reply so far has been put to use, so a failure from here on is the first of a new series. */
+void transfer_note_headway(struct transfer *transfer);
 
 void transfer_pause(struct transfer *transfer, bool paused);
 void transfer_resume_upload(struct transfer *transfer);

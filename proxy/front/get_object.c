@@ -2,15 +2,13 @@
 
 #include <assert.h>
 
+#include "proxy/fetch/ranged_get.h"
 #include "proxy/fetch/round.h"
 #include "proxy/front/object_response.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/relay.h"
 #include "proxy/front/response.h"
 #include "proxy/http/headers.h"
-
-#define LARGEST_WINDOW (16 * MIB)
-#define FIRST_GROWING_WINDOW (512 * KIB)
 
 /* A longer range of an uncached object streams, unless it is meant to wait for neighbours. */
 #define LARGEST_MERGEABLE (256 * KIB)
@@ -34,7 +32,7 @@ struct get_object {
     enum get_state state;
     struct object_read read; /* Of the round under way, or the last. */
     struct round round;
-    uint64_t window_size; /* Of the last window; 0 before the first. */
+    struct follower follower; /* In use if its `until` is set. */
 
     /* What has been tried, so that it is not tried for ever. */
     unsigned restarts;
@@ -43,19 +41,24 @@ struct get_object {
 };
 
 static uint64_t largest_window(const struct request *request) {
-    return min_u64(LARGEST_WINDOW, max_u64(request_fetch(request)->budget.limit / 4, 4 * KIB));
+    return largest_buffer(&request_fetch(request)->budget);
 }
 
-/* S3A asks for the rest of a file and hangs up when it seeks, so such a range starts small.
- * From byte 0 of a file that fits one window, it is more likely a download. */
-static bool should_grow_slowly(const struct get_object *get) {
-    uint64_t size = get->handle->object.size;
+/* Otherwise every byte that is read ahead makes the request dearer than it would be at the origin.
+ */
+static bool are_bytes_free(const struct request *request) {
+    return request_fetch(request)->prices.per_gb == 0;
+}
+
+/* A range that is too long for one window comes from one stream. So does the rest of a file, which
+ * S3A asks for although it hangs up when it seeks. */
+static bool should_follow(const struct get_object *get) {
     struct range part = get->parts.items[0];
-    if (get->asked.count != 1 || get->asked.items[0].from_end)
+    if (get->parts.count > 1 || range_size(part) <= STREAM_PIECE)
         return false;
-    if (size == SIZE_UNKNOWN)
-        return range_size(part) > LARGEST_WINDOW;
-    return part.end == size && (get->asked.items[0].range.start > 0 || size > LARGEST_WINDOW);
+    bool is_rest =
+        part.start > 0 && part.end == get->handle->object.size && !get->asked.items[0].from_end;
+    return is_rest || range_size(part) > largest_window(get->request);
 }
 
 static void prepare_read(struct get_object *get, enum read_kind kind, enum purpose why) {
@@ -64,47 +67,74 @@ static void prepare_read(struct get_object *get, enum read_kind kind, enum purpo
     get->read = (struct object_read){.handle = get->handle,
                                      .kind = kind,
                                      .why = why,
-                                     .tail = get->session.store.tail_size,
+
                                      .may_merge = get->may_merge};
     get->state = why == PURPOSE_DATA ? GET_LOADING_WINDOW : GET_FINDING_VERSION;
 }
 
 static bool want_window(struct get_object *get, struct err *err) {
-    uint64_t size = largest_window(get->request);
-    if (should_grow_slowly(get))
-        size = min_u64(size, max_u64(FIRST_GROWING_WINDOW, 2 * get->window_size));
-    get->window_size = size;
     prepare_read(get, READ_RANGES, PURPOSE_DATA);
+    uint64_t size = largest_window(get->request);
+    if (get->follower.until || should_follow(get)) {
+        get->follower.until = get->parts.items[0].end;
+        get->read.follower = &get->follower;
+        /* The first reply may be all of a short object. */
+        size = get->handle->version ? 2 * STREAM_PIECE : LARGEST_BUFFER;
+    } else if (get->parts.count == 1) {
+        size = UINT64_MAX;
+    }
     return parts_next_window(&get->parts, size, &get->read.wanted) || err_no_memory(err);
 }
 
-/* With the version still unknown, the first read usually brings it along with the bytes. */
-static bool want_blindly(struct get_object *get, struct err *err) {
-    const struct request *request = get->request;
-    const struct conditions *conditions = &request->headers.conditions;
-    uint64_t suffix = 0;
-    bool has_suffix = false;
-    for (size_t i = 0; i < get->asked.count; i++) {
-        has_suffix |= get->asked.items[i].from_end;
-        if (get->asked.items[i].from_end)
-            suffix = max_u64(suffix, range_size(get->asked.items[i].range));
-    }
-    bool may_need_no_bytes = request->is_head || conditions->if_none_match ||
-                             conditions->if_modified_since || get->needs_size_first;
-    if (!may_need_no_bytes && !has_suffix)
-        return (parts_resolve(&get->parts, &get->asked, SIZE_UNKNOWN, request->arena) ||
-                err_no_memory(err)) &&
-               want_window(get, err);
+static bool resolve_and_want_window(struct get_object *get, struct err *err) {
+    return (parts_resolve(&get->parts, &get->asked, get->handle->object.size,
+                          get->request->arena) ||
+            err_no_memory(err)) &&
+           want_window(get, err);
+}
 
-    bool suffix_fits = !may_need_no_bytes && suffix > 0 && suffix <= largest_window(request);
-    prepare_read(get, READ_TAIL,
-                 suffix_fits && get->asked.count == 1 ? PURPOSE_DATA : PURPOSE_AHEAD);
-    if (suffix_fits)
-        get->read.tail = suffix;
-    else if (!get->handle->is_immutable)
-        get->read.tail = 1;
+static bool may_need_no_bytes(const struct get_object *get) {
+    const struct conditions *conditions = &get->request->headers.conditions;
+    return get->request->is_head || conditions->if_none_match || conditions->if_modified_since ||
+           get->needs_size_first;
+}
+
+/* How much of the object's end to ask for in a call that is needed only for its version. */
+static uint64_t tail_to_read_ahead(const struct get_object *get) {
+    if (get->handle->is_immutable && are_bytes_free(get->request))
+        return get->session.store.tail_size;
+    return get->request->is_head ? 0 : 1;
+}
+
+static uint64_t longest_suffix(const struct byte_ranges *asked, bool *has_suffix) {
+    uint64_t longest = 0;
+    for (size_t i = 0; i < asked->count; i++) {
+        *has_suffix |= asked->items[i].from_end;
+        if (asked->items[i].from_end)
+            longest = max_u64(longest, range_size(asked->items[i].range));
+    }
+    return longest;
+}
+
+enum get_progress { PROGRESS_FAILED, PROGRESS_READ_PREPARED, PROGRESS_ANSWERED, PROGRESS_RELAY };
+
+/* With the version still unknown, the first read usually brings it along with the bytes. */
+static enum get_progress want_blindly(struct get_object *get, struct err *err) {
+    bool has_suffix = false;
+    uint64_t suffix = longest_suffix(&get->asked, &has_suffix);
+    if (!may_need_no_bytes(get) && !has_suffix)
+        return resolve_and_want_window(get, err) ? PROGRESS_READ_PREPARED : PROGRESS_FAILED;
+
+    bool suffix_fits =
+        !may_need_no_bytes(get) && suffix > 0 && suffix <= largest_window(get->request);
+    bool is_single = get->asked.count <= 1;
+    /* One call for the version and another for the bytes would cost more than the origin does. */
+    if (is_single && !suffix_fits && !get->request->is_head)
+        return PROGRESS_RELAY;
+    prepare_read(get, READ_TAIL, suffix_fits && is_single ? PURPOSE_DATA : PURPOSE_AHEAD);
+    get->read.tail = suffix_fits ? suffix : tail_to_read_ahead(get);
     get->parts.window_end = UINT64_MAX;
-    return true;
+    return PROGRESS_READ_PREPARED;
 }
 
 /* A client that holds another ETag may know of a newer version than the cache does. */
@@ -117,22 +147,36 @@ static bool is_doubted(const struct get_object *get) {
            conditions_evaluate(&if_match, version->etag, 0) == VERDICT_FAILED;
 }
 
-static void want_confirmation(struct get_object *get) {
-    if (get->state == GET_HOLDING_WINDOW)
+static void stop_following(struct get_object *get) {
+    round_end_following(&get->session.requester, &get->follower, get->handle);
+}
+
+/* Bytes that are missing are asked for with If-Match, which confirms the version at no further
+ * cost. Only if they were all at hand does that take a call of its own. */
+static bool want_confirmation(struct get_object *get, struct err *err) {
+    bool has_window = get->state == GET_HOLDING_WINDOW;
+    if (!has_window && !may_need_no_bytes(get) && !is_doubted(get))
+        return resolve_and_want_window(get, err);
+    if (has_window) {
+        stop_following(get);
         bill_discard(get->request->bill);
+    }
     prepare_read(get, READ_CONFIRM, PURPOSE_AHEAD);
+    get->read.tail = tail_to_read_ahead(get);
     get->read.is_doubted = get->has_doubted = is_doubted(get);
+    return true;
 }
 
 static void end(struct request *request);
 
-/* Stores differ over ranges of an empty object, and a refused one tells nothing about it. */
-static void relay_instead(struct request *request, struct err *err) {
+static void relay_instead(struct request *request) {
+    struct err err = {0};
     end(request);
-    if (relay_accept(request, err))
+    bill_discard(request->bill);
+    if (relay_accept(request, &err))
         request->handler->start(request);
     else
-        response_fail(request, err);
+        response_fail(request, &err);
 }
 
 static bool send_body(struct get_object *get, struct err *err) {
@@ -149,18 +193,15 @@ static bool send_body(struct get_object *get, struct err *err) {
     return true;
 }
 
-enum get_progress { PROGRESS_FAILED, PROGRESS_READ_PREPARED, PROGRESS_ANSWERED, PROGRESS_RELAY };
-
 /* Sends the headers if all is known, or else sets up the read that finds out more. */
 static enum get_progress decide(struct get_object *get, struct err *err) {
     struct request *request = get->request;
     const struct version *version = get->handle->version;
     if (!version)
-        return want_blindly(get, err) ? PROGRESS_READ_PREPARED : PROGRESS_FAILED;
-    if (!get->handle->is_confirmed || is_doubted(get)) {
-        want_confirmation(get);
-        return PROGRESS_READ_PREPARED;
-    }
+        return want_blindly(get, err);
+    if (!get->handle->is_confirmed || is_doubted(get))
+        return want_confirmation(get, err) ? PROGRESS_READ_PREPARED : PROGRESS_FAILED;
+    /* Stores differ over ranges of an empty object, and a refused one tells nothing about it. */
     if (version->size == 0 && (version->headers.count == 0 || get->asked.count > 0))
         return PROGRESS_RELAY;
     request->bill->object_size = version->size;
@@ -181,6 +222,8 @@ static void discount_repeats(struct bill_use *use) {
 static void take_read(struct get_object *get) {
     if (get->request->is_answered)
         discount_repeats(&get->request->bill->use);
+    if (get->read.follower && get->read.wanted.count)
+        get->parts.window_end = get->read.wanted.items[0].end;
     get->state = get->state == GET_LOADING_WINDOW ? GET_HOLDING_WINDOW : GET_EMPTY_HANDED;
 }
 
@@ -199,11 +242,11 @@ static enum round_state run_read(struct get_object *get, struct err *err) {
 
 static void forget_progress(struct get_object *get) {
     object_read_free(&get->read);
+    stop_following(get);
     parts_free(&get->parts);
     session_reset(&get->session);
     get->handle = NULL;
     get->state = GET_EMPTY_HANDED;
-    get->window_size = 0;
 }
 
 /* A 416 for the first window says nothing of the ranges after it, nor of the conditions, which
@@ -212,6 +255,13 @@ static bool is_refusal_premature(const struct get_object *get) {
     const struct conditions *conditions = &get->request->headers.conditions;
     return !get->needs_size_first && (conditions->if_match || conditions->if_unmodified_since ||
                                       get->parts.window_last + 1 < get->parts.count);
+}
+
+/* The origin may describe an object that it will not let us read, such as an archived one, and may
+ * send one whole that it cannot send in ranges. */
+static bool may_succeed_if_relayed(const struct get_object *get, const struct err *err) {
+    return err->kind == ERR_UNSUPPORTED ||
+           (err->kind == ERR_DENIED && get->request->is_head && get->read.tail > 0);
 }
 
 static void advance(struct request *request);
@@ -230,6 +280,10 @@ static void recover(struct get_object *get, const struct err *err) {
         object_read_free(&get->read);
         get->state = GET_EMPTY_HANDED;
         wait_or_fail(get, err);
+        return;
+    }
+    if (may_succeed_if_relayed(get, err)) {
+        relay_instead(request);
         return;
     }
     bool is_premature = err->status == 416 && is_refusal_premature(get);
@@ -273,7 +327,7 @@ static void work_towards_headers(struct get_object *get) {
         while (state == ROUND_DONE && (progress = decide(get, &err)) == PROGRESS_READ_PREPARED)
             state = run_read(get, &err);
     if (progress == PROGRESS_RELAY)
-        relay_instead(get->request, &err);
+        relay_instead(get->request);
     else if (progress == PROGRESS_FAILED || state == ROUND_FAILED)
         recover(get, &err);
 }

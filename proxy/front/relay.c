@@ -217,7 +217,8 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
     }
 }
 
-static const struct transfer_events relay_events = {on_head, on_body, is_whole, on_done};
+static const struct transfer_events relay_events = {
+    .head = on_head, .body = on_body, .is_whole = is_whole, .done = on_done};
 
 static void start(struct request *request) {
     struct relay *relay = request->state;
@@ -229,6 +230,10 @@ static void start(struct request *request) {
         .bill = request->bill,
         .request = request_passed_on(request),
     };
+    /* Google unpacks an object that is stored with gzip, unless the request accepts that. */
+    if (relay->is_content)
+        header_add(&relay->transfer.request.headers, request->arena, "accept-encoding",
+                   request->headers.accept_encoding);
     uint64_t step = relay->transfer.request.step = transfer_step(relay->buffer.budget);
     if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)) &&
         reserve(relay, min_u64(step, relay->buffer.budget->limit / 16), &err))

@@ -122,7 +122,8 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
     }
 }
 
-static const struct transfer_events write_events = {on_head, on_body, NULL, on_done};
+static const struct transfer_events write_events = {
+    .head = on_head, .body = on_body, .done = on_done};
 
 static bool call_origin(struct write *write, struct err *err) {
     struct request *request = write->request;

@@ -75,19 +75,22 @@ def test_a_client_that_hangs_up_stops_the_transfer(serve, origin, path, headers)
     assert origin.served[1] <= 2 * MIB + 16 * MIB + ON_THE_WAY
 
 
-def test_the_rest_of_a_large_metadata_file_comes_in_growing_windows(serve, origin):
+@pytest.mark.parametrize("cache_size", ["256MiB", 0])
+def test_the_rest_of_a_large_metadata_file_is_one_call_at_the_clients_pace(
+    serve, origin, cache_size
+):
     size = 96 * MIB
     origin.put(INDEX, Pattern(size))
-    proxy = serve(origin)
+    proxy = serve(origin, "--cache-size", cache_size)
     proxy.head(url(INDEX)).ok()
     origin.reset()
     with proxy.connect() as connection:
         connection.send("GET", url(INDEX), {"Range": f"bytes={MIB}-{size - 1}"})
         with connection.begin() as stream:
+            wait_for_standstill(origin)
+            assert origin.served[1] <= ON_THE_WAY
             read_and_check(stream, size - MIB, MIB)
-    windows = [call.sent for call in origin.calls]
-    assert windows[0] < max(windows) <= 16 * MIB
-    assert sum(windows) <= size - MIB
+    assert origin.served == (1, size - MIB)
 
 
 def test_a_large_file_of_a_folder_streams_too(serve, folder):
