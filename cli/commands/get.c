@@ -7,7 +7,7 @@
 extern const struct command get_command;
 
 struct get_options {
-    struct strings key, key64, prefix, prefix64, from, to;
+    struct strings key, key64, prefix, prefix64, from, to, offset, length;
     const char *format;
     struct key_list list;
     struct fetch_config fetch;
@@ -24,6 +24,8 @@ static const struct flag selector_flags[] = {
     {"prefix64", "BASE64", flag_strings, AT(prefix64), "A prefix in base64url."},
     {"from", "KEY", flag_strings, AT(from), "Keys from this one on."},
     {"to", "KEY", flag_strings, AT(to), "Keys before this one."},
+    {"offset", "N", flag_strings, AT(offset), "The HFile starts at this byte, as in a log file."},
+    {"length", "N", flag_strings, AT(length), "It is this many bytes long."},
     {0},
 };
 

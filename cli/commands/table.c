@@ -8,7 +8,7 @@
 
 extern const struct command table_command;
 
-enum { QUERY_FLAGS = 15 };
+enum { QUERY_FLAGS = 16 };
 
 struct table_flags {
     struct strings values[QUERY_FLAGS]; /* For each of `query_flags`. */
@@ -22,7 +22,8 @@ struct table_flags {
 static const struct flag query_flags[QUERY_FLAGS + 1] = {
     {"where", "FILTER", VALUES(0),
      "For partitions, files and records: a filter such as \"city = 'pune' AND fare > 40\"."},
-    {"partition", "PATH", VALUES(1), "For files and locate: only this partition. Repeatable."},
+    {"partition", "PATH", VALUES(1),
+     "For files, locate and records: only this partition. Repeatable."},
     {"as-of", "TIME", VALUES(2), "For files: the slices at this instant."},
     {"since", "TIME", VALUES(3), "For files: the slices that changed after this instant."},
     {"key", "KEY", VALUES(4), "For locate and records: an exact key. Repeatable."},
@@ -36,7 +37,8 @@ static const struct flag query_flags[QUERY_FLAGS + 1] = {
     {"stale", "ok", VALUES(12), "For locate and records: accept an index that lags the table."},
     {"validate", NULL, VALUES(13), "For sync: compare the listing of files with storage."},
     {"format", "NAME", VALUES(14),
-     "Either jsonl or csv. Default: columns on a terminal, else jsonl."},
+     "One of jsonl, csv and, for records, hfile. Default: columns on a terminal, else jsonl."},
+    {"commits", "DIGEST", VALUES(15), "Refuse unless this names the table's completed commits."},
     {0},
 };
 
@@ -82,6 +84,9 @@ static void report(struct asking *asking, const struct answer_facts *facts) {
 
 static int ask(const char *location, const struct params *params,
                const struct table_flags *options) {
+    if (bytes_is_nocase(params_value(params, "format"), "hfile") && isatty(STDOUT_FILENO))
+        return command_misused(&table_command,
+                               "that format is binary: send it to a file or a pipe");
     struct err err = {0};
     struct table_asking self = {
         .asking = {.kind = QUERY_TABLE,

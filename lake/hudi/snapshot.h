@@ -4,6 +4,7 @@
 
 #include "lake/hudi/config.h"
 #include "lake/hudi/file_slice.h"
+#include "lake/hudi/pin.h"
 
 #define FILES_INDEX "files"
 #define COLUMN_STATS_INDEX "column_stats"
@@ -21,9 +22,10 @@ struct table_index {
 
 struct snapshot {
     struct shared shared;
-    _Atomic uint64_t checked_at; /* The arrival of the last request that found it current. */
-    atomic_bool spoiled;         /* One of its files has changed or gone. */
-    uint64_t fingerprint;        /* Of the timelines' listings. */
+    _Atomic uint64_t checked_at;      /* The arrival of the last request that found it current. */
+    atomic_bool spoiled;              /* One of its files has changed or gone. */
+    uint64_t fingerprint;             /* Of the timelines' listings. */
+    char commits[COMMITS_DIGITS + 1]; /* See pin_name_commits(). */
     struct bytes properties;
     struct table_config config;
     struct timeline data;

@@ -203,6 +203,7 @@ static bool read_timelines(struct table *table, struct snapshot *snapshot,
     snapshot->unsynced = snapshot->unsynced_removals = snapshot->unlogged = (struct names){0};
     return timeline_parse(&snapshot->metadata, &folders->metadata, &snapshot->arena, err) &&
            timeline_parse(&snapshot->data, &folders->data, &snapshot->arena, err) &&
+           pin_name_commits(&snapshot->data, snapshot->commits, err) &&
            list_indexes(table, snapshot, &folders->arena, err) && snapshot_find_lag(snapshot, err);
 }
 
@@ -282,7 +283,7 @@ static bool take_snapshot(struct table *table, uint64_t ttl, struct err *err) {
     table->snapshot = cached;
     if (cached && !cached->spoiled) {
         uint64_t now = table->store->now;
-        if (now - min_u64(now, cached->checked_at) < ttl)
+        if (now - min_u64(now, cached->checked_at) < pin_trust(&table->options->pin, cached, ttl))
             return true;
     }
     struct timeline_folders folders = {.arena.budget = table->store->budget};

@@ -10,6 +10,7 @@ struct table_options {
     uint64_t timeline_ttl; /* How long a snapshot is used without listing, in ns. */
     const char *url;       /* The base path as answers print it, with no final slash. */
     struct projection_store projections;
+    struct table_pin pin; /* It decides whether to list again. The caller checks the outcome. */
 };
 
 /* Where the listing of files came from, from best to worst. */

@@ -53,6 +53,7 @@ static void add_table(struct header_sink *sink, const struct table *table) {
         add_sentence(sink, "x-keyhole-fallback-reason", table->fallback_reason);
     if (table->is_stale)
         sink->add(sink, "x-keyhole-stale", "true");
+    sink->add(sink, "x-keyhole-commits", table->snapshot->commits);
     const struct instant *latest = timeline_latest_commit(&table->snapshot->data);
     if (latest) {
         char time[32];

@@ -5,11 +5,12 @@
 
 #include "base/escape.h"
 #include "base/multipart.h"
+#include "proxy/query/hfile_answer.h"
 #include "proxy/query/keys.h"
 #include "proxy/query/lines.h"
+#include "proxy/query/parameters.h"
 #include "seek/hfile/format.h"
 #include "seek/hfile/seek.h"
-#include "seek/hfile/writer.h"
 
 /* Fixed, so that an answer is the same every time. It is long enough never to occur by chance. */
 #define BOUNDARY "keyhole-7c1f0b9e52d84a36b5e3a09d6f42c871"
@@ -26,9 +27,8 @@ struct lookup {
     struct key_tally tally;
     bool has_ended;
 
-    const struct avro_schema *schema; /* jsonl */
-    struct hfile_writer *writer;      /* hfile, */
-    struct text *out;                 /* and where it writes during a step. */
+    const struct avro_schema *schema; /* For jsonl. */
+    struct hfile_answer hfile;
 };
 
 struct lookup_format {
@@ -95,33 +95,21 @@ static enum step advance_blocks(struct lookup *lookup, struct text *out, struct 
     return STEP_MORE;
 }
 
-static bool write_to_step(void *context, struct bytes bytes, struct err *err) {
-    struct lookup *lookup = context;
-    text_put(lookup->out, bytes);
-    return text_ok(lookup->out, err);
-}
-
-/* One index level, and GZ or nothing, is what every reader of Hudi's can open. */
 static bool begin_hfile(struct lookup *lookup, struct err *err) {
     const struct hfile *source = seek_file(lookup->seek, 0);
-    struct hfile_options options = hfile_options_default();
-    options.codec = hfile_codec(source) == CODEC_NONE ? CODEC_NONE : CODEC_GZ;
-    options.index_levels = 1;
-    options.budget = lookup->store->budget;
-    hfile_info(source, INFO_SCHEMA, &options.schema);
-    if (!store_allow_work(lookup->store, options.block_size, err))
-        return false;
-    lookup->writer = hfile_writer_new(&options, (struct sink){write_to_step, lookup}, err);
-    return lookup->writer != NULL;
+    enum codec codec = hfile_codec(source) == CODEC_NONE ? CODEC_NONE : CODEC_GZ;
+    struct bytes schema;
+    hfile_info(source, INFO_SCHEMA, &schema);
+    return hfile_answer_codec(lookup->question->params, &codec, err) &&
+           hfile_answer_open(&lookup->hfile, lookup->store, codec, schema, err);
 }
 
 static enum step advance_hfile(struct lookup *lookup, struct text *out, struct err *err) {
     struct record record;
     enum step step = next_record(lookup, &record, err);
-    lookup->out = out;
-    if (step == STEP_MORE && !hfile_writer_add(lookup->writer, record.key, record.value, err))
+    if (step == STEP_MORE && !hfile_answer_add(&lookup->hfile, record.key, record.value, out, err))
         return STEP_FAILED;
-    if (step == STEP_END && !hfile_writer_finish(lookup->writer, err))
+    if (step == STEP_END && !hfile_answer_finish(&lookup->hfile, out, err))
         return STEP_FAILED;
     return step;
 }
@@ -189,7 +177,7 @@ static void describe(const struct answer *answer, struct answer_facts *facts) {
 
 static void free_lookup(struct answer *answer) {
     struct lookup *lookup = CONTAINER_OF(answer, struct lookup, answer);
-    hfile_writer_free(lookup->writer);
+    hfile_answer_close(&lookup->hfile);
     seek_free(lookup->seek);
     selector_free(&lookup->selector);
     free(lookup);
@@ -202,11 +190,33 @@ static bool check_asked(const struct question *question, struct err *err) {
                    "a lookup needs a selector: key, key64, prefix, prefix64, from or to");
 }
 
+static bool read_window(const struct params *params, struct hfile_window *window, struct err *err) {
+    *window = whole_object(NULL);
+    bool has_offset = params_find(params, "offset"), has_length = params_find(params, "length");
+    if (has_offset != has_length)
+        return err_set(err, ERR_INVALID, "offset and length name a window together: give both");
+    return parameter_number(params, "offset", 0, INT64_MAX, &window->offset, err) &&
+           parameter_number(params, "length", 1, INT64_MAX, &window->length, err);
+}
+
+/* To seek/, a window past the object's end means damage. Here it is the client's mistake. */
+static bool blame_window(struct hfile_window window, struct err *err) {
+    uint64_t size = window.object->size;
+    if (err->kind != ERR_CORRUPT || window.length == SIZE_UNKNOWN ||
+        (size != SIZE_UNKNOWN && window.offset + window.length <= size))
+        return false;
+    err_clear(err);
+    return err_set_s3(err, ERR_REFUSED, 416, "InvalidRange",
+                      "offset=%" PRIu64 " and length=%" PRIu64 " reach past the end of the object",
+                      window.offset, window.length);
+}
+
 static bool begin(struct lookup *lookup, struct err *err) {
     struct store *store = lookup->store;
     const struct question *question = lookup->question;
     struct selector *selector = &lookup->selector;
-    if (!check_asked(question, err) || !selector_from_question(selector, store, question, err))
+    if (!check_asked(question, err) || !read_window(question->params, &lookup->window, err) ||
+        !selector_from_question(selector, store, question, err))
         return false;
     if (!tally_open(&lookup->tally, selector, &selector->arena, err))
         return false;
@@ -214,10 +224,12 @@ static bool begin(struct lookup *lookup, struct err *err) {
         store_object(store, question->bucket, question->key, NULL, SIZE_UNKNOWN, err);
     if (!object)
         return false;
-    lookup->window = whole_object(object);
+    lookup->window.object = object;
     struct seek_target target = {lookup->window, selector};
     lookup->seek = seek_new(store, &target, 1, lookup->format->order, err);
-    return lookup->seek && (!lookup->format->begin || lookup->format->begin(lookup, err));
+    if (!lookup->seek)
+        return blame_window(lookup->window, err);
+    return !lookup->format->begin || lookup->format->begin(lookup, err);
 }
 
 struct answer *lookup_start(struct store *store, const struct question *question, struct err *err) {

@@ -1,5 +1,7 @@
 #include "proxy/query/parameters.h"
 
+#include <inttypes.h>
+
 #include "base/escape.h"
 #include "lake/hudi/index/route.h"
 #include "lake/hudi/paths.h"
@@ -19,6 +21,19 @@ bool parameter_word(const struct params *params, const char *name, const char *w
     return !param || bytes_is_nocase(param->value, word) ||
            err_set(err, ERR_INVALID, "%s takes only %s, not %s", name, word,
                    quoted(param->value).text);
+}
+
+bool parameter_number(const struct params *params, const char *name, uint64_t least, uint64_t most,
+                      uint64_t *value, struct err *err) {
+    const struct param *param = params_find(params, name);
+    if (!param)
+        return true;
+    for (const struct param *later = param + 1; later < params->items + params->count; later++)
+        if (bytes_is(later->name, name))
+            return err_set(err, ERR_INVALID, "%s is given twice: give it once", name);
+    return (bytes_to_u64(param->value, value) && *value >= least && *value <= most) ||
+           err_set(err, ERR_INVALID, "%s is a whole number from %" PRIu64 " to %" PRIu64 ", not %s",
+                   name, least, most, quoted(param->value).text);
 }
 
 bool parameter_list(const struct params *params, const char *name, struct arena *arena,

@@ -14,6 +14,10 @@ bool parameter_switch(const struct params *params, const char *name, bool *value
 bool parameter_word(const struct params *params, const char *name, const char *word, bool *is_given,
                     struct err *err);
 
+/* A whole number within bounds, given at most once. If absent, it leaves `value` as it is. */
+bool parameter_number(const struct params *params, const char *name, uint64_t least, uint64_t most,
+                      uint64_t *value, struct err *err);
+
 /* Every value of a parameter that may repeat, in order. */
 bool parameter_list(const struct params *params, const char *name, struct arena *arena,
                     struct names *values, struct err *err);

@@ -17,7 +17,7 @@ static const struct {
     {"where", false},    {"since", false},   {"index", false},    {"column", false},
     {"validate", false}, {"missing", false}, {"partition", true}, {"key", true},
     {"key64", true},     {"prefix", true},   {"prefix64", true},  {"from", true},
-    {"to", true},        {"value", true},    {"as-of", false},
+    {"to", true},        {"value", true},    {"as-of", false},    {"commits", false},
 };
 
 static const struct verb *find_verb(const struct params *params, struct err *err) {
@@ -44,7 +44,7 @@ static bool check_parameters(const struct verb *verb, const struct params *param
         size_t count = 0;
         for (size_t i = 0; i < params->count; i++)
             count += bytes_is(params->items[i].name, name);
-        bool is_for_all = strcmp(name, "as-of") == 0; /* See check_as_of(). */
+        bool is_for_all = strcmp(name, "as-of") == 0 || strcmp(name, "commits") == 0;
         if (count > 0 && !is_for_all && !verb_takes(verb, name))
             return err_set(err, ERR_INVALID, "%s does not take %s; it takes:%.*s", verb->name, name,
                            (int)strlen(verb->parameters) - 1, verb->parameters);
@@ -55,27 +55,47 @@ static bool check_parameters(const struct verb *verb, const struct params *param
 }
 
 static bool choose_format(struct table_query *query, struct err *err) {
-    const struct param *format = params_find(query->question->params, "format");
-    bool has_csv = query->verb->csv_columns != NULL;
-    query->lines.is_csv = format && has_csv && bytes_is_nocase(format->value, "csv");
-    query->answer.content_type =
-        query->lines.is_csv ? "text/csv; charset=utf-8" : "application/x-ndjson";
-    return !format || query->lines.is_csv || bytes_is_nocase(format->value, "jsonl") ||
-           err_set(err, ERR_INVALID, "the format of %s is jsonl%s, not %s", query->verb->name,
-                   has_csv ? " or csv" : "", quoted(format->value).text);
+    const struct verb *verb = query->verb;
+    const struct param *asked = params_find(query->question->params, "format");
+    struct bytes format = asked ? asked->value : BYTES("jsonl");
+    query->lines.is_csv = verb->csv_columns && bytes_is_nocase(format, "csv");
+    query->is_hfile = verb->has_hfile_form && bytes_is_nocase(format, "hfile");
+    query->answer.content_type = query->lines.is_csv ? "text/csv; charset=utf-8"
+                                 : query->is_hfile   ? "application/octet-stream"
+                                                     : "application/x-ndjson";
+    return query->lines.is_csv || query->is_hfile || bytes_is_nocase(format, "jsonl") ||
+           err_set(err, ERR_INVALID, "the format of %s is jsonl%s%s, not %s", verb->name,
+                   verb->csv_columns ? " or csv" : "", verb->has_hfile_form ? " or hfile" : "",
+                   quoted(format).text);
+}
+
+static bool read_pin(struct table_query *query, struct err *err) {
+    const struct params *params = query->question->params;
+    struct table_pin *pin = &query->options.pin;
+    const struct param *commits = params_find(params, "commits");
+    if (commits && (commits->value.len != COMMITS_DIGITS ||
+                    strspn((const char *)commits->value.ptr, "0123456789abcdef") != COMMITS_DIGITS))
+        return err_set(
+            err, ERR_INVALID,
+            "commits=%s is not a SHA-256 in lower-case hex: send what x-keyhole-commits says",
+            quoted(commits->value).text);
+    pin->commits = params_get(params, "commits");
+    return parameter_instant(params, "as-of", &query->arena, &pin->as_of, err);
 }
 
 /* Only files can look back. For the others `as-of` pins an answer: it is the same, or refused. */
-static bool check_as_of(struct table_query *query, struct err *err) {
-    struct bytes as_of;
-    if (verb_takes(query->verb, "as-of"))
-        return true;
-    if (!parameter_instant(query->question->params, "as-of", &query->table.arena, &as_of, err))
-        return false;
-    return as_of.len == 0 || !history_goes_on_after(query->table.snapshot, as_of) ||
+static bool check_pin(const struct table_query *query, struct err *err) {
+    const struct table_pin *pin = &query->options.pin;
+    const struct snapshot *snapshot = query->table.snapshot;
+    if (pin->commits && strcmp(pin->commits, snapshot->commits) != 0)
+        return err_set_s3(err, ERR_REFUSED, 412, "CommitsDiffer",
+                          "the table's completed commits are not those that commits= names: read "
+                          "its timeline again");
+    return pin->as_of.len == 0 || verb_takes(query->verb, "as-of") ||
+           !history_goes_on_after(snapshot, pin->as_of) ||
            err_set(err, ERR_INVALID,
                    "the table has changed since as-of=%.*s, and only files can look back",
-                   BYTES_ARG(as_of));
+                   BYTES_ARG(pin->as_of));
 }
 
 static enum step next_part(struct answer *answer, struct text *out, struct err *err) {
@@ -116,6 +136,7 @@ static void free_query(struct answer *answer) {
     catalog_close(&query->catalog);
     text_free(&query->lines.scratch);
     table_close(&query->table);
+    arena_free(&query->arena);
     free(query);
 }
 
@@ -123,10 +144,10 @@ static const struct answer_ops query_ops = {next_part, describe, free_query};
 
 static bool start(struct table_query *query, struct store *store, struct err *err) {
     const struct question *question = query->question;
-    if (!choose_format(query, err) ||
-        !table_open(&query->table, store, question->bucket, question->key, question->table, err))
+    if (!choose_format(query, err) || !read_pin(query, err) ||
+        !table_open(&query->table, store, question->bucket, question->key, &query->options, err))
         return false;
-    if (check_as_of(query, err) && catalog_open(&query->catalog, &query->table, err) &&
+    if (check_pin(query, err) && catalog_open(&query->catalog, &query->table, err) &&
         query->verb->start(query, err))
         return true;
     table_note_failure(&query->table, err);
@@ -146,6 +167,7 @@ struct answer *table_query_start(struct store *store, const struct question *que
     query->answer.ops = &query_ops;
     query->verb = verb;
     query->question = question;
+    query->options = *question->table;
     query->lines.url = question->table->url;
     if (start(query, store, err))
         return &query->answer;

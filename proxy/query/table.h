@@ -15,18 +15,22 @@ struct table_query {
     struct answer answer;
     const struct verb *verb;
     const struct question *question;
+    struct table_options options; /* The question's, with its pin. */
     struct table table;
     struct catalog catalog;
     struct lines lines;
+    bool is_hfile; /* The format, in place of lines. */
     bool has_begun;
     bool has_ended;
+    struct arena arena; /* For what is read before the table is opened. */
 };
 
 struct verb {
     const char *name;
     const char *parameters;  /* Those that it takes, each between spaces. */
     const char *csv_columns; /* NULL if it has no CSV form. */
-    size_t size;             /* Of its state. */
+    bool has_hfile_form;
+    size_t size; /* Of its state. */
     bool (*start)(struct table_query *, struct err *);
 
     /* Appends at most one line, or one part of a long one. STEP_END may come with it. */

@@ -4,6 +4,7 @@
 #include "lake/hudi/verbs/locate.h"
 #include "lake/hudi/verbs/records.h"
 #include "lake/hudi/verbs/sync.h"
+#include "proxy/query/hfile_answer.h"
 #include "proxy/query/keys.h"
 #include "proxy/query/parameters.h"
 #include "proxy/query/table.h"
@@ -12,8 +13,8 @@ static bool read_files_request(struct table_query *query, struct files_request *
                                struct err *err) {
     const struct params *params = query->question->params;
     struct arena *arena = &query->table.arena;
-    return parameter_instant(params, "as-of", arena, &request->as_of, err) &&
-           parameter_instant(params, "since", arena, &request->since, err) &&
+    request->as_of = query->options.pin.as_of;
+    return parameter_instant(params, "since", arena, &request->since, err) &&
            parameter_filter(params, arena, &request->filter, err) &&
            parameter_partitions(params, arena, &request->partitions, err);
 }
@@ -198,6 +199,8 @@ struct records_query {
     struct table_query query;
     struct selector selector;
     struct records_cursor cursor;
+    bool is_merged; /* The cursor has ended. */
+    struct merged_hfile hfile;
 };
 
 static bool read_selector(struct records_query *self, const struct where *filter, struct err *err) {
@@ -221,12 +224,28 @@ static bool start_records(struct table_query *query, struct err *err) {
                        names_join(&table->snapshot->config.indexes).text);
     struct records_request request = {.index = find_index(query, name->value, err),
                                       .selector = &self->selector};
+    self->hfile = (struct merged_hfile){.store = table->store, .codec = CODEC_GZ};
     return request.index && parameter_filter(params, &table->arena, &request.filter, err) &&
+           parameter_partitions(params, &table->arena, &request.partitions, err) &&
+           (!query->is_hfile || hfile_answer_codec(params, &self->hfile.codec, err)) &&
            read_selector(self, request.filter, err) &&
            records_open(&self->cursor, table, &request, err);
 }
 
+static enum step next_for_hfile(struct records_query *self, struct text *out, struct err *err) {
+    if (self->is_merged)
+        return merged_hfile_write(&self->hfile, out, err);
+    const struct merged_record *record;
+    enum step step = records_next(&self->cursor, &record, err);
+    if (step == STEP_FAILED || (record && !merged_hfile_hold(&self->hfile, record, err)))
+        return STEP_FAILED;
+    self->is_merged = step == STEP_END;
+    return STEP_MORE;
+}
+
 static enum step next_record(struct table_query *query, struct text *out, struct err *err) {
+    if (query->is_hfile)
+        return next_for_hfile((struct records_query *)query, out, err);
     const struct merged_record *record;
     enum step step = records_next(&((struct records_query *)query)->cursor, &record, err);
     return !record || record_to_json(record->schema, record->key, record->value, out, err)
@@ -240,13 +259,15 @@ static void describe_records(const struct table_query *query, struct answer_fact
 
 static void finish_records(struct table_query *query) {
     struct records_query *self = (struct records_query *)query;
+    merged_hfile_free(&self->hfile);
     records_close(&self->cursor);
     selector_free(&self->selector);
 }
 
 const struct verb records_verb = {
     .name = "records",
-    .parameters = " index key key64 prefix prefix64 from to where ",
+    .parameters = " index key key64 prefix prefix64 from to where partition ",
+    .has_hfile_form = true,
     .size = sizeof(struct records_query),
     .start = start_records,
     .next = next_record,

@@ -6,8 +6,6 @@
 #include "seek/hfile/format.h"
 #include "seek/hfile/protobuf.h"
 
-/* The name that HBase stores for its default order of cells, and that every version loads. */
-#define COMPARATOR "org.apache.hadoop.hbase.KeyValue$KVComparator"
 #define VERSION_3_3 (3U << 24 | 3U)
 
 enum { TRAILER_SIZE_V1 = 60, COMPARATOR_SIZE = 128, FIELD_COUNT = TRAILER_ENCRYPTION_KEY + 1 };
@@ -139,7 +137,8 @@ void trailer_write(const struct trailer *trailer, const struct trailer_extras *e
     protobuf_put_number(&message, TRAILER_INDEX_LEVELS, trailer->index_levels);
     protobuf_put_number(&message, TRAILER_FIRST_DATA_OFFSET, trailer->cell_count ? 0 : UINT64_MAX);
     protobuf_put_number(&message, TRAILER_LAST_DATA_OFFSET, extras->last_data_offset);
-    protobuf_put_bytes(&message, TRAILER_COMPARATOR, BYTES(COMPARATOR));
+    /* No comparator is named. HBase would load it as a class, and Hudi's bundles have moved HBase's
+     * classes to another package. Without a name, every reader takes its default. */
     protobuf_put_number(&message, TRAILER_CODEC, trailer->wrapping.codec);
 
     size_t version_at = out->len + TRAILER_SIZE - sizeof(uint32_t);

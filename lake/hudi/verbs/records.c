@@ -47,13 +47,17 @@ bool records_select_by_filter(struct selector *selector, const struct where *fil
 bool records_open(struct records_cursor *cursor, struct table *table,
                   const struct records_request *request, struct err *err) {
     const struct where *filter = request->filter;
+    const struct names *partitions = request->partitions.count ? &request->partitions : NULL;
     cursor->request = *request;
+    if (partitions && !bytes_is(request->index->name, RECORD_INDEX))
+        return err_set(err, ERR_INVALID,
+                       "records does not take partition for any index but " RECORD_INDEX);
     if (filter &&
         !record_fields_check(request->index->name, filter->columns, filter->column_count, err))
         return false;
     if (!tally_open(&cursor->tally, request->selector, &table->arena, err) ||
-        !route_selector(request->index, request->selector, NULL, &table->arena, &cursor->groups,
-                        err))
+        !route_selector(request->index, request->selector, partitions, &table->arena,
+                        &cursor->groups, err))
         return false;
     table->source = SOURCE_METADATA; /* Records are never repaired. */
     cursor->groups.where = filter;

@@ -9,6 +9,7 @@ struct records_request {
     const struct table_index *index;
     const struct selector *selector; /* Sealed. */
     const struct where *filter;      /* May be NULL. */
+    struct names partitions; /* Sorted. Which of a partitioned record index to read; none is all. */
 };
 
 /* Start it zeroed. */
