@@ -224,6 +224,8 @@ components:
           {required: true, schema: *count, description: The stored size of the data blocks chosen.}
         x-keyhole-bytes-cached:
           {required: true, schema: *count, description: Selected bytes that needed no read.}
+        x-keyhole-bytes-disk:
+          {required: true, schema: *count, description: The cached bytes that came from disk.}
         x-keyhole-bytes-gap:
           {required: true, schema: *count, description: Bytes read only to join two ranges.}
         x-keyhole-bytes-ahead:

@@ -6,8 +6,10 @@
 
 #include "base/arena.h"
 #include "base/range.h"
+#include "meter/billing.h"
 
-enum call_kind { CALL_GET, CALL_HEAD, CALL_LIST, CALL_WRITE, CALL_KINDS };
+/* The `op` of work that no client asked for. It counts in calls and dollars, not as a request. */
+#define BACKGROUND_OP "Background"
 
 /* X(field, response header). The ledger spells them as the fields are spelled. */
 #define TALLY_COUNTERS(X)                                                                          \
@@ -15,6 +17,7 @@ enum call_kind { CALL_GET, CALL_HEAD, CALL_LIST, CALL_WRITE, CALL_KINDS };
     X(bytes_transferred, "x-keyhole-bytes-transferred")                                            \
     X(bytes_selected, "x-keyhole-bytes-selected")                                                  \
     X(bytes_cached, "x-keyhole-bytes-cached")                                                      \
+    X(bytes_disk, "x-keyhole-bytes-disk")                                                          \
     X(bytes_gap, "x-keyhole-bytes-gap")                                                            \
     X(bytes_ahead, "x-keyhole-bytes-ahead")                                                        \
     X(bytes_index, "x-keyhole-bytes-index")                                                        \
@@ -28,12 +31,25 @@ enum call_kind { CALL_GET, CALL_HEAD, CALL_LIST, CALL_WRITE, CALL_KINDS };
     X(CALL_LIST, calls_list)                                                                       \
     X(CALL_WRITE, calls_write)
 
+/* X(field, member of struct tally): the parts of those that not every store bills. */
+#define CHARGE_COUNTERS(X)                                                                         \
+    X(free_get, free_calls[CALL_GET])                                                              \
+    X(free_head, free_calls[CALL_HEAD])                                                            \
+    X(free_list, free_calls[CALL_LIST])                                                            \
+    X(free_write, free_calls[CALL_WRITE])                                                          \
+    X(refused_get, refused_calls[CALL_GET])                                                        \
+    X(refused_head, refused_calls[CALL_HEAD])                                                      \
+    X(refused_list, refused_calls[CALL_LIST])                                                      \
+    X(refused_write, refused_calls[CALL_WRITE])
+
 /* A bill's counters at one moment. */
 struct tally {
 #define X(field, header) uint64_t field;
     TALLY_COUNTERS(X)
 #undef X
     uint64_t calls_by_kind[CALL_KINDS];
+    uint64_t free_calls[CALL_KINDS], refused_calls[CALL_KINDS]; /* See enum charge. */
+    uint64_t bytes_uploaded; /* Of writes that the origin accepted. */
     uint64_t retries; /* Calls beyond each read's first: retries, hedges, redirects, re-sends. */
 };
 
@@ -55,16 +71,17 @@ struct bill_use {
     uint64_t selected; /* Chosen, whether or not it has been read yet. */
     uint64_t blocks;
     uint64_t cached;  /* Selected bytes that were at hand, or that another request paid for. */
+    uint64_t disk;    /* The part of `cached` that came from the disk cache. */
     uint64_t fetched; /* Selected bytes that this request paid for. */
     uint64_t gap, ahead, index;
 };
 
 struct bill {
-    /* Any thread, through bill_count_call() and bill_count_bytes(). */
+    /* Any thread, through the bill_count_ functions. */
     atomic_uint references;
-    _Atomic uint64_t calls[CALL_KINDS];
+    _Atomic uint64_t calls[CALL_KINDS], free_calls[CALL_KINDS], refused_calls[CALL_KINDS];
     _Atomic uint64_t retries;
-    _Atomic uint64_t transferred;
+    _Atomic uint64_t transferred, uploaded;
 
     /* Only the thread that runs the request touches the rest. Strings are constants or live in
      * `arena`, and are NULL when they do not apply. */
@@ -79,6 +96,7 @@ struct bill {
     uint64_t duration; /* Until the response ended. */
     const char *op;    /* GetObject, HeadObject, ListObjectsV2, Lookup, Table and so on. */
     const char *bucket, *key;
+    const char *listing; /* See bill_describe_listing(). */
     const char *client, *remote, *user_agent, *referer, *tag;
     const char *source, *projection; /* A table query's x-keyhole-source and -projection. */
     const char *projection_reason;   /* Why a projection is disabled. */
@@ -93,11 +111,25 @@ struct bill {
 };
 
 struct bill *bill_new(void); /* With one reference. NULL when memory runs out. */
+
+/* The same for background work, which has no response: it lasts until the bill is settled. `task`
+ * is a constant that says what the work is, and becomes the tag. */
+struct bill *bill_new_background(const char *task, const char *bucket, const char *key);
+bool bill_is_background(const struct bill *bill);
+
 struct bill *bill_retain(struct bill *bill);
 void bill_release(struct bill *bill); /* Accepts NULL. */
 
 void bill_count_call(struct bill *bill, enum call_kind kind, bool is_retry);
 void bill_count_bytes(struct bill *bill, uint64_t received);
+void bill_count_upload(struct bill *bill, uint64_t size);
+
+/* Says how a call that has been counted is charged. At most once for each call. */
+void bill_count_charge(struct bill *bill, enum call_kind kind, enum charge charge);
+
+/* Notes the parameters that tell a listing from others of the same prefix, as `a=1&b=2`. */
+void bill_describe_listing(struct bill *bill, const struct params *query);
+bool is_page_parameter(struct bytes name); /* Whether it is one of those. */
 
 /* Copies the round, if the bill keeps them. */
 void bill_add_round(struct bill *bill, const struct bill_round *round);

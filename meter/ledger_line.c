@@ -23,7 +23,7 @@ const char *const purpose_names[] = {
 };
 
 struct ledger_settings ledger_settings_of(const struct meter_config *config) {
-    struct ledger_settings settings = {",\"observe\":true"};
+    struct ledger_settings settings = {",\"observe\":true", config->prices.store};
     if (!config->observe)
         settings.text[0] = '\0';
     size_t len = strlen(settings.text);
@@ -72,6 +72,11 @@ static inline void put_if_known(struct text *out, struct bytes before, const cha
         put_string(out, before, bytes_str(value));
 }
 
+static inline void put_unless_zero(struct text *out, struct bytes before, uint64_t value) {
+    if (value > 0)
+        put_number(out, before, value);
+}
+
 static void put_thousandths(struct text *out, uint64_t value) {
     uint8_t digits[] = {'.', (uint8_t)('0' + value / 100 % 10), (uint8_t)('0' + value / 10 % 10),
                         (uint8_t)('0' + value % 10)};
@@ -105,9 +110,11 @@ static void put_request(struct text *out, const struct bill *bill) {
     put_string(out, FIELD(op), bytes_str(bill->op));
     put_string(out, FIELD(bucket), bytes_str(bill->bucket));
     put_string(out, FIELD(key), bytes_str(bill->key));
+    put_if_known(out, FIELD(listing), bill->listing);
 }
 
-static void put_outcome(struct text *out, const struct bill *bill, const struct tally *tally) {
+static void put_outcome(struct text *out, const struct bill *bill, const struct tally *tally,
+                        enum store_kind store) {
     put_number(out, FIELD(status), bill->status);
     if (!bill->complete)
         text_put(out, BYTES(",\"incomplete\":true"));
@@ -119,8 +126,12 @@ static void put_outcome(struct text *out, const struct bill *bill, const struct 
 #define X(kind, field) put_number(out, FIELD(field), tally->calls_by_kind[kind]);
     CALL_COUNTERS(X)
 #undef X
-    if (tally->retries > 0)
-        put_number(out, FIELD(retries), tally->retries);
+    put_number(out, FIELD(calls_unbilled), tally_unbilled(tally, store));
+#define X(field, member) put_unless_zero(out, FIELD(field), tally->member);
+    CHARGE_COUNTERS(X)
+#undef X
+    put_unless_zero(out, FIELD(retries), tally->retries);
+    put_unless_zero(out, FIELD(bytes_uploaded), tally->bytes_uploaded);
     put_number(out, FIELD(bytes_sent), bill->bytes_sent);
     if (bill->object_size != UINT64_MAX)
         put_number(out, FIELD(object_size), bill->object_size);
@@ -190,7 +201,7 @@ void ledger_line_write(struct text *out, const struct bill *bill, const struct t
     (void)text_room(out, USUAL_LINE);
     text_put(out, LINE_START(LEDGER_VERSION));
     put_request(out, bill);
-    put_outcome(out, bill, tally);
+    put_outcome(out, bill, tally, settings->store);
     text_puts(out, settings->text);
     put_rounds(out, bill);
     text_put(out, BYTES("}\n"));

@@ -10,6 +10,7 @@ extern const char *const purpose_names[PURPOSE_AHEAD + 1];
 /* The server's settings as every line repeats them, so that any part of a ledger stands alone. */
 struct ledger_settings {
     char text[128];
+    enum store_kind store;
 };
 struct ledger_settings ledger_settings_of(const struct meter_config *config);
 

@@ -84,13 +84,13 @@ void meter_reopen_ledger(struct meter *meter) {
         ledger_reopen(meter->ledger);
 }
 
-void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struct text *out) {
+void meter_write_metrics(struct meter *meter, struct text *out) {
     pthread_mutex_lock(&meter->lock);
     struct metrics metrics = meter->metrics;
     pthread_mutex_unlock(&meter->lock);
     struct ledger_counts counts =
         meter->ledger ? ledger_counts(meter->ledger) : (struct ledger_counts){0};
-    metrics_write(&metrics, &meter->config.prices, gauges, counts, out);
+    metrics_write(&metrics, &meter->config.prices, counts, out);
 }
 
 void meter_copy_recent(struct meter *meter, struct text *lines) {

@@ -30,7 +30,7 @@ void meter_record(struct meter *meter, const struct bill *bill);
 void meter_reopen_ledger(struct meter *meter);
 
 /* For the admin listener. Any thread may call them, but not an event loop: they take a while. */
-void meter_write_metrics(struct meter *meter, const struct gauges *gauges, struct text *out);
+void meter_write_metrics(struct meter *meter, struct text *out);
 void meter_copy_recent(struct meter *meter, struct text *lines); /* The last 4 to 8 MiB of them. */
 
 const struct meter_config *meter_config(const struct meter *meter);

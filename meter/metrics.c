@@ -25,6 +25,10 @@ static size_t count_label(struct labels *labels, const char *value) {
 }
 
 void metrics_count(struct metrics *metrics, const struct bill *bill, const struct tally *tally) {
+    if (bill_is_background(bill)) {
+        totals_add(&metrics->background, &(struct totals){.tally = *tally});
+        return;
+    }
     struct op_metrics *op =
         &metrics->by_op[count_label(&metrics->ops, bill->op ? bill->op : "Unknown")];
     totals_add(&op->totals,
@@ -46,105 +50,105 @@ void metrics_count(struct metrics *metrics, const struct bill *bill, const struc
         count_label(&metrics->projection_reasons, bill->projection_reason);
 }
 
-/* Writes one family of samples at a time. */
-struct metrics_page {
-    struct text *out;
-    const char *family;
-};
-
-static void begin(struct metrics_page *page, const char *type, const char *family,
-                  const char *help) {
-    page->family = family;
-    text_printf(page->out, "# HELP keyhole_%s %s\n# TYPE keyhole_%s %s\n", family, help, family,
-                type);
+void metric_begin(struct text *out, const char *type, const char *name, const char *help) {
+    text_printf(out, "# HELP keyhole_%s %s\n# TYPE keyhole_%s %s\n", name, help, name, type);
 }
 
 /* Writes a sample as far as the end of its first label. */
-static void put_label(struct metrics_page *page, const char *suffix, const char *label,
-                      const char *value) {
-    text_printf(page->out, "keyhole_%s%s{%s=\"", page->family, suffix, label);
+static void open_sample(struct text *out, const char *name, const char *label, const char *value) {
+    text_printf(out, "keyhole_%s{%s=\"", name, label);
     struct text printable = {0};
     text_printable(&printable, bytes_str(value));
     for (const char *c = text_str(&printable); *c; c++) {
         if (*c == '"' || *c == '\\')
-            text_putc(page->out, '\\');
-        text_putc(page->out, *c);
+            text_putc(out, '\\');
+        text_putc(out, *c);
     }
-    page->out->failed |= printable.failed;
+    out->failed |= printable.failed;
     text_free(&printable);
-    text_putc(page->out, '"');
+    text_putc(out, '"');
 }
 
-static void put_labelled(struct metrics_page *page, const char *label, const char *value,
-                         uint64_t count) {
-    put_label(page, "", label, value);
-    text_printf(page->out, "} %" PRIu64 "\n", count);
+void metric_sample(struct text *out, const char *name, const char *label, const char *label_value,
+                   uint64_t value) {
+    open_sample(out, name, label, label_value);
+    text_printf(out, "} %" PRIu64 "\n", value);
 }
 
-static void put_single(struct metrics_page *page, const char *type, const char *family,
-                       uint64_t value, const char *help) {
-    begin(page, type, family, help);
-    text_printf(page->out, "keyhole_%s %" PRIu64 "\n", family, value);
+void metric_counter(struct text *out, const char *name, uint64_t value, const char *help) {
+    metric_begin(out, "counter", name, help);
+    text_printf(out, "keyhole_%s %" PRIu64 "\n", name, value);
 }
 
-static void put_label_counts(struct metrics_page *page, const char *family, const char *label,
+void metric_gauge(struct text *out, const char *name, uint64_t value, const char *help) {
+    metric_begin(out, "gauge", name, help);
+    text_printf(out, "keyhole_%s %" PRIu64 "\n", name, value);
+}
+
+static void put_label_counts(struct text *out, const char *name, const char *label,
                              const struct labels *labels, const char *help) {
-    begin(page, "counter", family, help);
+    metric_begin(out, "counter", name, help);
     for (size_t i = 0; i < labels->count; i++)
-        put_labelled(page, label, labels->values[i], labels->counts[i]);
+        metric_sample(out, name, label, labels->values[i], labels->counts[i]);
 }
 
-static void put_requests(struct metrics_page *page, const struct metrics *metrics) {
-    begin(page, "counter", "requests_total", "Requests answered, by operation and status class.");
+static void put_requests(struct text *out, const struct metrics *metrics) {
+    const char *name = "requests_total";
+    metric_begin(out, "counter", name, "Requests answered, by operation and status class.");
     for (size_t op = 0; op < metrics->ops.count; op++) {
         for (int hundreds = 1; hundreds <= STATUS_CLASSES; hundreds++) {
             uint64_t count = metrics->by_op[op].by_status[hundreds - 1];
             if (count == 0)
                 continue;
-            put_label(page, "", "op", metrics->ops.values[op]);
-            text_printf(page->out, ",status=\"%dxx\"} %" PRIu64 "\n", hundreds, count);
+            open_sample(out, name, "op", metrics->ops.values[op]);
+            text_printf(out, ",status=\"%dxx\"} %" PRIu64 "\n", hundreds, count);
         }
     }
-    begin(page, "counter", "incomplete_responses_total", "Responses cut short by either side.");
+    name = "incomplete_responses_total";
+    metric_begin(out, "counter", name, "Responses cut short by either side.");
     for (size_t op = 0; op < metrics->ops.count; op++)
-        put_labelled(page, "op", metrics->ops.values[op], metrics->by_op[op].incomplete);
+        metric_sample(out, name, "op", metrics->ops.values[op], metrics->by_op[op].incomplete);
 }
 
-static void put_histogram(struct metrics_page *page, const char *name,
-                          const struct op_metrics *op) {
+#define DURATION "request_duration_seconds"
+
+static void put_durations(struct text *out, const char *op_name, const struct op_metrics *op) {
     uint64_t count = 0;
     for (size_t i = 0; i < DURATION_BUCKETS; i++) {
         count += op->by_duration[i];
-        put_label(page, "_bucket", "op", name);
+        open_sample(out, DURATION "_bucket", "op", op_name);
         if (i < COUNT_OF(duration_bounds))
-            text_printf(page->out, ",le=\"%g\"", (double)duration_bounds[i] / 1e6);
+            text_printf(out, ",le=\"%g\"", (double)duration_bounds[i] / 1e6);
         else
-            text_puts(page->out, ",le=\"+Inf\"");
-        text_printf(page->out, "} %" PRIu64 "\n", count);
+            text_puts(out, ",le=\"+Inf\"");
+        text_printf(out, "} %" PRIu64 "\n", count);
     }
-    put_label(page, "_sum", "op", name);
-    text_printf(page->out, "} %.6f\n", op->seconds);
-    put_label(page, "_count", "op", name);
-    text_printf(page->out, "} %" PRIu64 "\n", count);
+    open_sample(out, DURATION "_sum", "op", op_name);
+    text_printf(out, "} %.6f\n", op->seconds);
+    metric_sample(out, DURATION "_count", "op", op_name, count);
 }
 
-static void put_totals(struct metrics_page *page, const struct totals *all,
-                       const struct prices *prices) {
+static void put_totals(struct text *out, const struct totals *all, const struct prices *prices) {
     const struct tally *tally = &all->tally;
-    begin(page, "counter", "origin_calls_total", "Requests sent to the origin, retries included.");
+    const char *calls = "origin_calls_total";
+    metric_begin(out, "counter", calls, "Requests sent to the origin, retries included.");
 #define X(kind, field)                                                                             \
-    put_labelled(page, "kind", &#field[strlen("calls_")], tally->calls_by_kind[kind]);
+    metric_sample(out, calls, "kind", &#field[strlen("calls_")], tally->calls_by_kind[kind]);
     CALL_COUNTERS(X)
 #undef X
     const struct {
-        const char *family;
+        const char *name;
         uint64_t value;
         const char *help;
     } counters[] = {
         {"origin_retries_total", tally->retries, "Calls beyond each read's first."},
+        {"origin_unbilled_calls_total", tally_unbilled(tally, prices->store),
+         "Calls that are free."},
         {"transferred_bytes_total", tally->bytes_transferred, "Body bytes from the origin."},
+        {"uploaded_bytes_total", tally->bytes_uploaded, "Body bytes that the origin accepted."},
         {"selected_bytes_total", tally->bytes_selected, "Bytes of the blocks or ranges chosen."},
         {"cached_bytes_total", tally->bytes_cached, "Selected bytes that needed no read."},
+        {"disk_bytes_total", tally->bytes_disk, "Those of them that came from disk."},
         {"gap_bytes_total", tally->bytes_gap, "Bytes read only to join two ranges."},
         {"ahead_bytes_total", tally->bytes_ahead, "Bytes read for later requests."},
         {"index_bytes_total", tally->bytes_index, "Bytes read to find the data."},
@@ -153,49 +157,35 @@ static void put_totals(struct metrics_page *page, const struct totals *all,
         {"selected_blocks_total", tally->blocks, "Data blocks chosen."},
     };
     for (size_t i = 0; i < COUNT_OF(counters); i++)
-        put_single(page, "counter", counters[i].family, counters[i].value, counters[i].help);
-    begin(page, "counter", "cost_usd_total", "What the calls and bytes cost under --prices.");
-    text_printf(page->out, "keyhole_cost_usd_total %.12g\n", totals_usd(all, prices));
-}
-
-static void put_gauges(struct metrics_page *page, const struct gauges *now) {
-    put_single(page, "counter", "cache_hits_total", now->cache_hits, "Cache lookups that hit.");
-    put_single(page, "counter", "cache_misses_total", now->cache_misses, "Those that missed.");
-    put_single(page, "counter", "cache_evictions_total", now->cache_evictions,
-               "Items dropped from the cache to make room.");
-    put_single(page, "gauge", "cache_bytes", now->cache_bytes, "Memory held by the cache.");
-    put_single(page, "gauge", "cache_limit_bytes", now->cache_limit, "The --cache-size.");
-    put_single(page, "gauge", "cache_items", now->cache_items, "Items in the cache.");
-    put_single(page, "gauge", "memory_bytes", now->memory_bytes, "Memory held by requests.");
-    put_single(page, "gauge", "memory_limit_bytes", now->memory_limit, "The --memory-limit.");
-    put_single(page, "gauge", "connections", now->connections, "Open client connections.");
-    put_single(page, "gauge", "reads_in_flight", now->reads_in_flight, "Origin reads under way.");
+        metric_counter(out, counters[i].name, counters[i].value, counters[i].help);
+    metric_begin(out, "counter", "cost_usd_total", "What the calls and bytes cost under --prices.");
+    text_printf(out, "keyhole_cost_usd_total %.12g\n", totals_usd(all, prices));
 }
 
 void metrics_write(const struct metrics *metrics, const struct prices *prices,
-                   const struct gauges *gauges, struct ledger_counts ledger, struct text *out) {
-    struct metrics_page page = {.out = out};
-    begin(&page, "gauge", "build_info", "The running version.");
-    put_labelled(&page, "version", KEYHOLE_VERSION, 1);
-    put_requests(&page, metrics);
+                   struct ledger_counts ledger, struct text *out) {
+    metric_begin(out, "gauge", "build_info", "The running version.");
+    metric_sample(out, "build_info", "version", KEYHOLE_VERSION, 1);
+    put_requests(out, metrics);
 
-    struct totals all = {0};
-    begin(&page, "histogram", "request_duration_seconds", "From arrival to the response's end.");
+    struct totals all = metrics->background;
+    metric_begin(out, "histogram", DURATION, "From arrival to the response's end.");
     for (size_t op = 0; op < metrics->ops.count; op++) {
-        put_histogram(&page, metrics->ops.values[op], &metrics->by_op[op]);
+        put_durations(out, metrics->ops.values[op], &metrics->by_op[op]);
         totals_add(&all, &metrics->by_op[op].totals);
     }
-    put_totals(&page, &all, prices);
+    put_totals(out, &all, prices);
+    metric_counter(out, "origin_background_calls_total", metrics->background.tally.calls,
+                   "Calls that no client asked for.");
 
-    put_label_counts(&page, "table_queries_total", "source", &metrics->sources,
+    put_label_counts(out, "table_queries_total", "source", &metrics->sources,
                      "Table queries: metadata+timeline is a repair, listing a fallback.");
-    put_label_counts(&page, "projection_queries_total", "state", &metrics->projections,
+    put_label_counts(out, "projection_queries_total", "state", &metrics->projections,
                      "Table queries by the state of their projection.");
-    put_label_counts(&page, "projection_reasons_total", "reason", &metrics->projection_reasons,
+    put_label_counts(out, "projection_reasons_total", "reason", &metrics->projection_reasons,
                      "Why projections were disabled.");
-    put_gauges(&page, gauges);
-    put_single(&page, "counter", "ledger_written_records_total", ledger.written,
-               "Records written to the ledger.");
-    put_single(&page, "counter", "ledger_dropped_records_total", ledger.dropped,
-               "Records lost to a full or slow disk.");
+    metric_counter(out, "ledger_written_records_total", ledger.written,
+                   "Records written to the ledger.");
+    metric_counter(out, "ledger_dropped_records_total", ledger.dropped,
+                   "Records lost to a full or slow disk.");
 }

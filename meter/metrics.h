@@ -7,13 +7,6 @@
 #include "meter/ledger.h"
 #include "meter/totals.h"
 
-/* What only the proxy knows, at one moment. */
-struct gauges {
-    uint64_t cache_bytes, cache_limit, cache_items, cache_hits, cache_misses, cache_evictions;
-    uint64_t memory_bytes, memory_limit;
-    uint64_t connections, reads_in_flight;
-};
-
 enum { MOST_LABELS = 32, LABEL_SIZE = 64, DURATION_BUCKETS = 17, STATUS_CLASSES = 5 };
 
 /* The values seen for one label. The last place is kept for "(other)". */
@@ -34,6 +27,7 @@ struct op_metrics {
 struct metrics {
     struct labels ops;
     struct op_metrics by_op[MOST_LABELS];
+    struct totals background;
     struct labels sources, projections, projection_reasons;
 };
 
@@ -41,4 +35,16 @@ void metrics_count(struct metrics *metrics, const struct bill *bill, const struc
 
 /* In Prometheus's text format. */
 void metrics_write(const struct metrics *metrics, const struct prices *prices,
-                   const struct gauges *gauges, struct ledger_counts ledger, struct text *out);
+                   struct ledger_counts ledger, struct text *out);
+
+/* Any part of the server publishes figures of its own with these, from a function that
+ * write_metrics() in proxy/server.c calls on the admin thread. `name` follows "keyhole_", and a
+ * counter's ends in "_total". */
+void metric_counter(struct text *out, const char *name, uint64_t value, const char *help);
+void metric_gauge(struct text *out, const char *name, uint64_t value, const char *help);
+
+/* A metric with a label is begun once, as a "counter" or a "gauge", and has a sample for each of
+ * the label's values. */
+void metric_begin(struct text *out, const char *type, const char *name, const char *help);
+void metric_sample(struct text *out, const char *name, const char *label, const char *label_value,
+                   uint64_t value);

@@ -5,18 +5,23 @@
 #include "base/escape.h"
 #include "base/saved_text.h"
 
-/* US list prices. In the order of struct prices: GET, LIST, PUT, then a GB. */
+#define PER_1000(get, list_or_write)                                                               \
+    .get_per_1000 = (get), .list_per_1000 = (list_or_write), .put_per_1000 = (list_or_write)
+
+/* US list prices. */
 static const struct preset {
     const char *name;
     struct prices prices;
 } presets[] = {
-    {"s3-standard", {0.0004, 0.005, 0.005, 0, 0}},
-    {"s3-cross-region", {0.0004, 0.005, 0.005, 0.02, 0}},
-    {"s3-nat", {0.0004, 0.005, 0.005, 0.045, 0}},
-    {"s3-internet", {0.0004, 0.005, 0.005, 0.09, 0}},
-    {"s3-express", {0.00003, 0.00113, 0.00113, 0.0006, 0}},
-    {"gcs", {0.0004, 0.005, 0.005, 0, 0}},
-    {"r2", {0.00036, 0.0045, 0.0045, 0, 0}},
+    {"s3-standard", {PER_1000(0.0004, 0.005)}},
+    {"s3-cross-region", {PER_1000(0.0004, 0.005), .per_gb = 0.02}},
+    {"s3-nat", {PER_1000(0.0004, 0.005), .per_gb = 0.045}},
+    {"s3-internet", {PER_1000(0.0004, 0.005), .per_gb = 0.09}},
+    {"s3-express",
+     {PER_1000(0.00003, 0.00113), .per_gb = 0.0006, .upload_per_gb = 0.0032,
+      .store = STORE_S3_EXPRESS}},
+    {"gcs", {PER_1000(0.0004, 0.005), .store = STORE_GCS}},
+    {"r2", {PER_1000(0.00036, 0.0045), .store = STORE_R2}},
 };
 
 static const struct price_setting {
@@ -29,6 +34,7 @@ static const struct price_setting {
     {"per_gb", offsetof(struct prices, per_gb), true},
     {"put_per_1000", offsetof(struct prices, put_per_1000), false},
     {"client_per_gb", offsetof(struct prices, client_per_gb), false},
+    {"upload_per_gb", offsetof(struct prices, upload_per_gb), false},
 };
 
 static const struct preset *find_preset(const char *name) {
@@ -80,11 +86,12 @@ static bool parse_setting(struct bytes line, struct prices *prices, bool *seen, 
         if (seen[i])
             return err_set(err, ERR_INVALID, "%s is set twice: keep one", settings[i].name);
         seen[i] = true;
+        prices->lacks_put &= settings[i].offset != offsetof(struct prices, put_per_1000);
         return parse_dollars(line, (double *)((char *)prices + settings[i].offset), err);
     }
     return err_set(err, ERR_INVALID,
                    "%s is not a price: write NAME = DOLLARS for get_per_1000, list_per_1000, "
-                   "per_gb, put_per_1000 or client_per_gb",
+                   "per_gb, put_per_1000, client_per_gb or upload_per_gb",
                    quoted(name).text);
 }
 
@@ -108,7 +115,7 @@ static bool parse_lines(struct bytes rest, struct prices *prices, struct err *er
 bool prices_parse(struct bytes saved, struct prices *prices, struct err *err) {
     struct text storage = {0};
     struct bytes text;
-    *prices = (struct prices){0};
+    *prices = (struct prices){.lacks_put = true};
     bool ok = saved_text_decode(saved, &storage, &text, err) && parse_lines(text, prices, err);
     text_free(&storage);
     return ok;

@@ -39,22 +39,30 @@ static void on_settled(struct proxy *proxy, const struct bill *bill) {
         server->bill_listener.settled(server->bill_listener.context, bill);
 }
 
-static void read_gauges(struct admin *admin, struct gauges *gauges) {
+static void write_cache_metrics(const struct fetch *fetch, struct text *out) {
+    struct cache_stats cache = cache_stats(fetch->cache);
+    metric_counter(out, "cache_hits_total", cache.hits, "Cache lookups that hit.");
+    metric_counter(out, "cache_misses_total", cache.misses, "Those that missed.");
+    metric_counter(out, "cache_evictions_total", cache.evictions,
+                   "Items dropped from the cache to make room.");
+    metric_gauge(out, "cache_bytes", cache.bytes, "Memory held by the cache.");
+    metric_gauge(out, "cache_limit_bytes", fetch->config->cache_size, "The --cache-size.");
+    metric_gauge(out, "cache_items", cache.items, "Items in the cache.");
+}
+
+/* Runs on the admin thread. */
+static void write_metrics(struct admin *admin, struct text *out) {
     struct server *server = CONTAINER_OF(admin, struct server, admin);
-    struct cache_stats cache = cache_stats(server->fetch.cache);
-    *gauges = (struct gauges){
-        .cache_bytes = cache.bytes,
-        .cache_limit = server->fetch.config->cache_size,
-        .cache_items = cache.items,
-        .cache_hits = cache.hits,
-        .cache_misses = cache.misses,
-        .cache_evictions = cache.evictions,
-        .memory_bytes = budget_used(&server->fetch.budget),
-        .memory_limit = server->fetch.budget.limit,
-        .reads_in_flight = flights_running(server->fetch.flights),
-    };
+    struct fetch *fetch = &server->fetch;
+    uint64_t connections = 0;
     for (unsigned i = 0; i < server->loops.count; i++)
-        gauges->connections += atomic_load(&server->fronts[i].connections);
+        connections += atomic_load(&server->fronts[i].connections);
+    write_cache_metrics(fetch, out);
+    metric_gauge(out, "memory_bytes", budget_used(&fetch->budget), "Memory held by requests.");
+    metric_gauge(out, "memory_limit_bytes", fetch->budget.limit, "The --memory-limit.");
+    metric_gauge(out, "connections", connections, "Open client connections.");
+    metric_gauge(out, "reads_in_flight", flights_running(fetch->flights),
+                 "Origin reads under way.");
 }
 
 static void tune_process(unsigned threads) {
@@ -154,7 +162,7 @@ static bool start_listening(struct server *server, struct err *err) {
     if (config->admin_listen) {
         server->admin = (struct admin){
             .meter = server->meter,
-            .read_gauges = read_gauges,
+            .write_metrics = write_metrics,
             .checks_host = !config->allow_anonymous && !config->admin_is_public,
         };
         if (!admin_start(&server->admin, server->admin_socket.fd, err))

@@ -23,9 +23,13 @@ struct ledger_field {
 /* A record, with what must be checked or converted before it joins it. */
 struct written_line {
     struct log_record record;
-    uint64_t version;
+    uint64_t version, calls_unbilled;
     struct bytes time, gap, remote;
 };
+
+#define CHARGE_FIELD(field, member) FIELD(#field, COUNT, written_line, record.totals.tally.member),
+#define TALLY_FIELD(field, header) CHARGE_FIELD(field, field)
+#define CALLS_FIELD(kind, field) CHARGE_FIELD(field, calls_by_kind[kind])
 
 /* In the order in which they are written. */
 static const struct ledger_field line_fields[] = {
@@ -43,13 +47,14 @@ static const struct ledger_field line_fields[] = {
     FIELD("status", COUNT, written_line, record.status),
     FIELD("incomplete", SKIPPED, written_line, record),
     FIELD("ms", SKIPPED, written_line, record),
-#define X(field, header) FIELD(#field, COUNT, written_line, record.totals.tally.field),
-    TALLY_COUNTERS(X)
-#undef X
-#define X(kind, field) FIELD(#field, COUNT, written_line, record.totals.tally.calls_by_kind[kind]),
-        CALL_COUNTERS(X)
-#undef X
-            FIELD("retries", COUNT, written_line, record.totals.tally.retries),
+    /* clang-format off */
+    TALLY_COUNTERS(TALLY_FIELD)
+    CALL_COUNTERS(CALLS_FIELD)
+    FIELD("calls_unbilled", COUNT, written_line, calls_unbilled),
+    CHARGE_COUNTERS(CHARGE_FIELD)
+    /* clang-format on */
+    FIELD("retries", COUNT, written_line, record.totals.tally.retries),
+    FIELD("bytes_uploaded", COUNT, written_line, record.totals.tally.bytes_uploaded),
     FIELD("bytes_sent", COUNT, written_line, record.totals.bytes_sent),
     FIELD("object_size", COUNT, written_line, record.object_size),
     FIELD("source", STRING, written_line, record.source),
@@ -187,6 +192,21 @@ static bool check_calls(struct tally *tally, struct err *err) {
            err_set(err, ERR_CORRUPT, "\"calls\" is not the sum of its parts");
 }
 
+/* Lines of keyhole 0.1 do not say which calls were free, but the request mostly shows it. A 502
+ * stands for calls that all failed. The status tells nothing of a seek's many calls. */
+static void infer_charges(struct log_record *record) {
+    struct tally *tally = &record->totals.tally;
+    bool is_delete = bytes_starts_with(record->op, BYTES("Delete")) ||
+                     bytes_is(record->op, "AbortMultipartUpload");
+    enum charge charge =
+        is_delete ? CHARGE_FREE : charge_of_reply((unsigned)record->status, BYTES(""));
+    bool is_ours = record->status == 499 || record->status == 504;
+    if (charge == CHARGE_BILLED || (!is_delete && (is_ours || record_is_seek(record))))
+        return;
+    memcpy(charge == CHARGE_FREE ? tally->free_calls : tally->refused_calls, tally->calls_by_kind,
+           sizeof tally->calls_by_kind);
+}
+
 static bool finish(struct written_line *line, struct record_scratch *scratch, struct err *err) {
     struct log_record *record = &line->record;
     if (!parse_time(line->time, &record->time))
@@ -207,7 +227,12 @@ static bool finish(struct written_line *line, struct record_scratch *scratch, st
         round->bucket = round->bucket.len ? round->bucket : record->bucket;
         round->key = round->key.len ? round->key : record->key;
     }
-    return check_calls(&record->totals.tally, err);
+    if (!check_calls(&record->totals.tally, err))
+        return false;
+    if (line->calls_unbilled == ABSENT)
+        infer_charges(record);
+    record->totals.requests = !bytes_is(record->op, BACKGROUND_OP);
+    return true;
 }
 
 bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
@@ -215,7 +240,7 @@ bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
     struct ledger_parser parser = {
         .scan = {.at = text.ptr, .end = text.ptr + text.len, .strings = &scratch->strings},
         .scratch = scratch};
-    struct written_line line = {.record = *record};
+    struct written_line line = {.record = *record, .calls_unbilled = ABSENT};
     line.record.totals.tally.calls = line.record.totals.tally.bytes_transferred = ABSENT;
     take_object(&parser, line_fields, COUNT_OF(line_fields), &line);
     if (parser.out_of_memory)

@@ -6,13 +6,21 @@
 #include "audit/report/report.h"
 #include "base/escape.h"
 
-/* X(name, member of struct totals): the counts of every row, in both formats. */
-#define TALLY_COLUMN(field, header) X(field, tally.field)
+/* X(name, member of struct totals): the counts of every row, in both formats. Programs read the
+ * CSV by position too, so a new column goes at its end. */
 #define CALLS_COLUMN(kind, field) X(field, tally.calls_by_kind[kind])
 #define COUNT_COLUMNS                                                                              \
     X(requests, requests)                                                                          \
     X(bytes_sent, bytes_sent)                                                                      \
-    TALLY_COUNTERS(TALLY_COLUMN)                                                                   \
+    X(calls, tally.calls)                                                                          \
+    X(bytes_transferred, tally.bytes_transferred)                                                  \
+    X(bytes_selected, tally.bytes_selected)                                                        \
+    X(bytes_cached, tally.bytes_cached)                                                            \
+    X(bytes_gap, tally.bytes_gap)                                                                  \
+    X(bytes_ahead, tally.bytes_ahead)                                                              \
+    X(bytes_index, tally.bytes_index)                                                              \
+    X(bytes_wasted, tally.bytes_wasted)                                                            \
+    X(blocks, tally.blocks)                                                                        \
     CALL_COUNTERS(CALLS_COLUMN)                                                                    \
     X(retries, tally.retries)
 
@@ -34,12 +42,15 @@ static void put_csv_row(struct text *out, const struct audit *audit, const char 
 #undef X
     text_putc(out, ',');
     put_real(out, totals_amplification(totals), "");
-    text_putc(out, '\n');
+    text_printf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
+                tally_unbilled(&totals->tally, audit->config.prices.store),
+                totals->tally.bytes_disk, totals->tally.bytes_uploaded);
 }
 
 void report_csv(const struct audit *audit, size_t top, struct text *out) {
 #define X(name, member) "," #name
-    text_puts(out, "dimension,name,usd" COUNT_COLUMNS ",amplification\n");
+    text_puts(out, "dimension,name,usd" COUNT_COLUMNS
+                   ",amplification,calls_unbilled,bytes_disk,bytes_uploaded\n");
 #undef X
     put_csv_row(out, audit, "total", BYTES(""), &audit->total);
     for (enum dimension by = 0; by < DIMENSIONS; by++) {
@@ -80,6 +91,10 @@ static void put_totals(struct text *out, const struct audit *audit, const struct
     COUNT_COLUMNS
 #undef X
     put_number(out, ",\"amplification\":", totals_amplification(totals));
+    put_count(out,
+              ",\"calls_unbilled\":", tally_unbilled(&totals->tally, audit->config.prices.store));
+    put_count(out, ",\"bytes_disk\":", totals->tally.bytes_disk);
+    put_count(out, ",\"bytes_uploaded\":", totals->tally.bytes_uploaded);
 }
 
 static void put_context(struct text *out, const struct audit *audit, struct arena *arena) {

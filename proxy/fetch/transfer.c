@@ -112,9 +112,16 @@ static void pass_on_refusal(struct transfer *transfer, const struct s3_error *er
         transfer->refusal = transfer->reply;
 }
 
+static bool is_delete(const struct transfer *transfer) {
+    return call_is_delete(bytes_str(transfer->request.method), &transfer->request.query);
+}
+
 static void conclude_refusal(struct transfer *transfer, struct call *call) {
     unsigned status = transfer->reply->status;
     struct s3_error error = s3_error_read(status, text_bytes(&transfer->refusal_body));
+    if (!is_delete(transfer))
+        bill_count_charge(transfer->bill, transfer->kind,
+                          charge_of_reply(status, bytes_str(error.code)));
     const struct origin_ops *origin = transfer->upstream->origin->ops;
     bool has_learnt = origin->learn && origin->learn(call, transfer->reply, &error);
     if (has_learnt && may_repeat(transfer) && transfer->redirects++ < MAX_REDIRECTS) {
@@ -146,6 +153,8 @@ static void on_sent(struct call_listener *listener) {
     struct attempt *attempt = attempt_of(listener);
     struct transfer *transfer = attempt->transfer;
     bill_count_call(transfer->bill, transfer->kind, transfer->calls++ > 0);
+    if (is_delete(transfer))
+        bill_count_charge(transfer->bill, transfer->kind, CHARGE_FREE);
     attempt->sent_at = clock_monotonic();
     if (transfer->may_hedge && transfer->upstream->hedges && attempt == &transfer->attempts[0] &&
         !rival_of(attempt)->call)
@@ -167,6 +176,8 @@ static void on_head(struct call_listener *listener, const struct reply *reply) {
     transfer->head_at = clock_monotonic();
     transfer->stage =
         reply->status >= 300 && reply->status != 304 ? REPLY_REFUSING : REPLY_DELIVERING;
+    if (transfer->stage == REPLY_DELIVERING && transfer->request.upload && *transfer->request.key)
+        bill_count_upload(transfer->bill, transfer->request.upload->size);
     if (transfer->stage == REPLY_DELIVERING &&
         !transfer->events->head(transfer, reply, &transfer->failure))
         drain_or_conclude(transfer);
@@ -279,14 +290,6 @@ static void call_again(struct timer *timer) {
     begin_attempt(transfer);
 }
 
-static enum call_kind kind_of(const struct origin_request *request) {
-    if (strcmp(request->method, "HEAD") == 0)
-        return CALL_HEAD;
-    if (strcmp(request->method, "GET") != 0)
-        return CALL_WRITE;
-    return *request->key || params_find(&request->query, "location") ? CALL_GET : CALL_LIST;
-}
-
 uint64_t transfer_step(const struct budget *budget) {
     uint64_t used = budget_used(budget) + 2 * MIB;
     return used <= budget->limit / 32  ? 2 * USUAL_STEP
@@ -295,7 +298,8 @@ uint64_t transfer_step(const struct budget *budget) {
 }
 
 void transfer_start(struct transfer *transfer) {
-    transfer->kind = kind_of(&transfer->request);
+    const struct origin_request *request = &transfer->request;
+    transfer->kind = call_kind_of(bytes_str(request->method), *request->key, &request->query);
     transfer->watchdog.fire = check_deadline;
     transfer->hedge.fire = send_hedge;
     begin_attempt(transfer);

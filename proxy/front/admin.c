@@ -24,10 +24,9 @@ static void refuse(struct admin_page *page, unsigned status, const char *reason)
 
 static void write_page(struct admin *admin, const char *path, struct admin_page *page) {
     if (strcmp(path, "/metrics") == 0) {
-        struct gauges gauges = {0};
-        admin->read_gauges(admin, &gauges);
         page->content_type = "text/plain; version=0.0.4; charset=utf-8";
-        meter_write_metrics(admin->meter, &gauges, &page->body);
+        meter_write_metrics(admin->meter, &page->body);
+        admin->write_metrics(admin, &page->body);
     } else if (strcmp(path, "/") == 0 || strcmp(path, "/report") == 0) {
         struct err err = {0};
         page->content_type = "text/html; charset=utf-8";

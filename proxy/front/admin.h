@@ -5,7 +5,7 @@
 
 struct admin {
     struct meter *meter;
-    void (*read_gauges)(struct admin *, struct gauges *);
+    void (*write_metrics)(struct admin *, struct text *); /* Those that are not the meter's. */
     /* Refuse a Host that is not this machine. Nothing here is authenticated, so a web page could
      * otherwise read the report by pointing its own name at loopback. */
     bool checks_host;

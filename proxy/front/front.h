@@ -19,6 +19,11 @@ struct proxy {
     atomic_bool is_draining;
 };
 
+/* A bill for work that no client asked for, as bill_new_background() makes it, that goes to the
+ * ledger when it is released. Any thread may call this. Release it before the meter closes. */
+struct bill *proxy_background_bill(struct proxy *proxy, const char *task, const char *bucket,
+                                   const char *key);
+
 struct front {
     struct proxy *proxy;
     struct loop *loop;

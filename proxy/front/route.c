@@ -130,6 +130,7 @@ static bool may_read_table(struct request *request, struct err *err) {
 
 static bool may_list(struct request *request, struct err *err) {
     const struct param *prefix = params_find(&request->query, "prefix");
+    bill_describe_listing(request->bill, &request->query);
     if (prefix)
         request->bill->key = (const char *)prefix->value.ptr;
     if (prefix && strlen(request->bill->key) != prefix->value.len)

@@ -4,7 +4,8 @@
 
 static struct audit *audit_in_pieces(struct bytes source, size_t piece) {
     struct err err = {0};
-    struct audit_config config = {.prices_name = "test", .prices = {0.4, 5, 5, 0.01, 0.02}};
+    struct audit_config config = {.prices_name = "test",
+                                  .prices = {0.4, 5, 5, 0.01, .client_per_gb = 0.02}};
     struct audit *audit = audit_new(&config, &err);
     require(audit);
     log_reader_begin(&audit->reader, "input");

@@ -6,7 +6,7 @@
 #include "audit/figures.h"
 
 /* A dollar a call and a cent a byte. */
-static const struct prices prices = {1000, 1000, 1000, 0.01 * (double)GIB, 0};
+static const struct prices prices = {1000, 1000, 1000, .per_gb = 0.01 * (double)GIB};
 
 /* Audits ledger lines given as their fields, with ' for ". */
 static struct audit *audit_of(const char *const *records) {

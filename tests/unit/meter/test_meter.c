@@ -78,7 +78,7 @@ static size_t count_json_lines(const char *name) {
 
 static void assert_metric(struct meter *meter, const char *sample) {
     struct text page = {0};
-    meter_write_metrics(meter, &(struct gauges){0}, &page);
+    meter_write_metrics(meter, &page);
     if (!strstr(text_str(&page), sample))
         fail_msg("no %s in %s", sample, text_str(&page));
     text_free(&page);
@@ -95,6 +95,8 @@ static void a_line_holds_the_whole_bill(void **state) {
                                .missing = {wanted, 2, 0},
                                .read = {&read, 1, 0}};
     struct bill bill = {.calls = {[CALL_GET] = 2, [CALL_LIST] = 1},
+                        .free_calls = {[CALL_GET] = 1},
+                        .refused_calls = {[CALL_LIST] = 1},
                         .retries = 1,
                         .transferred = 37,
                         .use = {.selected = 20, .blocks = 2, .fetched = 20, .gap = 10},
@@ -121,6 +123,7 @@ static void a_line_holds_the_whole_bill(void **state) {
         "\"referer\":\"http://h/hadoop/1/op_open/x/?op=op_open&ji=job_7&t0=1\","
         "\"key\":\"a\\\"\\n\\ufffd\",\"status\":200,\"ms\":12.034,\"calls\":3,"
         "\"calls_get\":2,\"calls_head\":0,\"calls_list\":1,\"calls_write\":0,\"retries\":1,"
+        "\"calls_unbilled\":1,\"free_get\":1,\"refused_list\":1,\"bytes_disk\":0,"
         "\"bytes_transferred\":37,\"bytes_selected\":20,\"bytes_cached\":0,\"bytes_gap\":10,"
         "\"bytes_ahead\":0,\"bytes_index\":0,\"bytes_wasted\":7,\"blocks\":2,\"bytes_sent\":5,"
         "\"gap\":\"64KiB\",\"max_span\":1048576,\"cache_size\":5,"
@@ -247,6 +250,30 @@ static void labels_are_bounded_and_escaped(void **state) {
     meter_close(meter);
 }
 
+static void record_bill(void *meter, const struct bill *bill) {
+    meter_record(meter, bill);
+}
+
+static void background_work_costs_money_and_is_no_request(void **state) {
+    (void)state;
+    struct meter *meter = open_meter();
+    struct bill *bill = bill_new_background("check", "b", "t/");
+    bill->settle = record_bill;
+    bill->settle_context = meter;
+    bill_count_call(bill, CALL_GET, false);
+    bill_release(bill);
+    assert_metric(meter, "\nkeyhole_cost_usd_total 1\n");
+    assert_metric(meter, "\nkeyhole_origin_background_calls_total 1\n");
+    assert_metric(meter, "# TYPE keyhole_requests_total counter\n# HELP");
+    struct text html = {0};
+    struct err err = {0};
+    assert_ok(report_recent_traffic(meter, &html, &err), &err);
+    assert_non_null(strstr(text_str(&html), "No requests."));
+    assert_non_null(strstr(text_str(&html), "$1.00"));
+    text_free(&html);
+    meter_close(meter);
+}
+
 #define with_ledger(test) cmocka_unit_test_setup_teardown(test, make_path, remove_path)
 
 int main(void) {
@@ -258,6 +285,7 @@ int main(void) {
         with_ledger(a_full_disk_keeps_whole_lines_and_recovers),
         with_ledger(a_line_torn_by_a_crash_does_not_swallow_the_next),
         with_ledger(a_pipe_that_nobody_reads_costs_only_lines),
+        with_ledger(background_work_costs_money_and_is_no_request),
         with_ledger(labels_are_bounded_and_escaped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
