@@ -185,11 +185,15 @@ void key_list_report(const struct answer_facts *facts, const struct params *para
     uint64_t found = facts->tally->found, requested = facts->selector->keys.count;
     if (requested == 0 && !params_find(params, "lookup"))
         return;
-    fprintf(stderr, "found %s of %s key%s\n", human_count(found).text, human_count(requested).text,
-            requested == 1 ? "" : "s");
+    fprintf(stderr, "found %s%s of %s key%s\n", facts->are_candidates ? "candidates for " : "",
+            human_count(found).text, human_count(requested).text, requested == 1 ? "" : "s");
     const struct param *first = params_find(params, "key");
     if (found > 0 || !first)
         return;
+    if (facts->hint.key_fields) {
+        fprintf(stderr, "%s\n", hint_to_text(&facts->hint).text);
+        return;
+    }
     bool looks_like_csv = false;
     for (size_t i = 0; i < CSV_DELIMITERS.len; i++)
         looks_like_csv |= memchr(first->value.ptr, CSV_DELIMITERS.ptr[i], first->value.len) != NULL;

@@ -51,9 +51,21 @@ paths:
       - name: format
         in: query
         description: >-
-          `raw`, `blocks`, `hfile` and `plan` are for lookups, and `csv` for all table queries but
-          `records`.
+          `raw`, `blocks` and `plan` are for lookups, `hfile` for lookups and `records`, and `csv`
+          for the other table queries.
         schema: {type: string, enum: [jsonl, raw, blocks, hfile, plan, csv], default: jsonl}
+      - name: codec
+        in: query
+        description: Of an `hfile` answer. By default `gz`, or `none` if a lookup's source has none.
+        schema: {type: string, enum: [none, gz]}
+      - name: offset
+        in: query
+        description: With `length`, the window of the object that is the HFile. For lookups.
+        schema: {type: integer, minimum: 0}
+      - name: length
+        in: query
+        description: The size of that window.
+        schema: {type: integer, minimum: 1}
       - name: gap
         in: query
         description: This request's `--coalesce-gap`, which is a size, `off`, `cost` or `auto`.
@@ -72,14 +84,20 @@ paths:
         schema: {type: string, examples: ["city = 'chennai' AND fare > 40"]}
       - name: partition
         in: query
-        description: Only these partitions. For `files` and `locate`.
+        description: Only these partitions. For `files`, `locate` and `records` of the record index.
         schema: {type: array, items: {type: string}}
       - name: as-of
         in: query
         description: >-
-          An instant or a time. `files` looks back to it; the other queries are refused if the table
-          has a later commit.
+          An instant or a time. `files` and `locate` with `candidates` look back to it; the other
+          queries are refused if the table has a later commit.
         schema: {type: string, examples: ["20250131235959000", "2025-01-31"]}
+      - name: commits
+        in: query
+        description: >-
+          Refuse with 412 unless this is the SHA-256 of the times of the table's completed commits,
+          in ascending order, each followed by a newline.
+        schema: {type: string, pattern: "^[0-9a-f]{64}$"}
       - name: since
         in: query
         description: Only slices that got a file after this instant or time. For `files`.
@@ -96,6 +114,16 @@ paths:
         in: query
         description: Also give a line, with null fields, for each absent key. For `locate`.
         schema: {type: boolean, default: false}
+      - name: candidates
+        in: query
+        description: >-
+          For `locate`. Where the record index is absent, lags, or is later than `as-of`, give the
+          slices that may hold each key.
+        schema: {type: boolean, default: false}
+      - name: buckets
+        in: query
+        description: With `candidates`, the table has a simple bucket index of this many buckets.
+        schema: {type: integer, minimum: 1}
       - name: index
         in: query
         description: The index to read. Required for `records`.
@@ -248,6 +276,7 @@ components:
           schema: {type: string, enum: [metadata, metadata+timeline, listing]}
         x-keyhole-fallback-reason: {schema: {type: string}, description: Why storage was listed.}
         x-keyhole-instant: {schema: {type: string}, description: The snapshot's latest commit.}
+        x-keyhole-commits: {schema: {type: string}, description: The `commits` of the snapshot.}
         x-keyhole-stale: {schema: {type: boolean}, description: An index that lags was used.}
         x-keyhole-in-sync: {schema: {type: boolean}, description: Whether `sync` found nothing.}
         x-keyhole-projection:
@@ -294,7 +323,9 @@ components:
         | 403 | `AccessDenied`, `SignatureDoesNotMatch` and their kin |
         | 404 | `NoSuchKey`, `NoSuchBucket` |
         | 409 | `StaleIndex` |
+        | 412 | `CommitsDiffer` |
         | 413 | `LimitExceeded` |
+        | 416 | `InvalidRange` |
         | 422 | `NotAnHFile`, `CorruptObject`, `UnsupportedFormat` |
         | 502 | `BadGateway`, `ObjectChanged` |
         | 503 | `SlowDown` |
@@ -349,6 +380,7 @@ components:
         key_base64: *base64
         partition: {type: [string, "null"]}
         file_id: {type: [string, "null"]}
+        certain: {type: boolean, description: "With `candidates`: false if the slice only may hold it."}
         instant: {type: [string, "null"]}
         base_file: *base_file
         base_size: *base_size

@@ -78,6 +78,8 @@ static void seal_ranges(struct selector *selector) {
 }
 
 void selector_seal(struct selector *selector) {
+    if (selector->keys.count > 0)
+        selector->first_key = selector->keys.items[0];
     seal_keys(selector);
     seal_ranges(selector);
 }

@@ -21,8 +21,9 @@ struct selector {
     } keys; /* Once sealed: sorted, each once. One that a range covers stays. */
     struct {
         ARRAY_OF(struct key_range);
-    } ranges;           /* Once sealed: sorted and apart. Prefixes are among them. */
-    struct arena arena; /* A good place for keys that have no other owner. */
+    } ranges;               /* Once sealed: sorted and apart. Prefixes are among them. */
+    struct bytes first_key; /* Once sealed: the exact key that was added first, for messages. */
+    struct arena arena;     /* A good place for keys that have no other owner. */
 };
 
 /* Selects nothing. `budget` may be NULL. */

@@ -8,10 +8,10 @@
 
 extern const struct command table_command;
 
-enum { QUERY_FLAGS = 16 };
+enum { QUERY_FLAGS = 18 };
 
 struct table_flags {
-    struct strings values[QUERY_FLAGS]; /* For each of `query_flags`. */
+    struct strings values[QUERY_FLAGS]; /* One for each of `query_flags`, in any order. */
     struct key_list list;
     struct fetch_config fetch;
 };
@@ -24,12 +24,17 @@ static const struct flag query_flags[QUERY_FLAGS + 1] = {
      "For partitions, files and records: a filter such as \"city = 'pune' AND fare > 40\"."},
     {"partition", "PATH", VALUES(1),
      "For files, locate and records: only this partition. Repeatable."},
-    {"as-of", "TIME", VALUES(2), "For files: the slices at this instant."},
+    {"as-of", "TIME", VALUES(2),
+     "For files, and locate with --candidates: the slices at this instant."},
     {"since", "TIME", VALUES(3), "For files: the slices that changed after this instant."},
     {"key", "KEY", VALUES(4), "For locate and records: an exact key. Repeatable."},
     {"column", "NAME", VALUES(5), "For locate: use this column's secondary index."},
     {"value", "TEXT", VALUES(6), "For locate: a value of that column. Repeatable."},
     {"missing", NULL, VALUES(7), "For locate: list the absent keys too."},
+    {"candidates", NULL, VALUES(16),
+     "For locate: without a record index, give the slices that may hold each key."},
+    {"buckets", "N", VALUES(17),
+     "With --candidates: the table has a simple bucket index of N buckets."},
     {"index", "NAME", VALUES(8), "For records: the index, such as record_index or column_stats."},
     {"prefix", "PREFIX", VALUES(9), "For records: keys that start with it; '' is every key."},
     {"from", "KEY", VALUES(10), "For records: keys from this one on."},
@@ -45,10 +50,12 @@ static const struct flag query_flags[QUERY_FLAGS + 1] = {
 static bool build_params(const char *verb, const struct table_flags *options, struct params *params,
                          struct arena *arena, struct err *err) {
     params_add(params, arena, BYTES("hudi"), bytes_str(verb));
-    for (size_t flag = 0; flag < QUERY_FLAGS; flag++)
-        for (size_t i = 0; i < options->values[flag].count; i++)
-            params_add(params, arena, bytes_str(query_flags[flag].name),
-                       bytes_str(options->values[flag].items[i]));
+    for (const struct flag *flag = query_flags; flag->name; flag++) {
+        const struct strings *values =
+            (const struct strings *)((const char *)options + flag->offset);
+        for (size_t i = 0; i < values->count; i++)
+            params_add(params, arena, bytes_str(flag->name), bytes_str(values->items[i]));
+    }
     /* A list may hold no keys, as the body of a POST may. */
     if (options->list.path)
         params_add(params, arena, BYTES("lookup"), BYTES(""));
@@ -71,9 +78,21 @@ static void report_source(const struct table *table) {
         log_line("the index lags the table, so this answer may be wrong");
 }
 
+static void report_projection(const struct projection_usage *usage) {
+    if (usage->outcome == PROJECTION_DISABLED)
+        log_line("projection: disabled (%s), so run keyhole project again",
+                 mismatch_word(usage->reason));
+    else
+        log_line("projection: %s%s", projection_outcome_word(usage->outcome),
+                 usage->outcome == PROJECTION_STALE ? ", so it was used with newer logs on top"
+                                                    : "");
+}
+
 static void report(struct asking *asking, const struct answer_facts *facts) {
     CONTAINER_OF(asking, struct table_asking, asking)->is_out_of_sync = facts->sync == SYNC_BROKEN;
     report_source(facts->table);
+    if (facts->table->options->projections.bucket)
+        report_projection(facts->projections);
     if (facts->sync == SYNC_HOLDS && facts->table->source != SOURCE_STORAGE)
         log_line("no mismatch found");
     for (enum prune_step step = 0; facts->pruned && step < PRUNE_STEPS; step++)

@@ -39,7 +39,7 @@ static void add_count(struct header_sink *sink, const char *name, uint64_t count
 
 /* A header is ASCII, and a sentence may quote any name. */
 static void add_sentence(struct header_sink *sink, const char *name, const char *sentence) {
-    char text[256];
+    char text[512];
     snprintf(text, sizeof text, "%s", sentence);
     for (char *c = text; *c; c++)
         if ((uint8_t)*c < ' ' || (uint8_t)*c > '~')
@@ -79,8 +79,8 @@ void facts_to_headers(const struct answer_facts *facts, struct header_sink *sink
         add_count(sink, "x-keyhole-keys-requested", facts->selector->keys.count);
     if (facts->tally)
         add_count(sink, "x-keyhole-keys-found", facts->tally->found);
-    if (facts->hint)
-        add_sentence(sink, "x-keyhole-hint", facts->hint);
+    if (facts->hint.first_key || facts->hint.cause)
+        add_sentence(sink, "x-keyhole-hint", hint_to_text(&facts->hint).text);
     if (facts->sync != SYNC_UNCHECKED)
         sink->add(sink, "x-keyhole-in-sync", facts->sync == SYNC_HOLDS ? "true" : "false");
 }

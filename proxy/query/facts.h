@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lake/hudi/prune/pruner.h"
+#include "proxy/query/hint.h"
 
 /* A pointer is NULL where it does not apply. */
 struct answer_facts {
@@ -11,7 +12,8 @@ struct answer_facts {
     const uint64_t *pruned;          /* For each enum prune_step. */
     const struct selector *selector; /* The keys that were asked for. */
     const struct key_tally *tally;   /* Those that were found. */
-    const char *hint;                /* The likely reason why some were not. */
+    bool are_candidates;             /* They were not ruled out, which is less than found. */
+    struct key_hint hint;
     enum { SYNC_UNCHECKED, SYNC_HOLDS, SYNC_BROKEN } sync;
 };
 

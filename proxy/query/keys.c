@@ -213,16 +213,3 @@ bool selector_from_question(struct selector *selector, struct store *store,
     selector_seal(selector);
     return true;
 }
-
-const char *keys_hint(const struct question *question, const struct key_tally *tally) {
-    const struct params *params = question->params;
-    for (size_t i = 0; i < params->count; i++) {
-        const struct param *param = &params->items[i];
-        if (!param->had_plus || !bytes_is(param->name, "key"))
-            continue;
-        size_t key = selector_find_key(tally->selector, param->value);
-        if (key != NOT_A_KEY && !tally->is_found[key])
-            return "a key with a bare + found nothing: + means a space, so write it as %2B";
-    }
-    return NULL;
-}

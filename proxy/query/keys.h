@@ -17,6 +17,3 @@ bool keys_are_in(const struct params *params);
  * the question. The caller frees the selector, after a failure too. */
 bool selector_from_question(struct selector *selector, struct store *store,
                             const struct question *question, struct err *err);
-
-/* The likely reason why keys of the question were not found, or NULL. */
-const char *keys_hint(const struct question *question, const struct key_tally *tally);

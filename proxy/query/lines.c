@@ -62,6 +62,11 @@ void lines_string(struct lines *lines, struct text *out, const char *name, struc
         text_json_string(out, value);
 }
 
+void lines_boolean(struct lines *lines, struct text *out, const char *name, bool value) {
+    begin_field(lines, out, name);
+    text_puts(out, value ? "true" : "false");
+}
+
 void lines_key(struct lines *lines, struct text *out, struct bytes key) {
     if (lines->is_csv) {
         lines_string(lines, out, "key", key);

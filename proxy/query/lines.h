@@ -21,6 +21,7 @@ struct lines {
 
 /* These add one field to the line. If memory runs out, `out` is marked as failed. */
 void lines_string(struct lines *lines, struct text *out, const char *name, struct bytes value);
+void lines_boolean(struct lines *lines, struct text *out, const char *name, bool value);
 void lines_key(struct lines *lines, struct text *out, struct bytes key); /* Keeps any bytes. */
 void lines_slice(struct lines *lines, struct text *out,
                  const struct file_slice *slice); /* Or NULL. */

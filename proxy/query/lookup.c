@@ -172,7 +172,7 @@ static void describe(const struct answer *answer, struct answer_facts *facts) {
         return;
     facts->tally = &lookup->tally;
     if (lookup->has_ended)
-        facts->hint = keys_hint(lookup->question, &lookup->tally);
+        keys_hint(lookup->question, &lookup->tally, NULL, &facts->hint);
 }
 
 static void free_lookup(struct answer *answer) {

@@ -14,10 +14,11 @@ static const struct {
     const char *name;
     bool repeats;
 } narrowing[] = {
-    {"where", false},    {"since", false},   {"index", false},    {"column", false},
-    {"validate", false}, {"missing", false}, {"partition", true}, {"key", true},
-    {"key64", true},     {"prefix", true},   {"prefix64", true},  {"from", true},
-    {"to", true},        {"value", true},    {"as-of", false},    {"commits", false},
+    {"where", false},      {"since", false},   {"index", false},    {"column", false},
+    {"validate", false},   {"missing", false}, {"partition", true}, {"key", true},
+    {"key64", true},       {"prefix", true},   {"prefix64", true},  {"from", true},
+    {"to", true},          {"value", true},    {"as-of", false},    {"commits", false},
+    {"candidates", false}, {"buckets", false},
 };
 
 static const struct verb *find_verb(const struct params *params, struct err *err) {
@@ -83,7 +84,19 @@ static bool read_pin(struct table_query *query, struct err *err) {
     return parameter_instant(params, "as-of", &query->arena, &pin->as_of, err);
 }
 
-/* Only files can look back. For the others `as-of` pins an answer: it is the same, or refused. */
+bool table_query_looks_back(const struct table_query *query) {
+    struct bytes as_of = query->options.pin.as_of;
+    return as_of.len > 0 && history_goes_on_after(query->table.snapshot, as_of);
+}
+
+bool table_query_refuse_past(const struct table_query *query, struct err *err) {
+    return err_set(err, ERR_INVALID,
+                   "the table has changed since as-of=%.*s, and only files can look back, or "
+                   "locate with candidates=true",
+                   BYTES_ARG(query->options.pin.as_of));
+}
+
+/* For a verb that cannot look back, `as-of` pins the answer: it is the same, or refused. */
 static bool check_pin(const struct table_query *query, struct err *err) {
     const struct table_pin *pin = &query->options.pin;
     const struct snapshot *snapshot = query->table.snapshot;
@@ -91,11 +104,8 @@ static bool check_pin(const struct table_query *query, struct err *err) {
         return err_set_s3(err, ERR_REFUSED, 412, "CommitsDiffer",
                           "the table's completed commits are not those that commits= names: read "
                           "its timeline again");
-    return pin->as_of.len == 0 || verb_takes(query->verb, "as-of") ||
-           !history_goes_on_after(snapshot, pin->as_of) ||
-           err_set(err, ERR_INVALID,
-                   "the table has changed since as-of=%.*s, and only files can look back",
-                   BYTES_ARG(pin->as_of));
+    return verb_takes(query->verb, "as-of") || !table_query_looks_back(query) ||
+           table_query_refuse_past(query, err);
 }
 
 static enum step next_part(struct answer *answer, struct text *out, struct err *err) {
@@ -106,7 +116,8 @@ static enum step next_part(struct answer *answer, struct text *out, struct err *
         return STEP_END;
     size_t start = out->len;
     if (!query->has_begun && query->lines.is_csv)
-        text_printf(out, "%s\n", query->verb->csv_columns);
+        text_printf(out, "%s%s\n", query->verb->csv_columns,
+                    query->verb->more_csv_columns ? query->verb->more_csv_columns(query) : "");
     query->has_begun = true;
     enum step step = STEP_MORE;
     for (unsigned turn = 0; step == STEP_MORE && turn < MAX_TURNS; turn++) {

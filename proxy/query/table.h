@@ -29,6 +29,7 @@ struct verb {
     const char *name;
     const char *parameters;  /* Those that it takes, each between spaces. */
     const char *csv_columns; /* NULL if it has no CSV form. */
+    const char *(*more_csv_columns)(const struct table_query *); /* After a comma. May be NULL. */
     bool has_hfile_form;
     size_t size; /* Of its state. */
     bool (*start)(struct table_query *, struct err *);
@@ -38,5 +39,10 @@ struct verb {
     void (*describe)(const struct table_query *, struct answer_facts *);
     void (*finish)(struct table_query *); /* Also if `start` failed or never ran. May be NULL. */
 };
+
+/* Whether the table has a commit after `as-of`, and the refusal of a query that cannot look back.
+ */
+bool table_query_looks_back(const struct table_query *query);
+bool table_query_refuse_past(const struct table_query *query, struct err *err);
 
 extern const struct verb partitions_verb, files_verb, locate_verb, records_verb, sync_verb;

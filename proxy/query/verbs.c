@@ -1,5 +1,6 @@
 /* Each table verb: its parameters as a request to lake/, and the result as lines. */
 #include "base/escape.h"
+#include "lake/hudi/verbs/candidates.h"
 #include "lake/hudi/verbs/files.h"
 #include "lake/hudi/verbs/locate.h"
 #include "lake/hudi/verbs/records.h"
@@ -33,10 +34,14 @@ static const struct table_index *find_index(struct table_query *query, struct by
 }
 
 static void describe_keys(const struct table_query *query, const struct key_tally *tally,
-                          struct answer_facts *facts) {
+                          bool are_record_keys, struct answer_facts *facts) {
+    const struct table_config *config = &query->table.snapshot->config;
+    bool are_named =
+        are_record_keys && (config->key_fields.count > 1 || config->key_style == KEYS_NAMED);
     facts->selector = tally->selector;
     facts->tally = tally;
-    facts->hint = keys_hint(query->question, tally);
+    if (query->has_ended)
+        keys_hint(query->question, tally, are_named ? &config->key_fields : NULL, &facts->hint);
 }
 
 /* hudi=partitions */
@@ -125,7 +130,10 @@ const struct verb files_verb = {
 struct locate_query {
     struct table_query query;
     struct selector keys;
+    bool allows_candidates;
+    bool is_certain; /* The record index answers. It says which of the cursors is in use. */
     struct locate_cursor cursor;
+    struct candidates_cursor candidates;
 };
 
 static bool read_record_keys(struct locate_query *self, struct err *err) {
@@ -148,45 +156,92 @@ static bool read_record_keys(struct locate_query *self, struct err *err) {
            err_set(err, ERR_INVALID, "locate takes whole keys: for prefixes, use hudi=records");
 }
 
+/* Sets `*index` to the record index, or leaves it NULL where candidates must stand in for it. */
+static bool choose_record_index(struct locate_query *self, const struct table_index **index,
+                                struct err *err) {
+    struct table_query *query = &self->query;
+    const struct snapshot *snapshot = query->table.snapshot;
+    bool has_index = snapshot_index(snapshot, BYTES(RECORD_INDEX));
+    bool may_guess = self->allows_candidates && !params_find(query->question->params, "column");
+    if (may_guess && (!has_index || table_query_looks_back(query)))
+        return true;
+    if (table_query_looks_back(query))
+        return table_query_refuse_past(query, err);
+    *index = find_index(query, BYTES(RECORD_INDEX), err);
+    if (may_guess && err->kind == ERR_STALE_INDEX)
+        err_clear(err);
+    if (!has_index && !self->allows_candidates)
+        err_add_context(err, "without candidates=true, which gives the slices that may hold each "
+                             "key, locate needs the record index");
+    return err->kind == ERR_NONE;
+}
+
 static bool start_locate(struct table_query *query, struct err *err) {
+    enum { MOST_BUCKETS = 100 * 1000 * 1000 }; /* A file id has eight digits for one. */
     struct locate_query *self = (struct locate_query *)query;
     const struct params *params = query->question->params;
     self->keys = selector_empty(query->table.store->budget);
-    struct locate_request request = {.index = find_index(query, BYTES(RECORD_INDEX), err),
-                                     .keys = &self->keys};
-    return request.index && parameter_switch(params, "missing", &request.wants_missing, err) &&
-           parameter_partitions(params, &query->table.arena, &request.partitions, err) &&
-           catalog_expect_slices(&query->catalog, err) && read_record_keys(self, err) &&
+    const struct table_index *index = NULL;
+    struct files_request files = {0};
+    bool wants_missing;
+    uint64_t buckets = 0;
+    if (!parameter_switch(params, "candidates", &self->allows_candidates, err) ||
+        !choose_record_index(self, &index, err) || !read_files_request(query, &files, err) ||
+        !parameter_switch(params, "missing", &wants_missing, err) ||
+        !parameter_number(params, "buckets", 1, MOST_BUCKETS, &buckets, err))
+        return false;
+    if (buckets > 0 && !self->allows_candidates)
+        return err_set(err, ERR_INVALID, "buckets narrows candidates: add candidates=true");
+    self->is_certain = index != NULL;
+    if (!index) {
+        struct candidates_request request = {files, &self->keys, (uint32_t)buckets, wants_missing};
+        return read_record_keys(self, err) &&
+               candidates_open(&self->candidates, &query->catalog, &request, err);
+    }
+    struct locate_request request = {index, &self->keys, files.partitions, wants_missing};
+    return catalog_expect_slices(&query->catalog, err) && read_record_keys(self, err) &&
            locate_open(&self->cursor, &query->catalog, &request, err);
+}
+
+static const char *more_locate_columns(const struct table_query *query) {
+    return ((const struct locate_query *)query)->allows_candidates ? ",certain" : "";
 }
 
 static enum step next_location(struct table_query *query, struct text *out, struct err *err) {
     struct locate_query *self = (struct locate_query *)query;
     const struct located_key *row;
-    enum step step = locate_next(&self->cursor, &row, err);
+    enum step step = self->is_certain ? locate_next(&self->cursor, &row, err)
+                                      : candidates_next(&self->candidates, &row, err);
     if (row) {
         lines_key(&query->lines, out, self->keys.keys.items[row->key]);
         lines_slice(&query->lines, out, row->slice);
+        if (self->allows_candidates)
+            lines_boolean(&query->lines, out, "certain", self->is_certain || !row->slice);
         lines_end(&query->lines, out);
     }
     return step;
 }
 
 static void describe_locate(const struct table_query *query, struct answer_facts *facts) {
-    describe_keys(query, &((const struct locate_query *)query)->cursor.tally, facts);
+    const struct locate_query *self = (const struct locate_query *)query;
+    describe_keys(query, self->is_certain ? &self->cursor.tally : &self->candidates.tally, true,
+                  facts);
+    facts->are_candidates = !self->is_certain;
 }
 
 static void finish_locate(struct table_query *query) {
     struct locate_query *self = (struct locate_query *)query;
     locate_close(&self->cursor);
+    candidates_close(&self->candidates);
     selector_free(&self->keys);
 }
 
 const struct verb locate_verb = {
     .name = "locate",
-    .parameters = " key key64 column value partition missing ",
+    .parameters = " key key64 column value partition missing as-of candidates buckets ",
     .csv_columns = "key," SLICE_COLUMNS,
     .size = sizeof(struct locate_query),
+    .more_csv_columns = more_locate_columns,
     .start = start_locate,
     .next = next_location,
     .describe = describe_locate,
@@ -254,7 +309,9 @@ static enum step next_record(struct table_query *query, struct text *out, struct
 }
 
 static void describe_records(const struct table_query *query, struct answer_facts *facts) {
-    describe_keys(query, &((const struct records_query *)query)->cursor.tally, facts);
+    const struct records_cursor *cursor = &((const struct records_query *)query)->cursor;
+    describe_keys(query, &cursor->tally, bytes_is(cursor->request.index->name, RECORD_INDEX),
+                  facts);
 }
 
 static void finish_records(struct table_query *query) {

@@ -17,6 +17,8 @@ SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 ANSWER = SPEC["components"]["responses"]["Answer"]
 QUERY, VIRTUAL, HEALTH = SPEC["paths"]
 TRIP = "1dced545-862b-4ceb-8b43-d2a568f6616b"
+COMMITS = "7a21166f04426063cbf63f03008d953db0a284a04395a520269109ea025bdff9"
+FILE = write_hfile([(b"a", b"1"), (b"b", b"2"), (b"\xff", b"\xfe")])
 
 # The path, the parameters, and the schema of each line, if the answer has lines.
 EXAMPLES = [
@@ -24,7 +26,9 @@ EXAMPLES = [
     ("a/x.hfile", {"key64": ["_w"], "format": "jsonl"}, "Record"),
     ("a/x.hfile", {"prefix": ["a"], "format": "raw"}, None),
     ("a/x.hfile", {"prefix64": ["YQ"], "format": "blocks"}, None),
-    ("a/x.hfile", {"from": "a", "format": "hfile"}, None),
+    ("a/x.hfile", {"from": "a", "format": "hfile", "codec": "gz"}, None),
+    ("a/x.hfile", {"from": "a", "format": "hfile", "codec": "none"}, None),
+    ("a/x.hfile", {"key": ["a"], "offset": 0, "length": len(FILE)}, "Record"),
     ("a/x.hfile", {"to": "b", "format": "plan"}, None),
     ("trips", {"hudi": "partitions", "where": "city = 'chennai'"}, "Partition"),
     ("trips", {"hudi": "files", "where": "rider = 'rider-A' AND fare > 1"}, "FileSlice"),
@@ -34,13 +38,16 @@ EXAMPLES = [
     ("trips", {"hudi": "locate", "column": "rider", "value": ["rider-A"]}, "Location"),
     ("trips", {"hudi": "records", "index": "files", "prefix": [""], "stale": "ok"}, "Record"),
     ("trips", {"hudi": "sync", "validate": True}, "Sync"),
+    ("trips", {"hudi": "partitions", "commits": COMMITS}, "Partition"),
+    ("bare", {"hudi": "locate", "key": ["k"], "candidates": True}, "Location"),
+    ("trips", {"hudi": "locate", "key": [TRIP], "candidates": True, "buckets": 4}, "Location"),
     ("bare", {"hudi": "files"}, "FileSlice"),
 ]
 
 
 @pytest.fixture
 def proxy(serve, folder):
-    folder.put("lake/a/x.hfile", write_hfile([(b"a", b"1"), (b"b", b"2"), (b"\xff", b"\xfe")]))
+    folder.put("lake/a/x.hfile", FILE)
     tables.unzip("mor_v8_trips", folder.location / "lake/trips")
     tables.unzip("mor_v9_no_metadata", folder.location / "lake/bare")
     return serve(folder)

@@ -56,7 +56,7 @@ static uint32_t take_code_point(struct bytes *text) {
     return code;
 }
 
-size_t key_group(struct bytes key, size_t count) {
+uint32_t key_java_hash(struct bytes key) {
     uint32_t hash = 0;
     while (key.len) {
         uint32_t code = take_code_point(&key);
@@ -66,6 +66,11 @@ size_t key_group(struct bytes key, size_t count) {
         }
         hash = 31 * hash + code;
     }
+    return hash;
+}
+
+size_t key_group(struct bytes key, size_t count) {
+    uint32_t hash = key_java_hash(key);
     uint32_t magnitude = hash >> 31 ? ~hash + 1 : hash; /* Of the hash as a signed number. */
     return magnitude % count;
 }

@@ -18,5 +18,7 @@ size_t key_secondary_prefix_length(struct bytes key);
 /* Appends the record key of a secondary key. */
 void key_put_secondary_target(struct text *record_key, struct bytes key);
 
-/* The position of the key's group among `count`, by Java's String.hashCode(). */
+uint32_t key_java_hash(struct bytes key); /* Java's String.hashCode() of UTF-8 text. */
+
+/* The position of the key's group among `count`, by that hash. */
 size_t key_group(struct bytes key, size_t count);

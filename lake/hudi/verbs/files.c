@@ -47,17 +47,17 @@ bool files_open(struct files_cursor *cursor, struct catalog *catalog,
            (!batches_next(&cursor->batches, &batch) || read_batch(cursor, &batch, err));
 }
 
-enum step files_next(struct files_cursor *cursor, const struct file_slice **slice,
-                     struct err *err) {
+enum step files_next_batch(struct files_cursor *cursor, struct err *err) {
     struct names batch;
-    *slice = NULL;
-    if (cursor->next < cursor->slices.count) {
-        *slice = &cursor->slices.items[cursor->next++];
-        return STEP_MORE;
-    }
     if (!batches_next(&cursor->batches, &batch))
         return STEP_END;
     return read_batch(cursor, &batch, err) ? STEP_MORE : STEP_FAILED;
+}
+
+enum step files_next(struct files_cursor *cursor, const struct file_slice **slice,
+                     struct err *err) {
+    *slice = cursor->next < cursor->slices.count ? &cursor->slices.items[cursor->next++] : NULL;
+    return *slice ? STEP_MORE : files_next_batch(cursor, err);
 }
 
 void files_close(struct files_cursor *cursor) {

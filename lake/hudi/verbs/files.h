@@ -40,4 +40,8 @@ bool files_open(struct files_cursor *cursor, struct catalog *catalog,
  */
 enum step files_next(struct files_cursor *cursor, const struct file_slice **slice, struct err *err);
 
+/* For callers that take `slices` whole, in place of files_next(): replaces it with the next batch.
+ */
+enum step files_next_batch(struct files_cursor *cursor, struct err *err);
+
 void files_close(struct files_cursor *cursor);
