@@ -44,6 +44,7 @@ struct credential_source {
     struct origin_config config;
     struct profiles profiles; /* As they were then. Owns the strings below. */
     const char *region, *endpoint, *ca_file, *description;
+    struct aws_variant variant;
     pthread_t thread;
     bool has_thread;
 
@@ -163,6 +164,7 @@ static bool find_settings(struct credential_source *source, struct err *err) {
         !(source->region = profiles_setting(profiles, "AWS_DEFAULT_REGION", "region")))
         source->region = "us-east-1";
     source->endpoint = profiles_endpoint(profiles, "s3", "AWS_ENDPOINT_URL_S3");
+    source->variant = profiles_variant(profiles);
     if (!(source->ca_file = source->config.ca_file))
         source->ca_file = profiles_setting(profiles, "AWS_CA_BUNDLE", "ca_bundle");
     return arena_ok(&profiles->arena, err);
@@ -227,6 +229,10 @@ const char *credential_source_region(const struct credential_source *source) {
 
 const char *credential_source_endpoint(const struct credential_source *source) {
     return source->endpoint;
+}
+
+struct aws_variant credential_source_variant(const struct credential_source *source) {
+    return source->variant;
 }
 
 const char *credential_source_ca_file(const struct credential_source *source) {

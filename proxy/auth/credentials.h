@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/shared.h"
+#include "proxy/http/aws_hosts.h"
 
 /* An AWS access key. It is immutable, so threads may share it. */
 struct credentials {
@@ -41,6 +42,7 @@ const char *credential_source_describe(const struct credential_source *source);
  * is NULL if none of them names one. */
 const char *credential_source_region(const struct credential_source *source);
 const char *credential_source_endpoint(const struct credential_source *source);
+struct aws_variant credential_source_variant(const struct credential_source *source);
 
 /* Likewise the file of certificate authorities that vouch for the origin, or NULL. */
 const char *credential_source_ca_file(const struct credential_source *source);

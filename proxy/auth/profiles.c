@@ -107,6 +107,17 @@ const char *profiles_setting(struct profiles *profiles, const char *variable, co
     return value ? value : profiles_get(profiles, profiles->current, name);
 }
 
+static bool is_true(struct profiles *profiles, const char *variable, const char *name) {
+    return bytes_is_nocase(bytes_str(profiles_setting(profiles, variable, name)), "true");
+}
+
+struct aws_variant profiles_variant(struct profiles *profiles) {
+    return (struct aws_variant){
+        .fips = is_true(profiles, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"),
+        .dual_stack = is_true(profiles, "AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint"),
+    };
+}
+
 /* From the section that the profile's `services` names:
  *
  *     [services local]
@@ -127,9 +138,7 @@ static const char *service_endpoint(struct profiles *profiles, const char *servi
 
 const char *profiles_endpoint(struct profiles *profiles, const char *service,
                               const char *variable) {
-    const char *ignore = profiles_setting(profiles, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
-                                          "ignore_configured_endpoint_urls");
-    if (bytes_is_nocase(bytes_str(ignore), "true"))
+    if (is_true(profiles, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls"))
         return NULL;
     const char *url;
     if ((url = environment_get(variable)) || (url = environment_get("AWS_ENDPOINT_URL")) ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/auth/aws_ini.h"
+#include "proxy/http/aws_hosts.h"
 
 /* Start it zeroed. Strings that it gives out live until profiles_free(). */
 struct profiles {
@@ -27,3 +28,5 @@ const char *profiles_setting(struct profiles *profiles, const char *variable, co
 
 /* The URL configured for a service: ("s3", "AWS_ENDPOINT_URL_S3"). */
 const char *profiles_endpoint(struct profiles *profiles, const char *service, const char *variable);
+
+struct aws_variant profiles_variant(struct profiles *profiles);

@@ -9,6 +9,7 @@
 #include "proxy/auth/providers.h"
 #include "proxy/auth/sigv4.h"
 #include "proxy/http/address.h"
+#include "proxy/http/curl_setup.h"
 #include "proxy/http/s3_xml.h"
 
 enum { CONNECT_SECONDS = 3, CALL_SECONDS = 10 };
@@ -61,13 +62,20 @@ static bool list_headers(const struct provider_call *call, struct curl_slist **l
     return true;
 }
 
+static CURLcode allow_only_http(CURL *curl) {
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    return curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    return curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+}
+
 static bool perform(CURL *curl, const struct provider_call *call, struct err *err) {
     CURLcode result;
     if ((result = curl_easy_setopt(curl, CURLOPT_URL, call->url)) ||
         (result = curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method)) ||
-        (result = curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https")) ||
+        (result = allow_only_http(curl)) ||
         (call->body && (result = curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->body))) ||
-        (call->ca_file && (result = curl_easy_setopt(curl, CURLOPT_CAINFO, call->ca_file))) ||
         (call->direct && (result = curl_easy_setopt(curl, CURLOPT_NOPROXY, "*"))) ||
         (result = curl_easy_perform(curl)))
         return err_set(err, ERR_ORIGIN, "no answer from %s: %s", call->url,
@@ -88,7 +96,8 @@ static bool provider_call(const struct search *search, const struct provider_cal
     if (!curl)
         return err_no_memory(err);
     struct curl_slist *headers = NULL;
-    bool ok = list_headers(call, &headers, err);
+    bool ok = list_headers(call, &headers, err) &&
+              (trust_authorities(curl, call->ca_file) || err_no_memory(err));
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
@@ -324,10 +333,11 @@ static struct provider_call call_to_sts(const struct search *search, const char 
     /* A store with a private CA, such as MinIO, is its own STS. */
     if (call.url && search->config->ca_file)
         call.ca_file = search->config->ca_file;
-    bool china = bytes_starts_with(bytes_str(search->region), BYTES("cn-"));
-    if (!call.url)
-        call.url = arena_printf(&search->profiles->arena, "https://sts.%s.amazonaws.com%s/",
-                                search->region, china ? ".cn" : "");
+    if (!call.url) {
+        struct arena *arena = &search->profiles->arena;
+        const char *host = aws_sts_host(arena, search->region, profiles_variant(search->profiles));
+        call.url = host ? arena_printf(arena, "https://%s/", host) : NULL;
+    }
     return call;
 }
 

@@ -160,13 +160,15 @@ static bool from_profile(const struct search *search, const char *profile, unsig
     if (command)
         return asking(lease, "the credential_process of profile ", profile) &&
                provider_process(search, command, lease, err);
-    if (!profiles_get(all, profile, "sso_session") && !profiles_get(all, profile, "sso_start_url"))
+    bool uses_sso =
+        profiles_get(all, profile, "sso_session") || profiles_get(all, profile, "sso_start_url");
+    if (!uses_sso && !profiles_get(all, profile, "login_session"))
         return true;
     return asking(lease, "profile ", profile) &&
            err_set(err, ERR_UNSUPPORTED,
-                   "keyhole does not sign in with SSO: use another profile that has "
+                   "keyhole does not sign in with %s: use another profile that has "
                    "credential_process = aws configure export-credentials --profile %s",
-                   profile);
+                   uses_sso ? "SSO" : "aws login", profile);
 }
 
 static bool ask_in_order(const struct search *search, struct lease *lease, struct err *err) {

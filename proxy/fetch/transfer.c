@@ -156,6 +156,7 @@ static void on_sent(struct call_listener *listener) {
     if (is_delete(transfer))
         bill_count_charge(transfer->bill, transfer->kind, CHARGE_FREE);
     attempt->sent_at = clock_monotonic();
+    transfer->request.avoid = attempt->call->remote;
     if (transfer->may_hedge && transfer->upstream->hedges && attempt == &transfer->attempts[0] &&
         !rival_of(attempt)->call)
         timer_set(transfer->loop, &transfer->hedge, upstream_hedge_delay(transfer->upstream));

@@ -10,9 +10,9 @@
 #include "proxy/front/connection.h"
 #include "proxy/front/lifecycle.h"
 #include "proxy/front/query_cut.h"
+#include "proxy/front/response.h"
 
-/* Room for 32 KiB of request head, its index, and the response's head. */
-enum { CONNECTION_MEMORY = 36 * 1024, MAX_CONNECTIONS = 65536 };
+enum { MAX_CONNECTIONS = 65536 };
 
 static void run_daemon(struct front *front) {
     MHD_run(front->daemon);

@@ -102,7 +102,38 @@ static void add_date(struct request *request) {
     add_header(request, "Date", front->date.text);
 }
 
+static enum MHD_Result add_line_size(void *total, enum MHD_ValueKind kind, const char *name,
+                                     const char *value) {
+    (void)kind;
+    *(size_t *)total += strlen(name) + strlen(value) + strlen(": \r\n");
+    return MHD_YES;
+}
+
+/* libmicrohttpd builds the response's head beside the request's, and hangs up if it cannot. */
+static bool head_fits(const struct request *request) {
+    enum { INDEX_ENTRY = 64, ALWAYS_ADDED = 1536 }; /* Status, costs, date, length and slack. */
+    const union MHD_ConnectionInfo *head =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
+    int entries = MHD_get_connection_values(request->connection, MHD_HEADER_KIND, NULL, NULL);
+    size_t total = (head ? head->header_size : 0) + (size_t)entries * INDEX_ENTRY + ALWAYS_ADDED;
+    MHD_get_response_headers(request->response, add_line_size, &total);
+    return total <= CONNECTION_MEMORY;
+}
+
+static unsigned begin_head_too_long(struct request *request) {
+    struct err err = {0};
+    err_record(&err, ERR_LIMIT,
+               "the headers of the request and its response are over the limit of 34 KiB together: "
+               "shorten the response-* parameters");
+    bill_discard(request->bill);
+    return response_begin_error(request, &err);
+}
+
 static void send_with_cost(struct request *request, unsigned status, uint64_t planned) {
+    if (status < 400 && !request->is_broken && !head_fits(request)) {
+        status = begin_head_too_long(request);
+        planned = 0;
+    }
     add_cost(request, planned);
     add_date(request);
     if (atomic_load_explicit(&request->front->proxy->is_draining, memory_order_relaxed))

@@ -4,6 +4,9 @@
 
 #include "proxy/front/request.h"
 
+/* Room for 32 KiB of request head, its index, and the response's head. */
+enum { CONNECTION_MEMORY = 36 * 1024 };
+
 /* Borrows `body` until the handler's end. */
 void response_begin(struct request *request, struct bytes body);
 

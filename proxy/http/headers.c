@@ -171,11 +171,14 @@ bool etags_equal(const char *a, const char *b) {
 }
 
 static bool list_holds(const char *list, const char *etag, bool weak_matches) {
+    struct bytes stored = bytes_str(etag);
+    if (weak_matches)
+        bytes_strip(&stored, BYTES("W/"));
     for (struct bytes rest = bytes_str(list); rest.len;) {
         struct bytes element = bytes_trim(bytes_split(&rest, ','));
         if (weak_matches)
             bytes_strip(&element, BYTES("W/"));
-        if (bytes_is(element, "*") || bytes_equal(unquoted(element), unquoted(bytes_str(etag))))
+        if (bytes_is(element, "*") || bytes_equal(unquoted(element), unquoted(stored)))
             return true;
     }
     return false;

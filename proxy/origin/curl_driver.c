@@ -10,16 +10,23 @@ struct curl_socket {
     struct watch watch;
     struct link link;
     struct curl_driver *driver;
+    struct running_handle *user; /* May be NULL. */
+    int wanted;                  /* CURL_POLL_ bits. */
 };
+
+static struct running_handle *handle_of_easy(CURL *easy) {
+    void *handle = NULL;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &handle);
+    return handle;
+}
 
 static void act(struct curl_driver *driver, curl_socket_t fd, int events) {
     int running, queued;
     curl_multi_socket_action(driver->multi, fd, events, &running);
     for (CURLMsg *message; (message = curl_multi_info_read(driver->multi, &queued));) {
-        char *owner = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
+        struct running_handle *handle = handle_of_easy(message->easy_handle);
         if (message->msg == CURLMSG_DONE)
-            driver->finished(owner, message->data.result);
+            handle->finished(handle, message->data.result);
     }
 }
 
@@ -35,7 +42,24 @@ static void on_timer(struct timer *timer) {
     act(CONTAINER_OF(timer, struct curl_driver, timer), CURL_SOCKET_TIMEOUT, 0);
 }
 
+static void detach_user(struct curl_socket *socket) {
+    if (socket && socket->user) {
+        socket->user->socket = NULL;
+        socket->user = NULL;
+    }
+}
+
+static void watch_socket(struct curl_socket *socket) {
+    bool reads = socket->wanted & CURL_POLL_IN && !(socket->user && socket->user->is_muted);
+    uint32_t events = (reads ? EPOLLIN : 0) | (socket->wanted & CURL_POLL_OUT ? EPOLLOUT : 0);
+    if (events)
+        loop_watch(socket->driver->loop, &socket->watch, events);
+    else
+        loop_unwatch(socket->driver->loop, &socket->watch);
+}
+
 static void drop_socket(struct curl_socket *socket) {
+    detach_user(socket);
     loop_unwatch(socket->driver->loop, &socket->watch);
     link_remove(&socket->link);
     free(socket);
@@ -54,7 +78,6 @@ static struct curl_socket *add_socket(struct curl_driver *driver, curl_socket_t 
 /* An error from here would abort every transfer of the loop. A socket that cannot be watched
  * only stalls its own, which then times out. */
 static int follow_socket(CURL *easy, curl_socket_t fd, int what, void *driver, void *assigned) {
-    (void)easy;
     struct curl_socket *socket = assigned;
     if (what == CURL_POLL_REMOVE) {
         if (socket)
@@ -63,9 +86,16 @@ static int follow_socket(CURL *easy, curl_socket_t fd, int what, void *driver, v
     }
     if (!socket)
         socket = add_socket(driver, fd);
-    if (socket)
-        loop_watch(socket->driver->loop, &socket->watch,
-                   (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0));
+    if (!socket)
+        return 0;
+    detach_user(socket);
+    socket->user = easy ? handle_of_easy(easy) : NULL;
+    if (socket->user) {
+        detach_user(socket->user->socket);
+        socket->user->socket = socket;
+    }
+    socket->wanted = what;
+    watch_socket(socket);
     return 0;
 }
 
@@ -79,12 +109,13 @@ static int follow_timer(CURLM *multi, long milliseconds, void *context) {
     return 0;
 }
 
-bool curl_driver_init(struct curl_driver *driver, struct loop *loop,
-                      void (*finished)(void *, CURLcode), struct err *err) {
-    *driver = (struct curl_driver){
-        .loop = loop, .multi = curl_multi_init(), .timer.fire = on_timer, .finished = finished};
+bool curl_driver_init(struct curl_driver *driver, struct loop *loop, struct err *err) {
+    *driver =
+        (struct curl_driver){.loop = loop, .multi = curl_multi_init(), .timer.fire = on_timer};
     list_init(&driver->sockets);
-    if (!driver->multi)
+    /* Before 8.12 each handle would keep TLS sessions to itself, and a burst resume none. */
+    if (!driver->multi || !(driver->tls_sessions = curl_share_init()) ||
+        curl_share_setopt(driver->tls_sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION))
         return err_no_memory(err);
     curl_multi_setopt(driver->multi, CURLMOPT_SOCKETFUNCTION, follow_socket);
     curl_multi_setopt(driver->multi, CURLMOPT_SOCKETDATA, driver);
@@ -101,6 +132,7 @@ void curl_driver_free(struct curl_driver *driver) {
         curl_easy_cleanup(driver->spare.items[i]);
     array_free(&driver->spare);
     curl_multi_cleanup(driver->multi);
+    curl_share_cleanup(driver->tls_sessions);
     timer_cancel(&driver->timer);
     for (struct link *link; (link = list_pop(&driver->sockets));)
         drop_socket(CONTAINER_OF(link, struct curl_socket, link));
@@ -110,12 +142,26 @@ CURL *curl_driver_take_spare(struct curl_driver *driver) {
     return driver->spare.count ? driver->spare.items[--driver->spare.count] : NULL;
 }
 
-bool curl_driver_start(struct curl_driver *driver, CURL *easy) {
-    return curl_multi_add_handle(driver->multi, easy) == CURLM_OK;
+bool curl_driver_start(struct curl_driver *driver, struct running_handle *handle) {
+    curl_easy_setopt(handle->easy, CURLOPT_PRIVATE, handle);
+    return curl_multi_add_handle(driver->multi, handle->easy) == CURLM_OK;
 }
 
-void curl_driver_retire(struct curl_driver *driver, CURL *easy) {
-    curl_multi_remove_handle(driver->multi, easy);
-    if (driver->spare.count == MAX_SPARE_HANDLES || !array_push(&driver->spare, easy))
-        curl_easy_cleanup(easy);
+void curl_driver_stop(struct curl_driver *driver, struct running_handle *handle) {
+    curl_multi_remove_handle(driver->multi, handle->easy);
+    curl_easy_setopt(handle->easy, CURLOPT_PRIVATE, NULL);
+    detach_user(handle->socket);
+}
+
+void curl_driver_retire(struct curl_driver *driver, struct running_handle *handle) {
+    curl_driver_stop(driver, handle);
+    if (driver->spare.count == MAX_SPARE_HANDLES || !array_push(&driver->spare, handle->easy))
+        curl_easy_cleanup(handle->easy);
+    handle->easy = NULL;
+}
+
+void curl_driver_mute(struct running_handle *handle, bool is_muted) {
+    handle->is_muted = is_muted;
+    if (handle->socket)
+        watch_socket(handle->socket);
 }

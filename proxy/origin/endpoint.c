@@ -8,17 +8,15 @@
 #include "base/escape.h"
 #include "proxy/http/address.h"
 
+#define NO_EXPRESS "keyhole does not support directory buckets, so use a general purpose bucket"
+#define USE_THE_ALIAS "use the access point's alias as the bucket name, at S3's usual endpoint"
+
 /* Bounds what an origin can make us remember. */
 enum { MAX_MOVED_BUCKETS = 100000 };
 
 static bool is_host_label(const char *name, size_t longest) {
     size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
     return len > 0 && len <= longest && name[len] == '\0';
-}
-
-static const char *aws_host(struct arena *arena, const char *region) {
-    bool is_china = bytes_starts_with(bytes_str(region), BYTES("cn-"));
-    return arena_printf(arena, "s3.%s.amazonaws.com%s", region, is_china ? ".cn" : "");
 }
 
 /* NULL if the URL lacks the part. */
@@ -71,29 +69,40 @@ static bool parse_url(struct endpoint *endpoint, const char *text, struct err *e
     return ok;
 }
 
-/* s3.amazonaws.com or s3.REGION.amazonaws.com, as against FIPS, dual-stack and private hosts,
- * which stay as they were given. */
-static bool is_regional_aws_host(struct bytes host) {
-    if (!bytes_strip(&host, BYTES("s3.")))
-        return false;
-    if (!bytes_is(host, "amazonaws.com"))
-        bytes_split(&host, '.');
-    return bytes_is(host, "amazonaws.com") || bytes_is(host, "amazonaws.com.cn");
+/* Both have hosts and ways of signing of their own. */
+static bool check_aws_host(struct bytes host, struct err *err) {
+    if (bytes_find(host, BYTES("s3express-")) != BYTES_NOT_FOUND)
+        return err_set(err, ERR_INVALID, "the origin is an S3 Express endpoint: " NO_EXPRESS);
+    return bytes_find(host, BYTES("s3-accesspoint")) == BYTES_NOT_FOUND ||
+           err_set(err, ERR_INVALID, "the origin is an access point: " USE_THE_ALIAS);
+}
+
+static bool choose_aws_host(struct endpoint *endpoint, struct aws_variant variant,
+                            struct err *err) {
+    if (variant.fips && !aws_has_fips_s3(endpoint->region))
+        return err_set(err, ERR_INVALID,
+                       "S3 has no FIPS endpoint in %s: unset AWS_USE_FIPS_ENDPOINT",
+                       endpoint->region);
+    endpoint->variant = variant;
+    endpoint->host = aws_s3_host(&endpoint->arena, endpoint->region, variant);
+    return arena_ok(&endpoint->arena, err);
 }
 
 bool endpoint_init(struct endpoint *endpoint, const char *url, const char *region,
-                   const char *addressing, struct err *err) {
+                   struct aws_variant variant, const char *addressing, struct err *err) {
     *endpoint = (struct endpoint){.scheme = "https", .path = "", .region = region};
     pthread_mutex_init(&endpoint->lock, NULL);
     if (strlen(region) >= REGION_SIZE || strpbrk(region, " /,") ||
         (!url && !is_host_label(region, REGION_SIZE)))
         return err_set(err, ERR_INVALID, "%s is not a region such as eu-west-1: check --region",
                        quoted(bytes_str(region)).text);
-    if (!url)
-        endpoint->host = aws_host(&endpoint->arena, region);
-    if ((url && !parse_url(endpoint, url, err)) || !arena_ok(&endpoint->arena, err))
+    if (url ? !parse_url(endpoint, url, err) : !choose_aws_host(endpoint, variant, err))
         return false;
-    endpoint->follows_region = is_regional_aws_host(bytes_str(endpoint->host));
+    struct bytes host = bytes_str(endpoint->host);
+    endpoint->is_aws = is_aws_host(host);
+    if (endpoint->is_aws && !check_aws_host(host, err))
+        return false;
+    endpoint->follows_region = !url || is_regional_s3_host(host);
     endpoint->virtual_hosts =
         addressing ? strcmp(addressing, "virtual") == 0 : endpoint->follows_region;
     return true;
@@ -103,6 +112,17 @@ void endpoint_free(struct endpoint *endpoint) {
     map_free(&endpoint->regions);
     arena_free(&endpoint->arena);
     pthread_mutex_destroy(&endpoint->lock);
+}
+
+bool endpoint_check_bucket(const struct endpoint *endpoint, const char *bucket, struct err *err) {
+    if (bytes_starts_with(bytes_str(bucket), BYTES("arn:")))
+        return err_set_s3(err, ERR_INVALID, 400, "InvalidBucketName",
+                          "keyhole takes no ARN as a bucket: " USE_THE_ALIAS);
+    if (endpoint->is_aws && bytes_ends_with(bytes_str(bucket), BYTES("--x-s3")))
+        return err_set_s3(err, ERR_REFUSED, 501, "NotImplemented",
+                          "%s is an S3 Express bucket: " NO_EXPRESS,
+                          quoted(bytes_str(bucket)).text);
+    return true;
 }
 
 struct address endpoint_address(struct endpoint *endpoint, const struct origin_request *request,
@@ -115,7 +135,7 @@ struct address endpoint_address(struct endpoint *endpoint, const struct origin_r
     pthread_mutex_unlock(&endpoint->lock);
 
     if (moved && endpoint->follows_region)
-        address.host = aws_host(arena, address.region);
+        address.host = aws_s3_host(arena, address.region, endpoint->variant);
     /* A name with dots would not match the wildcard certificate. */
     if (address.host && endpoint->virtual_hosts && is_host_label(request->bucket, 63)) {
         address.host = arena_printf(arena, "%s.%s", request->bucket, address.host);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/map.h"
+#include "proxy/http/aws_hosts.h"
 #include "proxy/origin/origin.h"
 
 enum { REGION_SIZE = 32 };
@@ -13,6 +14,8 @@ struct endpoint {
     const char *host; /* With its port, if one was given. */
     const char *path; /* What precedes the bucket; usually "". */
     const char *region;
+    struct aws_variant variant;
+    bool is_aws;
     bool follows_region; /* AWS's own: each region has its host. */
     bool virtual_hosts;
     bool is_loopback;
@@ -22,10 +25,14 @@ struct endpoint {
     struct arena arena;
 };
 
-/* A NULL `url` means AWS. Call endpoint_free() even after a failure. */
+/* A NULL `url` means AWS, and only then does `variant` count. Call endpoint_free() even after a
+ * failure. */
 bool endpoint_init(struct endpoint *endpoint, const char *url, const char *region,
-                   const char *addressing, struct err *err);
+                   struct aws_variant variant, const char *addressing, struct err *err);
 void endpoint_free(struct endpoint *endpoint);
+
+/* Refuses the kinds of bucket that need another endpoint. */
+bool endpoint_check_bucket(const struct endpoint *endpoint, const char *bucket, struct err *err);
 
 struct address {
     char region[REGION_SIZE];

@@ -6,6 +6,7 @@
 #include "meter/bill.h"
 #include "proxy/config.h"
 #include "proxy/event/loop.h"
+#include "proxy/http/address.h"
 #include "proxy/http/s3_xml.h"
 
 #define LENGTH_UNKNOWN UINT64_MAX
@@ -34,6 +35,9 @@ struct origin_request {
     struct params headers; /* Names in lower case. */
     struct upload *upload; /* NULL without a body. */
     uint64_t step;         /* The most that is received at a time. 0 for USUAL_STEP. */
+    /* For a retry or a hedge: the `remote` of the call before. It then gets a new connection, to
+     * another address if there is one. */
+    struct address_text avoid;
 };
 
 static inline uint64_t step_of(const struct origin_request *request) {
@@ -74,6 +78,7 @@ struct call_ops {
 /* It frees itself after `done` or a cancel. */
 struct call {
     const struct call_ops *ops;
+    struct address_text remote; /* Where it was sent. Empty before that, and for a folder. */
 };
 
 struct origin;

@@ -1,7 +1,6 @@
 /* An S3 endpoint as an origin, over libcurl. */
 #include <unistd.h>
 
-#include "proxy/auth/sigv4.h"
 #include "proxy/origin/s3_call.h"
 
 struct s3_origin {
@@ -24,10 +23,8 @@ static struct call *start_call(struct origin *origin, struct loop *loop,
 
 static void free_origin(struct origin *base) {
     struct s3_origin *origin = s3_origin_of(base);
-    for (unsigned i = 0; i < origin->port_count; i++) {
-        curl_driver_free(&origin->ports[i].driver);
-        signer_free(origin->ports[i].signer);
-    }
+    for (unsigned i = 0; i < origin->port_count; i++)
+        s3_port_free(&origin->ports[i]);
     if (origin->credentials)
         endpoint_free(&origin->endpoint);
     credential_source_close(origin->credentials);
@@ -38,7 +35,8 @@ static void free_origin(struct origin *base) {
 static const struct origin_ops s3_ops = {
     .call = start_call, .learn = s3_call_learn, .advise = s3_call_advise, .free = free_origin};
 
-static bool open_ports(struct s3_origin *origin, const struct loops *loops, struct err *err) {
+static bool open_ports(struct s3_origin *origin, const struct origin_config *config,
+                       const struct loops *loops, struct err *err) {
     const char *ca_file = credential_source_ca_file(origin->credentials);
     if (ca_file && (!*ca_file || strcmp(origin->endpoint.scheme, "https") != 0))
         ca_file = NULL;
@@ -51,9 +49,8 @@ static bool open_ports(struct s3_origin *origin, const struct loops *loops, stru
         port->endpoint = &origin->endpoint;
         port->credentials = origin->credentials;
         port->ca_file = ca_file;
-        port->signer = signer_new(err);
-        if (!port->signer ||
-            !curl_driver_init(&port->driver, loops->items[i], s3_call_finished, err))
+        port->timeout = config->timeout;
+        if (!s3_port_init(port, loops->items[i], err))
             return false;
     }
     return true;
@@ -68,7 +65,7 @@ static bool open_endpoint(struct s3_origin *origin, const struct origin_config *
     const char *url =
         config->location ? config->location : credential_source_endpoint(origin->credentials);
     if (!endpoint_init(endpoint, url, credential_source_region(origin->credentials),
-                       config->addressing, err))
+                       credential_source_variant(origin->credentials), config->addressing, err))
         return false;
     origin->base.endpoint =
         arena_printf(&endpoint->arena, "%s://%s", endpoint->scheme, endpoint->host);
@@ -87,7 +84,7 @@ struct origin *s3_origin_open(const struct origin_config *config, const struct l
         return NULL;
     }
     origin->base.ops = &s3_ops;
-    if (!open_endpoint(origin, config, err) || !open_ports(origin, loops, err)) {
+    if (!open_endpoint(origin, config, err) || !open_ports(origin, config, loops, err)) {
         free_origin(&origin->base);
         return NULL;
     }

@@ -1,8 +1,12 @@
 #include "proxy/origin/s3_call.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "proxy/auth/sigv4.h"
+#include "proxy/http/curl_setup.h"
 #include "proxy/http/headers.h"
+#include "proxy/origin/dialer.h"
 
 struct header_lines {
     struct curl_slist *first;
@@ -30,9 +34,10 @@ static void add_header(struct header_lines *lines, struct bytes name, struct byt
     add_line(lines, line);
 }
 
-/* Gateways may rewrite these two, so SDKs do not sign them either. */
+/* Gateways may rewrite these, so they are left out of the signature. */
 static bool is_signed(struct bytes name) {
-    return !bytes_is(name, "user-agent") && !bytes_is(name, "referer");
+    return !bytes_is(name, "user-agent") && !bytes_is(name, "referer") &&
+           !bytes_is(name, "accept-encoding");
 }
 
 static bool sign(struct header_lines *lines, struct signable *signable, struct params *headers,
@@ -133,7 +138,8 @@ struct s3_call {
     struct credentials *credentials;
     const char *bucket;
     struct address address;
-    CURL *easy;
+    struct dialer dialer;
+    struct link abandoned;
     int paused; /* CURLPAUSE_ bits. */
     bool is_write, was_sent, has_head;
     size_t head_size;
@@ -148,23 +154,34 @@ static struct s3_call *s3_call_of(struct call *call) {
 }
 
 static void free_call(struct s3_call *call) {
-    if (call->easy) {
-        curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, NULL);
-        curl_driver_retire(&call->port->driver, call->easy);
-    }
+    if (call->dialer.handle.easy)
+        curl_easy_setopt(call->dialer.handle.easy, CURLOPT_ERRORBUFFER, NULL);
+    dialer_end(&call->dialer);
+    link_remove(&call->abandoned);
     credentials_release(call->credentials);
     arena_free(&call->arena);
     free(call);
 }
 
+/* A call whose lookup is under way stays until on_finished() hears of it again. */
+static void dismiss(struct s3_call *call) {
+    call->listener = NULL;
+    dialer_abandon(&call->dialer);
+    if (call->dialer.is_looking_up)
+        list_append(&call->port->abandoned, &call->abandoned);
+    else
+        free_call(call);
+}
+
 static void run_cleanup(struct task *task) {
-    free_call(CONTAINER_OF(task, struct s3_call, cleanup));
+    dismiss(CONTAINER_OF(task, struct s3_call, cleanup));
 }
 
 /* libcurl forbids removing a handle inside any callback, so that is left to a task. */
 static void cancel_call(struct call *base) {
     struct s3_call *call = s3_call_of(base);
     call->listener = NULL;
+    dialer_abandon(&call->dialer);
     loop_post(call->port->driver.loop, &call->cleanup);
 }
 
@@ -172,7 +189,8 @@ static void set_paused(struct s3_call *call, int direction, bool paused) {
     int bits = paused ? call->paused | direction : call->paused & ~direction;
     if (bits != call->paused) {
         call->paused = bits;
-        curl_easy_pause(call->easy, bits);
+        curl_driver_mute(&call->dialer.handle, bits & CURLPAUSE_RECV);
+        curl_easy_pause(call->dialer.handle.easy, bits);
     }
 }
 
@@ -192,10 +210,12 @@ static const struct call_ops s3_call_ops = {pause_call, resume_upload, cancel_ca
  * of them, and forbids repeating a write. */
 static int before_request(void *context, char *remote, char *local, int remote_port,
                           int local_port) {
-    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    (void)local, (void)remote_port, (void)local_port;
     struct s3_call *call = context;
     if (!call->listener || (call->is_write && call->was_sent))
         return CURL_PREREQFUNC_ABORT;
+    dialer_note_connected(&call->dialer);
+    snprintf(call->base.remote.host, sizeof call->base.remote.host, "%s", remote);
     call->was_sent = true;
     call->listener->events->sent(call->listener);
     return CURL_PREREQFUNC_OK;
@@ -271,6 +291,9 @@ static void explain(const struct s3_call *call, CURLcode result, struct err *err
     else if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT)
         err_record(err, ERR_ORIGIN, "cannot reach %s (%s): check --origin and --region", host,
                    cause);
+    else if (result == CURLE_OPERATION_TIMEDOUT)
+        err_record(err, ERR_TIMEOUT, "cannot connect to %s (%s): check --origin and the network",
+                   host, call->dialer.is_looking_up ? "DNS does not answer" : "no address answers");
     else if (result == CURLE_SSL_CONNECT_ERROR)
         err_record(err, ERR_ORIGIN, "no TLS with %s (%s): if it speaks plain HTTP, use http://",
                    host, cause);
@@ -278,15 +301,18 @@ static void explain(const struct s3_call *call, CURLcode result, struct err *err
         err_record(err, ERR_ORIGIN, "the call to %s broke: %s", host, cause);
 }
 
-void s3_call_finished(void *owner, CURLcode result) {
-    struct s3_call *call = owner;
-    if (!call->listener)
-        return; /* Its cleanup is on the way. */
+static void on_finished(struct dialer *dialer, CURLcode result) {
+    struct s3_call *call = CONTAINER_OF(dialer, struct s3_call, dialer);
+    if (!call->listener) {
+        loop_unpost(call->port->driver.loop, &call->cleanup);
+        free_call(call);
+        return;
+    }
     struct err failure = {0};
     if (result != CURLE_OK || !call->has_head)
         explain(call, result == CURLE_OK ? CURLE_GOT_NOTHING : result, &failure);
     call->listener->events->done(call->listener, failure.kind ? &failure : NULL);
-    free_call(call);
+    dismiss(call);
 }
 
 bool s3_call_learn(struct call *base, const struct reply *reply, const struct s3_error *error) {
@@ -317,9 +343,11 @@ static CURL *new_handle(const struct s3_port *port) {
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
-    if (curl_easy_setopt(easy, CURLOPT_USERAGENT, "keyhole/" KEYHOLE_VERSION) ||
+    dialer_prepare(easy);
+    if (curl_easy_setopt(easy, CURLOPT_SHARE, port->driver.tls_sessions) ||
+        curl_easy_setopt(easy, CURLOPT_USERAGENT, "keyhole/" KEYHOLE_VERSION) ||
         (port->endpoint->is_loopback && curl_easy_setopt(easy, CURLOPT_PROXY, "")) ||
-        (port->ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, port->ca_file))) {
+        !trust_authorities(easy, port->ca_file)) {
         curl_easy_cleanup(easy);
         return NULL;
     }
@@ -338,10 +366,24 @@ static bool set_method(CURL *easy, const struct origin_request *request, bool is
            CURLE_OK;
 }
 
+/* After 8.21, libcurl takes a connection that was used in the last second without checking that
+ * it is still open. A write could not be sent again once that showed. */
+static bool reuses_connections_blindly(void) {
+    return libcurl_loaded()->version_num >= 0x081600;
+}
+
+/* Such a connection is not kept, or the idle ones would grow in number with each call. */
+static void choose_connection(const struct s3_call *call, const struct origin_request *request) {
+    long is_own = *request->avoid.host || (call->is_write && reuses_connections_blindly());
+    curl_easy_setopt(call->dialer.handle.easy, CURLOPT_FRESH_CONNECT, is_own);
+    curl_easy_setopt(call->dialer.handle.easy, CURLOPT_FORBID_REUSE, is_own);
+}
+
 static bool set_url(struct s3_call *call, const struct origin_request *request) {
     struct text url = {0};
     endpoint_write_url(call->port->endpoint, &call->address, &request->query, &url);
-    bool ok = !url.failed && curl_easy_setopt(call->easy, CURLOPT_URL, text_str(&url)) == CURLE_OK;
+    bool ok = !url.failed &&
+              curl_easy_setopt(call->dialer.handle.easy, CURLOPT_URL, text_str(&url)) == CURLE_OK;
     text_free(&url);
     return ok;
 }
@@ -356,21 +398,21 @@ static bool start(struct s3_call *call, const struct origin_request *request, st
         build_headers(request, &call->address, port->signer, call->credentials, &call->arena, err);
     if (!headers)
         return false;
-    call->easy = curl_driver_take_spare(&port->driver);
-    if (!call->easy)
-        call->easy = new_handle(port);
-    if (!call->easy)
+    CURL *easy = curl_driver_take_spare(&port->driver);
+    if (!easy && !(easy = new_handle(port)))
         return err_no_memory(err);
+    call->dialer.handle.easy = easy;
 
-    static const CURLoption contexts[] = {CURLOPT_PRIVATE, CURLOPT_PREREQDATA, CURLOPT_HEADERDATA,
-                                          CURLOPT_WRITEDATA, CURLOPT_READDATA};
+    static const CURLoption contexts[] = {CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA,
+                                          CURLOPT_READDATA};
     for (size_t i = 0; i < COUNT_OF(contexts); i++)
-        curl_easy_setopt(call->easy, contexts[i], call);
-    curl_easy_setopt(call->easy, CURLOPT_BUFFERSIZE, (long)step_of(request));
-    curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->error);
-    curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, headers);
-    return (set_method(call->easy, request, call->is_write) && set_url(call, request) &&
-            curl_driver_start(&port->driver, call->easy)) ||
+        curl_easy_setopt(easy, contexts[i], call);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)step_of(request));
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+    choose_connection(call, request);
+    return (set_method(easy, request, call->is_write) && set_url(call, request) &&
+            dialer_start(&call->dialer, &request->avoid)) ||
            err_no_memory(err);
 }
 
@@ -389,10 +431,26 @@ struct call *s3_call_start(struct s3_port *port, const struct origin_request *re
         .credentials = credential_source_current(port->credentials),
         .is_write = strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0,
         .cleanup.run = run_cleanup,
+        /* It gives up a little before the transfer would, since it can name the cause. */
+        .dialer = {&port->driver, .timeout = port->timeout / 8 * 7, .finished = on_finished},
     };
-    if (!start(call, request, err)) {
+    if (!endpoint_check_bucket(port->endpoint, request->bucket, err) ||
+        !start(call, request, err)) {
         free_call(call);
         return NULL;
     }
     return &call->base;
+}
+
+bool s3_port_init(struct s3_port *port, struct loop *loop, struct err *err) {
+    list_init(&port->abandoned);
+    port->signer = signer_new(err);
+    return port->signer && curl_driver_init(&port->driver, loop, err);
+}
+
+void s3_port_free(struct s3_port *port) {
+    for (struct link *link; (link = list_pop(&port->abandoned));)
+        free_call(CONTAINER_OF(link, struct s3_call, abandoned));
+    curl_driver_free(&port->driver);
+    signer_free(port->signer);
 }

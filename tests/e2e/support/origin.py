@@ -68,6 +68,10 @@ class Exchange:
     def __init__(self, origin, call, handler):
         self.origin, self.call, self._handler = origin, call, handler
 
+    @property
+    def connection(self):
+        return self._handler.connection
+
     def reply(self):
         """What a healthy origin would answer now."""
         if isinstance(self.origin.store, MemoryStore):
@@ -164,16 +168,17 @@ class Origin(Store):
 
     `calls` lists what it was asked. `latency` (seconds) and `bandwidth` (bytes a second, for each
     call) may be set at any time. `tls` is a server's `ssl.SSLContext`. It checks no signature.
+    `address` is another loopback host and port to listen on.
     """
 
-    def __init__(self, store=None, latency=0, bandwidth=math.inf, tls=None):
+    def __init__(self, store=None, latency=0, bandwidth=math.inf, tls=None, address=None):
         self.store = store or MemoryStore()
         self.latency, self.bandwidth = latency, bandwidth
         self.calls = []
         self.connections = set()
         self._rules = []
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(address or ("127.0.0.1", 0), _Handler)
         self._server.origin = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
