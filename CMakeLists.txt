@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(keyhole VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "S3 read proxy that seeks Hudi metadata HFiles by key and meters every request")
 
@@ -12,9 +12,10 @@ include(cmake/Layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(BZip2 REQUIRED)
-foreach(package libisal zlib libzstd snappy liblz4 libxxhash jansson expat libcrypto libcurl
-                libmicrohttpd)
-  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+foreach(requirement libisal zlib libzstd snappy liblz4 libxxhash jansson expat libcrypto>=3.0.0
+                    libcurl>=7.80.0 libmicrohttpd>=0.9.75)
+  string(REGEX REPLACE ">=.*" "" package ${requirement})
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${requirement})
 endforeach()
 
 # Each layer links only to those above it.

@@ -120,6 +120,15 @@ install_duckdb() {
     install_from_conda "$DUCKDB/bin/duckdb" "$DUCKDB" duckdb-cli=1.5 duckdb-extension-httpfs
 }
 
+# The oldest release of libcurl that the manual promises.
+export OLDEST_LIBCURL=7.80.0
+
+# install_libcurl VERSION: puts that release in build/libcurl-VERSION.
+install_libcurl() {
+    local folder=$PWD/build/libcurl-$1
+    install_from_conda "$folder/bin/curl-config" "$folder" "libcurl=$1" 'openssl>=3'
+}
+
 # configure FOLDER CMAKE_OPTION...
 configure() {
     CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING >/dev/null
