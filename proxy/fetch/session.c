@@ -348,6 +348,21 @@ bool session_confirm(struct session *session, struct err *err) {
     return ok;
 }
 
+bool session_doubt(struct session *session, struct err *err) {
+    struct handle *handle = session->first;
+    if (!handle || !handle->version ||
+        atomic_load(&handle->version->confirmed_at) >= session->requester.arrived)
+        return true;
+    struct object_read read = {.handle = handle,
+                               .kind = READ_CONFIRM,
+                               .why = PURPOSE_INDEX,
+                               .tail = session->store.tail_size,
+                               .is_doubted = true};
+    bool ok = round_run(&session->requester, &read, 1, may_block(session), err);
+    object_read_free(&read);
+    return ok;
+}
+
 void session_distrust(struct session *session) {
     size_t position = 0;
     for (struct handle *handle; (handle = map_next(&session->handles, &position));)

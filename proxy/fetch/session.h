@@ -33,6 +33,10 @@ void session_reset(struct session *session);
  * confirmed since. An answer, or an error that depends on content, counts only after this. */
 bool session_confirm(struct session *session, struct err *err);
 
+/* The client seems to know another version of the first object than the cache does. This asks the
+ * origin, unless the request already has, and fails with ERR_CHANGED if the client was right. */
+bool session_doubt(struct session *session, struct err *err);
+
 /* Its objects turned out damaged, perhaps on the way here: the next request must read them anew. */
 void session_distrust(struct session *session);
 

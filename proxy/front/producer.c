@@ -57,8 +57,19 @@ static bool depends_on_content(enum err_kind kind) {
            kind == ERR_STALE_INDEX || kind == ERR_LIMIT;
 }
 
+/* An object without a trailer is mostly a sound file of another kind, which others may be reading.
+ * Its bytes are suspect only if its name says HFile, or if they have just come for a window. */
+static bool may_be_damaged(const struct producer *producer, const struct err *err) {
+    const struct question *question = &producer->question;
+    if (err->kind != ERR_NOT_HFILE)
+        return err->kind == ERR_CORRUPT;
+    return !is_lookup(producer) || bytes_ends_with(bytes_str(question->key), BYTES(".hfile")) ||
+           (params_find(question->params, "offset") &&
+            producer->session.requester.bill->use.index > 0);
+}
+
 static bool fail(struct producer *producer, const struct err *err) {
-    if (err->kind == ERR_NOT_HFILE || err->kind == ERR_CORRUPT)
+    if (may_be_damaged(producer, err))
         session_distrust(&producer->session);
     return false;
 }
@@ -70,10 +81,7 @@ static bool meets_condition(struct producer *producer, struct err *err) {
     if (!version || !conditions.if_match ||
         conditions_evaluate(&conditions, version->etag, 0) == VERDICT_PROCEED)
         return true;
-    if (atomic_load(&version->confirmed_at) >= producer->session.requester.arrived)
-        return err_precondition_failed(err);
-    session_distrust(&producer->session);
-    return err_changed(err);
+    return session_doubt(&producer->session, err) && err_precondition_failed(err);
 }
 
 static bool attempt(struct producer *producer, struct err *err) {
@@ -82,9 +90,11 @@ static bool attempt(struct producer *producer, struct err *err) {
         producer->session.requester.bill->object_size = producer_source(producer)->size;
     if (ok)
         return session_confirm(&producer->session, err) && meets_condition(producer, err);
-    /* The file may have been replaced since it was cached. */
+    /* The file may have been replaced since it was cached, or have grown to hold a window. */
     struct err doubt = {0};
-    if (depends_on_content(err->kind) && !session_confirm(&producer->session, &doubt))
+    if (depends_on_content(err->kind) ? !session_confirm(&producer->session, &doubt)
+                                      : is_lookup(producer) && err->status == 416 &&
+                                            !session_doubt(&producer->session, &doubt))
         *err = doubt;
     return fail(producer, err);
 }
