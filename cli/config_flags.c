@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "lake/cache_rules.h"
 
 static bool parse_gap(void *rule, const char *text, struct err *err) {
     return coalesce_parse_gap(bytes_str(text), rule, err);
@@ -43,6 +44,10 @@ static bool parse_addressing(void *field, const char *text, struct err *err) {
     bool ok = parse_either(text, "path", "virtual", &is_virtual, err);
     *(const char **)field = is_virtual ? "virtual" : "path";
     return ok;
+}
+
+static bool parse_cache_kinds(void *field, const char *text, struct err *err) {
+    return cache_kinds_parse(bytes_str(text), field, err);
 }
 
 static bool parse_writes(void *field, const char *text, struct err *err) {
@@ -121,10 +126,13 @@ const struct flag server_flags[] = {
      "How long a ranged GET may wait for neighbours from other requests. Default: 0."},
     {"cache-size", "SIZE", flag_size, AT(fetch.cache_size),
      "0 keeps nothing between requests. Default: 256MiB."},
+    {"cache-kinds", "LIST", parse_cache_kinds, AT(fetch.cache_kinds),
+     "Which files count as immutable by their name, of metadata, data, timeline and numbered. "
+     "Default: metadata,data,timeline."},
     {"cache-pattern", "GLOB", flag_strings, AT(fetch.cache_patterns),
      "More objects that count as immutable, matched on bucket/key. Repeatable."},
     {"cache-ttl", "TIME", flag_duration, AT(fetch.cache_ttl),
-     "How long those, and metadata files, are served without asking the origin. Default: 60s."},
+     "How long immutable objects are served without asking the origin. Default: 60s."},
     {"timeline-ttl", "TIME", flag_duration, AT(timeline_ttl),
      "How long a table's timeline is trusted without listing it. Default: 0."},
     {"ledger", "FILE|-", flag_string, AT(ledger),

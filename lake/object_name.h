@@ -25,5 +25,17 @@ struct object_place object_place_of(struct bytes path);
 
 bool is_hfile_name(struct bytes key);
 
-/* Whether the key is that of a base or log file in an index of a Hudi metadata table. */
-bool is_metadata_file(struct bytes key);
+/* The files that a table format writes once and never changes. A set of kinds is their sum. */
+enum object_kind {
+    KIND_NONE = 0,
+    KIND_METADATA = 1, /* Base and log files in an index of a Hudi metadata table. */
+    KIND_DATA = 2,     /* Data files with a unique part in their names. */
+    KIND_TIMELINE = 4, /* Commits and manifests with a unique part in their names. */
+    KIND_NUMBERED = 8, /* Commits whose names a retry or a recreated table can use again. */
+};
+
+enum object_kind object_kind_of(struct bytes key);
+
+/* Whether the file's existence makes a commit visible. If so, `*table` is the start of the key up
+ * to the table's last slash. */
+bool is_commit_file(struct bytes key, struct bytes *table);

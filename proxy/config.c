@@ -1,6 +1,7 @@
 #include "proxy/config.h"
 
 #include "base/units.h"
+#include "lake/cache_rules.h"
 
 struct fetch_config fetch_config_default(void) {
     return (struct fetch_config){
@@ -12,6 +13,7 @@ struct fetch_config fetch_config_default(void) {
         .retries = 3,
         .tail_size = 64 * KIB,
         .cache_size = 256 * MIB,
+        .cache_kinds = DEFAULT_KINDS,
         .cache_ttl = 60 * SECOND,
         .memory_limit = 512 * MIB,
     };

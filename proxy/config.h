@@ -31,6 +31,7 @@ struct fetch_config {
     bool hedge;
     uint64_t tail_size;
     uint64_t cache_size;
+    unsigned cache_kinds;
     struct strings cache_patterns;
     uint64_t cache_ttl;
     uint64_t memory_limit;

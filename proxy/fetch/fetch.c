@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "lake/cache_rules.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/version.h"
 #include "proxy/http/address.h"
@@ -48,6 +47,10 @@ bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const st
     prices_apply(&fetch->prices, &fetch->rule);
     fetch->rule.concurrency =
         (unsigned)min_u64(config->read_concurrency, config->origin_concurrency);
+    fetch->cache_rules = (struct cache_rules){.kinds = config->cache_kinds,
+                                              .patterns = config->cache_patterns.items,
+                                              .pattern_count = config->cache_patterns.count,
+                                              .ttl = config->cache_ttl};
     fetch->cache = cache_new(config->cache_size, err);
     fetch->flights = fetch->cache ? flights_new(fetch, err) : NULL;
     return fetch->flights &&
@@ -96,9 +99,7 @@ bool fetch_is_immutable(const struct fetch *fetch, const char *bucket, const cha
     /* A projection's parts are never rewritten, unlike its manifest. */
     if (strcmp(bucket, PROJECTIONS_BUCKET) == 0)
         return is_hfile_name(bytes_str(key));
-    const struct strings *patterns = &fetch->config->cache_patterns;
-    const struct cache_rules rules = {patterns->items, patterns->count};
-    return is_immutable(&rules, bytes_str(bucket), bytes_str(key));
+    return is_immutable(&fetch->cache_rules, bytes_str(bucket), bytes_str(key));
 }
 
 struct bytes fetch_object_name(struct arena *arena, const char *bucket, const char *key,

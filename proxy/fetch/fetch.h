@@ -1,6 +1,7 @@
 /* What all requests of a process share: origins, cache, memory budget and the reads in flight. */
 #pragma once
 
+#include "lake/cache_rules.h"
 #include "meter/prices.h"
 #include "proxy/fetch/cache.h"
 #include "proxy/fetch/upstream.h"
@@ -13,6 +14,7 @@ struct fetch {
     struct prices prices;
     struct coalesce_rule rule; /* The configured one, with prices and concurrency filled in. */
     struct budget budget;
+    struct cache_rules cache_rules;
     struct cache *cache;
     struct flights *flights;
     struct upstream main;
