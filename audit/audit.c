@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "audit/doubts.h"
 #include "audit/findings.h"
 
 #define MINUTE (60 * SECOND)
@@ -9,11 +10,17 @@
 #define MONTH (30 * 24 * HOUR)
 
 const char *const dimension_names[] = {
-    [BY_AREA] = "area",           [BY_TABLE] = "table",
-    [BY_INDEX] = "index",         [BY_OBJECT] = "object",
-    [BY_OPERATION] = "operation", [BY_REQUESTER] = "requester",
-    [BY_AGENT] = "agent",         [BY_TAG] = "tag",
+    [BY_AREA] = "area",
+    [BY_TABLE] = "table",
+    [BY_INDEX] = "index",
+    [BY_OBJECT] = "object",
+    [BY_OPERATION] = "operation",
+    [BY_REQUESTER] = "requester",
+    [BY_AGENT] = "agent",
+    [BY_TAG] = "tag",
     [BY_HOUR] = "hour",
+    [BY_STATUS] = "status",
+    [BY_DAY] = "day",
 };
 
 static struct bytes join_path(struct audit *audit, struct bytes bucket, struct bytes key) {
@@ -144,6 +151,24 @@ static struct bytes name_hour(struct audit *audit, uint64_t time) {
     return bytes_str(audit->hour_name.text);
 }
 
+static bool add_to_breakdowns(struct audit *audit, const struct log_record *record) {
+    char digits[DECIMAL_SIZE];
+    struct bytes hour = name_hour(audit, record->time);
+    const struct bytes names[DIMENSIONS] = {
+        [BY_OPERATION] = record->op,
+        [BY_REQUESTER] = record->requester,
+        [BY_AGENT] = record->agent,
+        [BY_TAG] = record->tag,
+        [BY_HOUR] = hour,
+        [BY_STATUS] = bytes_str(record->status ? format_u64(digits, record->status) : NULL),
+        [BY_DAY] = bytes_head(hour, strlen("2013-05-24")),
+    };
+    for (enum dimension by = BY_OPERATION; by < DIMENSIONS; by++)
+        if (!breakdown_add(&audit->by[by], names[by], &record->totals))
+            return false;
+    return true;
+}
+
 static bool add_record(void *context, struct log_record *record, struct err *err) {
     struct audit *audit = context;
     if (record->time < audit->config.since || record->time >= audit->config.until) {
@@ -151,15 +176,14 @@ static bool add_record(void *context, struct log_record *record, struct err *err
         return true;
     }
     const struct totals *totals = &record->totals;
-    ++*(record->from_access_log ? &audit->access_records : &audit->ledger_records);
+    record_fit_to_prices(record, &audit->config.prices);
+    audit->records[record->format]++;
+    for (unsigned doubt = 0; record->doubts >> doubt; doubt++)
+        audit->doubts[doubt] += record->doubts >> doubt & 1;
     totals_add(&audit->total, totals);
     series_add(&audit->series, record->time, totals);
     return (replay_note_settings(&audit->replay, &record->settings) && add_places(audit, record) &&
-            breakdown_add(&audit->by[BY_OPERATION], record->op, totals) &&
-            breakdown_add(&audit->by[BY_REQUESTER], record->requester, totals) &&
-            breakdown_add(&audit->by[BY_AGENT], record->agent, totals) &&
-            breakdown_add(&audit->by[BY_TAG], record->tag, totals) &&
-            breakdown_add(&audit->by[BY_HOUR], name_hour(audit, record->time), totals)) ||
+            add_to_breakdowns(audit, record)) ||
            err_no_memory(err);
 }
 
@@ -223,6 +247,7 @@ bool audit_finish(struct audit *audit, struct err *err) {
     for (size_t i = 0; ok && i < CLUES; i++)
         ok = breakdown_rank(&audit->clues[i]);
     breakdown_sort_by_name(&audit->by[BY_HOUR]);
+    breakdown_sort_by_name(&audit->by[BY_DAY]);
     replay_finish(&audit->replay, &audit->total);
 
     uint64_t period = audit->series.last - audit->series.first;
@@ -231,4 +256,11 @@ bool audit_finish(struct audit *audit, struct err *err) {
     return (ok && !audit->path.failed && !audit->last_index.failed && !audit->map.path.failed &&
             findings_collect(audit)) ||
            err_no_memory(err);
+}
+
+uint64_t audit_logged_records(const struct audit *audit) {
+    uint64_t count = 0;
+    for (enum log_format format = LOG_LEDGER + 1; format < LOG_FORMATS; format++)
+        count += audit->records[format];
+    return count;
 }

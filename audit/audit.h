@@ -20,10 +20,17 @@ enum dimension {
     BY_AGENT,
     BY_TAG,
     BY_HOUR,
+    BY_STATUS,
+    BY_DAY,
     DIMENSIONS
 };
 
 extern const char *const dimension_names[DIMENSIONS];
+
+/* Such a breakdown is in order of time, not of cost. */
+static inline bool dimension_is_time(enum dimension by) {
+    return by == BY_HOUR || by == BY_DAY;
+}
 
 /* Sums that only findings use. */
 enum clue {
@@ -51,7 +58,8 @@ struct audit {
     struct audit_config config;
     struct log_reader reader;
 
-    uint64_t ledger_records, access_records, records_outside;
+    uint64_t records[LOG_FORMATS], records_outside;
+    uint64_t doubts[DOUBTS]; /* The requests that each concerns. */
     struct totals total;
     struct breakdown by[DIMENSIONS];
     struct breakdown clues[CLUES];
@@ -77,3 +85,6 @@ struct audit *audit_new(const struct audit_config *config, struct err *err);
 void audit_free(struct audit *audit); /* Accepts NULL. */
 
 bool audit_finish(struct audit *audit, struct err *err);
+
+/* Those from any store's log, as opposed to a ledger. */
+uint64_t audit_logged_records(const struct audit *audit);

@@ -1,6 +1,7 @@
 #include "audit/logs/json_scan.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 #include "base/encode.h"
 
@@ -183,7 +184,74 @@ void json_scan_skip(struct json_scan *scan) {
     }
 }
 
-bool json_scan_done(struct json_scan *scan) {
+/* Services that hold numbers as floats write large ones with an exponent. */
+static uint64_t take_amount(struct json_scan *scan) {
+    char number[40] = "", *end;
     peek(scan);
-    return (!scan->failed && scan->at == scan->end) || json_scan_fail(scan);
+    for (size_t i = 0; i + 1 < sizeof number && scan->at < scan->end && *scan->at &&
+                       strchr("0123456789.eE+-", *scan->at);
+         i++)
+        number[i] = (char)*scan->at++;
+    double amount = strtod(number, &end);
+    if (end == number || *end || amount >= 0x1p63)
+        return json_scan_fail(scan);
+    return amount < 0 ? JSON_NO_AMOUNT : (uint64_t)amount;
+}
+
+/* Looks from where the last field was found, so the usual order needs no search. */
+static const struct json_field *find_field(const struct json_field *fields, size_t count,
+                                           size_t *next, struct bytes name) {
+    for (size_t tried = 0, at = *next; tried < count; tried++, at++) {
+        at = at == count ? 0 : at;
+        if (bytes_equal(fields[at].name, name)) {
+            *next = at + 1;
+            return &fields[at];
+        }
+    }
+    return NULL;
+}
+
+void json_scan_object(struct json_scan *scan, const struct json_field *fields, size_t count,
+                      void *target) {
+    struct bytes name;
+    size_t next = 0;
+    for (bool first = true; json_scan_member(scan, &first, &name);) {
+        const struct json_field *field = find_field(fields, count, &next, name);
+        void *member = (char *)target + (field ? field->offset : 0);
+        if (json_scan_null(scan))
+            continue;
+        switch (field ? field->type : JSON_FIELD_SKIPPED) {
+        case JSON_FIELD_SKIPPED:
+            json_scan_skip(scan);
+            break;
+        case JSON_FIELD_COUNT:
+            *(uint64_t *)member = json_scan_count(scan);
+            break;
+        case JSON_FIELD_AMOUNT:
+            *(uint64_t *)member = take_amount(scan);
+            break;
+        case JSON_FIELD_STRING:
+            *(struct bytes *)member = json_scan_string(scan);
+            break;
+        case JSON_FIELD_FLAG:
+            *(bool *)member = json_scan_bool(scan);
+            break;
+        case JSON_FIELD_CUSTOM:
+            field->take(scan, member);
+            break;
+        }
+    }
+}
+
+bool json_scan_is_string(struct json_scan *scan) {
+    return peek(scan) == '"';
+}
+
+bool json_scan_done(struct json_scan *scan, struct bytes text, const char *what, struct err *err) {
+    peek(scan);
+    if (!scan->failed && scan->at == scan->end)
+        return true;
+    json_scan_fail(scan);
+    return err_set(err, ERR_CORRUPT, "not a whole %s: it breaks at column %td", what,
+                   scan->mistake - text.ptr + 1);
 }

@@ -1,86 +1,22 @@
 /* Reads what meter/ledger_line.c writes. Unknown fields are skipped, so a version may add some. */
 #include <inttypes.h>
 
+#include "audit/logs/formats.h"
 #include "audit/logs/json_scan.h"
-#include "audit/logs/record.h"
-#include "base/clock.h"
-#include "base/escape.h"
 #include "meter/ledger_line.h"
 
 #define ABSENT UINT64_MAX
-
-enum field_type { SKIPPED, COUNT, STRING, FLAG, RANGES, ROUNDS };
-
-struct ledger_field {
-    struct bytes name;
-    enum field_type type;
-    size_t offset;
-};
-
-#define FIELD(name, type, owner, member)                                                           \
-    { {(const uint8_t *)(name), sizeof(name) - 1}, type, offsetof(struct owner, member) }
 
 /* A record, with what must be checked or converted before it joins it. */
 struct written_line {
     struct log_record record;
     uint64_t version, calls_unbilled;
-    struct bytes time, gap, remote;
-};
-
-#define CHARGE_FIELD(field, member) FIELD(#field, COUNT, written_line, record.totals.tally.member),
-#define TALLY_FIELD(field, header) CHARGE_FIELD(field, field)
-#define CALLS_FIELD(kind, field) CHARGE_FIELD(field, calls_by_kind[kind])
-
-/* In the order in which they are written. */
-static const struct ledger_field line_fields[] = {
-    FIELD("v", COUNT, written_line, version),
-    FIELD("time", STRING, written_line, time),
-    FIELD("id", SKIPPED, written_line, record),
-    FIELD("client", STRING, written_line, record.requester),
-    FIELD("remote", STRING, written_line, remote),
-    FIELD("user_agent", STRING, written_line, record.agent),
-    FIELD("referer", SKIPPED, written_line, record),
-    FIELD("tag", STRING, written_line, record.tag),
-    FIELD("op", STRING, written_line, record.op),
-    FIELD("bucket", STRING, written_line, record.bucket),
-    FIELD("key", STRING, written_line, record.key),
-    FIELD("status", COUNT, written_line, record.status),
-    FIELD("incomplete", SKIPPED, written_line, record),
-    FIELD("ms", SKIPPED, written_line, record),
-    /* clang-format off */
-    TALLY_COUNTERS(TALLY_FIELD)
-    CALL_COUNTERS(CALLS_FIELD)
-    FIELD("calls_unbilled", COUNT, written_line, calls_unbilled),
-    CHARGE_COUNTERS(CHARGE_FIELD)
-    /* clang-format on */
-    FIELD("retries", COUNT, written_line, record.totals.tally.retries),
-    FIELD("bytes_uploaded", COUNT, written_line, record.totals.tally.bytes_uploaded),
-    FIELD("bytes_sent", COUNT, written_line, record.totals.bytes_sent),
-    FIELD("object_size", COUNT, written_line, record.object_size),
-    FIELD("source", STRING, written_line, record.source),
-    FIELD("projection", STRING, written_line, record.projection),
-    FIELD("observe", FLAG, written_line, record.settings.observe),
-    FIELD("gap", STRING, written_line, gap),
-    FIELD("max_span", COUNT, written_line, record.settings.rule.max_span),
-    FIELD("cache_size", COUNT, written_line, record.settings.cache_size),
-    FIELD("rounds", ROUNDS, written_line, record),
+    struct bytes time, gap, remote, listing;
 };
 
 struct written_round {
     struct logged_round round;
     struct bytes why;
-};
-
-static const struct ledger_field round_fields[] = {
-    FIELD("why", STRING, written_round, why),
-    FIELD("bucket", STRING, written_round, round.bucket),
-    FIELD("key", STRING, written_round, round.key),
-    FIELD("size", COUNT, written_round, round.object_size),
-    FIELD("cacheable", FLAG, written_round, round.cacheable),
-    FIELD("planned", FLAG, written_round, round.planned),
-    FIELD("wanted", RANGES, written_round, round.wanted),
-    FIELD("missing", RANGES, written_round, round.missing),
-    FIELD("read", RANGES, written_round, round.read),
 };
 
 struct ledger_parser {
@@ -90,9 +26,8 @@ struct ledger_parser {
 };
 
 /* [[offset, size], ...], in order and apart. */
-static struct ranges take_ranges(struct ledger_parser *parser) {
-    struct json_scan *scan = &parser->scan;
-    struct ranges *pool = &parser->scratch->ranges;
+static void take_ranges(struct json_scan *scan, void *ranges) {
+    struct ranges *pool = &CONTAINER_OF(scan, struct ledger_parser, scan)->scratch->ranges;
     struct ranges taken = {.items = pool->items + pool->count};
     uint64_t covered = 0;
     for (bool first = true; json_scan_element(scan, &first);) {
@@ -106,61 +41,27 @@ static struct ranges take_ranges(struct ledger_parser *parser) {
             taken.items[taken.count++] = (struct range){pair[0], covered};
     }
     pool->count += taken.count;
-    return taken;
+    *(struct ranges *)ranges = taken;
 }
 
-/* Looks from where the last field was found, so the usual order needs no search. */
-static const struct ledger_field *find_field(const struct ledger_field *fields, size_t count,
-                                             size_t *next, struct bytes name) {
-    for (size_t tried = 0, at = *next; tried < count; tried++, at++) {
-        at = at == count ? 0 : at;
-        if (bytes_equal(fields[at].name, name)) {
-            *next = at + 1;
-            return &fields[at];
-        }
-    }
-    return NULL;
-}
+static const struct json_field round_fields[] = {
+    JSON_FIELD("why", STRING, written_round, why),
+    JSON_FIELD("bucket", STRING, written_round, round.bucket),
+    JSON_FIELD("key", STRING, written_round, round.key),
+    JSON_FIELD("size", COUNT, written_round, round.object_size),
+    JSON_FIELD("cacheable", FLAG, written_round, round.cacheable),
+    JSON_FIELD("planned", FLAG, written_round, round.planned),
+    JSON_CUSTOM("wanted", take_ranges, offsetof(struct written_round, round.wanted)),
+    JSON_CUSTOM("missing", take_ranges, offsetof(struct written_round, round.missing)),
+    JSON_CUSTOM("read", take_ranges, offsetof(struct written_round, round.read)),
+};
 
-static void take_rounds(struct ledger_parser *parser);
-
-static void take_object(struct ledger_parser *parser, const struct ledger_field *fields,
-                        size_t count, void *target) {
-    struct json_scan *scan = &parser->scan;
-    struct bytes name;
-    size_t next = 0;
-    for (bool first = true; json_scan_member(scan, &first, &name);) {
-        const struct ledger_field *field = find_field(fields, count, &next, name);
-        void *member = (char *)target + (field ? field->offset : 0);
-        if (json_scan_null(scan))
-            continue;
-        switch (field ? field->type : SKIPPED) {
-        case SKIPPED:
-            json_scan_skip(scan);
-            break;
-        case COUNT:
-            *(uint64_t *)member = json_scan_count(scan);
-            break;
-        case STRING:
-            *(struct bytes *)member = json_scan_string(scan);
-            break;
-        case FLAG:
-            *(bool *)member = json_scan_bool(scan);
-            break;
-        case RANGES:
-            *(struct ranges *)member = take_ranges(parser);
-            break;
-        case ROUNDS:
-            take_rounds(parser);
-            break;
-        }
-    }
-}
-
-static void take_rounds(struct ledger_parser *parser) {
-    for (bool first = true; json_scan_element(&parser->scan, &first);) {
+static void take_rounds(struct json_scan *scan, void *line) {
+    (void)line;
+    struct ledger_parser *parser = CONTAINER_OF(scan, struct ledger_parser, scan);
+    for (bool first = true; json_scan_element(scan, &first);) {
         struct written_round written = {.round.object_size = UINT64_MAX};
-        take_object(parser, round_fields, COUNT_OF(round_fields), &written);
+        json_scan_object(scan, round_fields, COUNT_OF(round_fields), &written);
         for (size_t why = 0; why < COUNT_OF(purpose_names); why++)
             if (bytes_is(written.why, purpose_names[why]))
                 written.round.why = (enum purpose)why;
@@ -169,16 +70,46 @@ static void take_rounds(struct ledger_parser *parser) {
     }
 }
 
-static bool parse_time(struct bytes text, uint64_t *time) {
-    time_t seconds;
-    if (!parse_iso_time(text, &seconds) || !record_time(seconds, time))
-        return false;
-    uint64_t milliseconds;
-    bytes_split(&text, '.');
-    if (text.len >= 3 && bytes_to_u64(bytes_head(text, 3), &milliseconds))
-        *time += milliseconds * MILLISECOND;
-    return true;
-}
+#define CHARGE_FIELD(field, member)                                                                \
+    JSON_FIELD(#field, COUNT, written_line, record.totals.tally.member),
+#define TALLY_FIELD(field, header) CHARGE_FIELD(field, field)
+#define CALLS_FIELD(kind, field) CHARGE_FIELD(field, calls_by_kind[kind])
+
+/* In the order in which they are written. */
+static const struct json_field line_fields[] = {
+    JSON_FIELD("v", COUNT, written_line, version),
+    JSON_FIELD("time", STRING, written_line, time),
+    JSON_SKIPPED("id"),
+    JSON_FIELD("client", STRING, written_line, record.requester),
+    JSON_FIELD("remote", STRING, written_line, remote),
+    JSON_FIELD("user_agent", STRING, written_line, record.agent),
+    JSON_SKIPPED("referer"),
+    JSON_FIELD("tag", STRING, written_line, record.tag),
+    JSON_FIELD("op", STRING, written_line, record.op),
+    JSON_FIELD("bucket", STRING, written_line, record.bucket),
+    JSON_FIELD("key", STRING, written_line, record.key),
+    JSON_FIELD("listing", STRING, written_line, listing),
+    JSON_FIELD("status", COUNT, written_line, record.status),
+    JSON_FIELD("incomplete", FLAG, written_line, record.is_incomplete),
+    JSON_SKIPPED("ms"),
+    /* clang-format off */
+    TALLY_COUNTERS(TALLY_FIELD)
+    CALL_COUNTERS(CALLS_FIELD)
+    JSON_FIELD("calls_unbilled", COUNT, written_line, calls_unbilled),
+    CHARGE_COUNTERS(CHARGE_FIELD)
+    /* clang-format on */
+    JSON_FIELD("retries", COUNT, written_line, record.totals.tally.retries),
+    JSON_FIELD("bytes_uploaded", COUNT, written_line, record.totals.tally.bytes_uploaded),
+    JSON_FIELD("bytes_sent", COUNT, written_line, record.totals.bytes_sent),
+    JSON_FIELD("object_size", COUNT, written_line, record.object_size),
+    JSON_FIELD("source", STRING, written_line, record.source),
+    JSON_FIELD("projection", STRING, written_line, record.projection),
+    JSON_FIELD("observe", FLAG, written_line, record.settings.observe),
+    JSON_FIELD("gap", STRING, written_line, gap),
+    JSON_FIELD("max_span", COUNT, written_line, record.settings.rule.max_span),
+    JSON_FIELD("cache_size", COUNT, written_line, record.settings.cache_size),
+    JSON_CUSTOM("rounds", take_rounds, 0),
+};
 
 static bool check_calls(struct tally *tally, struct err *err) {
     if (tally->calls == ABSENT || tally->bytes_transferred == ABSENT)
@@ -192,8 +123,8 @@ static bool check_calls(struct tally *tally, struct err *err) {
            err_set(err, ERR_CORRUPT, "\"calls\" is not the sum of its parts");
 }
 
-/* Lines of keyhole 0.1 do not say which calls were free, but the request mostly shows it. A 502
- * stands for calls that all failed. The status tells nothing of a seek's many calls. */
+/* Lines without "calls_unbilled" do not say which calls were free, but the request mostly shows it.
+ * A 502 stands for calls that all failed. The status tells nothing of a seek's many calls. */
 static void infer_charges(struct log_record *record) {
     struct tally *tally = &record->totals.tally;
     bool is_delete = bytes_starts_with(record->op, BYTES("Delete")) ||
@@ -209,9 +140,12 @@ static void infer_charges(struct log_record *record) {
 
 static bool finish(struct written_line *line, struct record_scratch *scratch, struct err *err) {
     struct log_record *record = &line->record;
-    if (!parse_time(line->time, &record->time))
-        return err_set(err, ERR_CORRUPT, "\"time\" is %s, not an ISO 8601 time",
-                       quoted(line->time).text);
+    if (!parse_logged_time(line->time, "time", &record->time, err))
+        return false;
+    while (line->listing.len > 0) {
+        struct bytes value = bytes_split(&line->listing, '&'), name = bytes_split(&value, '=');
+        record_add_listing_parameter(record, name, value);
+    }
     if (record->requester.len == 0)
         record->requester = line->remote;
 
@@ -229,28 +163,31 @@ static bool finish(struct written_line *line, struct record_scratch *scratch, st
     }
     if (!check_calls(&record->totals.tally, err))
         return false;
-    if (line->calls_unbilled == ABSENT)
+    if (line->calls_unbilled == ABSENT) {
         infer_charges(record);
+        /* Nor do they tell a prefix's listings apart, as the size of the answer mostly does. */
+        record->page = record->totals.bytes_sent;
+    }
+    if (bytes_is(record->op, "DeleteObjects") && record->totals.tally.calls > 0)
+        record_doubt(record, DOUBT_BATCH_DELETE);
     record->totals.requests = !bytes_is(record->op, BACKGROUND_OP);
     return true;
 }
 
 bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
                          struct log_record *record, struct err *err) {
-    struct ledger_parser parser = {
-        .scan = {.at = text.ptr, .end = text.ptr + text.len, .strings = &scratch->strings},
-        .scratch = scratch};
+    struct ledger_parser parser = {.scan = json_scan_over(text, &scratch->strings),
+                                   .scratch = scratch};
     struct written_line line = {.record = *record, .calls_unbilled = ABSENT};
     line.record.totals.tally.calls = line.record.totals.tally.bytes_transferred = ABSENT;
-    take_object(&parser, line_fields, COUNT_OF(line_fields), &line);
+    json_scan_object(&parser.scan, line_fields, COUNT_OF(line_fields), &line);
     if (parser.out_of_memory)
         return err_no_memory(err);
     if (line.version > LEDGER_VERSION)
         return err_set(err, ERR_UNSUPPORTED, "a version %" PRIu64 " record needs a newer keyhole",
                        line.version);
-    if (!json_scan_done(&parser.scan))
-        return err_set(err, ERR_CORRUPT, "not a whole ledger record: it breaks at column %td",
-                       parser.scan.mistake - text.ptr + 1);
+    if (!json_scan_done(&parser.scan, text, "ledger record", err))
+        return false;
     if (line.version == 0)
         return err_set(err, ERR_CORRUPT, "not a whole ledger record: it has no \"v\"");
     bool ok = finish(&line, scratch, err);

@@ -1,4 +1,6 @@
 /* Cuts a stream of saved text into lines, in bounded memory: LF, CRLF or CR, UTF-8 or UTF-16.
+ * A JSON document is cut into its events instead, each as if it were a line: a CloudTrail file is
+ * one line of any length, and a pretty-printed one has many lines for each event.
  * Start it zeroed but for the sink and its context. */
 #pragma once
 
@@ -13,10 +15,20 @@ struct line_of_text {
     bool is_unterminated; /* The stream ended first. */
 };
 
+/* Where the splitter is in a JSON document. */
+struct document_position {
+    size_t depth;       /* Of brackets. */
+    size_t event_depth; /* The depth between events: 0, 1 in a bare array, or 2 in "Records". */
+    bool in_string, after_backslash;
+};
+
 struct line_splitter {
     bool (*sink)(void *context, const struct line_of_text *, struct err *);
     void *context;
 
+    enum { LAYOUT_UNKNOWN, LAYOUT_LINES, LAYOUT_DOCUMENT } layout;
+    struct text start; /* Held until it shows the layout. */
+    struct document_position document;
     bool after_cr, overflowed;
     uint64_t count;
     struct text partial;

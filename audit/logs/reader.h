@@ -1,9 +1,9 @@
-/* Records from ledgers and access logs, plain or compressed, one source after another. It is fed
+/* Records from ledgers and stores' logs, plain or compressed, one source after another. It is fed
  * bytes and does no I/O. Start it zeroed but for the sink and its context. */
 #pragma once
 
+#include "audit/logs/csv_log.h"
 #include "audit/logs/lines.h"
-#include "audit/logs/record.h"
 #include "seek/codec/unpack.h"
 
 /* One kind of trouble that was passed over. */
@@ -17,12 +17,16 @@ struct log_reader {
     void *context;
 
     uint64_t records;
+    uint64_t other_entries; /* Those that were understood, and are no requests to a store. */
     struct skipped bad_lines;
     struct skipped torn_ends; /* Sources that stop within a line or a compressed frame. */
 
     const char *name;
     struct unpacker *unpacker;
     struct line_splitter lines;
+    struct csv_log csv;
+    struct text open_row; /* The first lines of a CSV row that has several. */
+    uint64_t open_row_number;
     bool is_torn;
     struct record_scratch scratch;
 };

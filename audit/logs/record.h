@@ -1,4 +1,4 @@
-/* One request, as a ledger or an S3 access log tells of it. Everything in it is borrowed from the
+/* One request, as a ledger or a store's log tells of it. Everything in it is borrowed from the
  * line and from the parser's scratch space. */
 #pragma once
 
@@ -24,13 +24,49 @@ struct proxy_settings {
     uint64_t cache_size;
 };
 
+enum log_format {
+    LOG_LEDGER,
+    LOG_S3_ACCESS,
+    LOG_ATHENA,
+    LOG_CLOUDTRAIL,
+    LOG_GCS,
+    LOG_MINIO,
+    LOG_FORMATS
+};
+
+/* Ways in which a request's price cannot be known. audit/doubts.c explains each. */
+enum doubt {
+    DOUBT_DENIED_OWNER,
+    DOUBT_DENIED_ORGANIZATION,
+    DOUBT_ERROR_CODE,
+    DOUBT_STATUS,
+    DOUBT_BYTES,
+    DOUBT_OPERATION,
+    DOUBT_SELECT,
+    DOUBT_RESTORE,
+    DOUBT_BATCH_DELETE,
+    DOUBT_COPY_SOURCE,
+    DOUBT_NOT_MODIFIED,
+    DOUBT_FEES,
+    DOUBT_WRITE_PRICE,
+    DOUBT_OTHER_STORE,
+    DOUBTS
+};
+
 struct log_record {
-    bool from_access_log;
-    uint64_t time; /* Nanoseconds since 1970. */
+    enum log_format format;
+    enum store_kind store; /* That wrote the log. A ledger does not say. */
+    bool is_no_request;    /* Such as another service's event. Nothing else is then set. */
+    unsigned doubts;       /* A bit for each enum doubt. */
+    uint64_t time;         /* Nanoseconds since 1970. */
     struct bytes op, bucket, key, requester, agent, tag;
     struct bytes source, projection;
-    uint64_t status;
+    uint64_t status; /* 0 if there is none, as for a lifecycle action. */
+    bool is_incomplete;
     uint64_t object_size; /* UINT64_MAX if unknown. */
+    struct range range;   /* Of the object, in a GET's answer. Empty if a log does not say. */
+    uint64_t page;        /* Tells a listing from others of its prefix. */
+    bool is_probe;        /* A listing of a key or two, which asks only whether a folder exists. */
     struct totals totals;
     struct proxy_settings settings;
     struct logged_round *rounds;
@@ -46,26 +82,9 @@ static inline bool record_is_seek(const struct log_record *record) {
     return op_is_seek(record->op);
 }
 
-/* Reused from line to line. Start it zeroed. */
-struct record_scratch {
-    struct text strings;
-    struct ranges ranges;
-    struct {
-        ARRAY_OF(struct logged_round);
-    } rounds;
-};
-
-/* Reads a line of either kind. A line that is neither gives an error other than ERR_MEMORY. */
-bool record_parse(struct bytes line, struct record_scratch *scratch, struct log_record *record,
-                  struct err *err);
-void record_scratch_free(struct record_scratch *scratch);
-
-/* For record_parse(), which has emptied the record and made room in `scratch` for all that the
- * line can hold, so that nothing there moves. */
-bool ledger_record_parse(struct bytes text, struct record_scratch *scratch,
-                         struct log_record *record, struct err *err);
-bool access_record_parse(struct bytes line, struct record_scratch *scratch,
-                         struct log_record *record, struct err *err);
+static inline void record_doubt(struct log_record *record, enum doubt doubt) {
+    record->doubts |= 1U << doubt;
+}
 
 /* Seconds since 1970 as nanoseconds. False outside the years that those can hold. */
 bool record_time(time_t seconds, uint64_t *time);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "audit/doubts.h"
 #include "audit/figures.h"
 #include "base/units.h"
 
@@ -92,16 +93,17 @@ static const char *say_price(double usd, struct arena *arena) {
 const char *say_prices(const struct audit *audit, struct arena *arena) {
     const struct prices *prices = &audit->config.prices;
     const char *name = audit->config.prices_name;
-    return say(arena,
-               "Prices (%s): %s per 1,000 GET or HEAD, %s per 1,000 LIST, %s per 1,000 writes, %s "
-               "per GB from the origin, %s per GB to clients. %s Not priced: storage, KMS, "
-               "retrieval from colder classes, the proxy's machine.",
-               name, say_price(prices->get_per_1000, arena),
-               say_price(prices->list_per_1000, arena), say_price(prices->put_per_1000, arena),
-               say_price(prices->per_gb, arena), say_price(prices->client_per_gb, arena),
-               prices_is_preset(name)
-                   ? "These are US list prices: check them against your bill."
-                   : "They are taken as list prices, with no tiers or discounts.");
+    return say(
+        arena,
+        "Prices (%s): %s per 1,000 GET or HEAD, %s per 1,000 LIST, %s per 1,000 writes, %s "
+        "per GB from the origin, %s per GB to it, %s per GB to clients. %s Not priced: storage, "
+        "KMS, "
+        "retrieval from colder classes, the proxy's machine.",
+        name, say_price(prices->get_per_1000, arena), say_price(prices->list_per_1000, arena),
+        say_price(prices->put_per_1000, arena), say_price(prices->per_gb, arena),
+        say_price(prices->upload_per_gb, arena), say_price(prices->client_per_gb, arena),
+        prices_is_preset(name) ? "These are US list prices: check them against your bill."
+                               : "They are taken as list prices, with no tiers or discounts.");
 }
 
 struct warnings warnings_of(const struct audit *audit, struct arena *arena) {
@@ -116,8 +118,13 @@ struct warnings warnings_of(const struct audit *audit, struct arena *arena) {
                       human_count(torn->count).text, plural(torn->count), torn->first.msg);
     if (audit->reader.records == 0)
         *next++ = "There were no records to read.";
-    if (audit->ledger_records > 0 && audit->access_records > 0)
+    if (audit->records[LOG_LEDGER] > 0 && audit_logged_records(audit) > 0)
         *next++ = "Both ledgers and access logs were read: a call that is in both counts twice.";
+    if (audit->doubts[DOUBT_WRITE_PRICE] > 0)
+        *next++ = "There are writes, but the prices file has no put_per_1000, so they count as $0.";
+    if (audit->doubts[DOUBT_OTHER_STORE] > 0)
+        *next++ = say(arena, "The log is of another store than the prices: give --prices %s.",
+                      audit->records[LOG_GCS] > 0 ? "gcs" : "s3-express");
     if (audit->replay.settings_varied)
         *next++ = "The proxy's settings changed within these records; \"current\" marks the first.";
     if (audit->by[BY_OBJECT].has_folded)
@@ -198,6 +205,19 @@ static struct grid scenarios_grid(const struct replay_scenarios *scenarios, bool
                  human_count(one->totals.tally.calls).text,
                  human_size(one->totals.tally.bytes_transferred).text,
                  human_seconds(one->seconds).text);
+    }
+    return grid;
+}
+
+struct grid doubts_grid(const struct audit *audit, struct arena *arena) {
+    struct grid grid = {.arena = arena};
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++) {
+        if (audit->doubts[doubt] == 0)
+            continue;
+        if (!grid.heading)
+            grid_add(&grid, BYTES("what was assumed"), NULL, 0, "requests");
+        grid_add(&grid, bytes_str(doubt_texts[doubt].note), NULL, 0,
+                 human_count(audit->doubts[doubt]).text);
     }
     return grid;
 }

@@ -7,13 +7,14 @@
 
 struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, size_t top,
                            struct arena *arena);
+struct grid doubts_grid(const struct audit *audit, struct arena *arena); /* Without rows if none. */
 struct grid gaps_grid(const struct audit *audit, struct arena *arena);
 struct grid caches_grid(const struct audit *audit, struct arena *arena);
 
-/* Where the `top` rows start. Hours are in order, and the latest matter most. */
+/* Where the `top` rows start. Hours and days are in order, and the latest matter most. */
 static inline size_t first_row_shown(const struct audit *audit, enum dimension by, size_t top) {
     size_t count = audit->by[by].rows.count;
-    return by == BY_HOUR ? count - min_u64(top, count) : 0;
+    return dimension_is_time(by) ? count - min_u64(top, count) : 0;
 }
 
 /* False if every row would be nameless. */
@@ -38,7 +39,7 @@ const char *gap_flag(const struct replay_scenario *scenario, struct arena *arena
 const char *cache_flag(const struct replay_scenario *scenario, struct arena *arena);
 
 /* Reasons to doubt the figures. NULL ends them. */
-enum { MOST_WARNINGS = 6 };
+enum { MOST_WARNINGS = 9 };
 struct warnings {
     const char *items[MOST_WARNINGS + 1];
 };

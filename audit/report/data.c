@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "audit/doubts.h"
 #include "audit/report/content.h"
 #include "audit/report/report.h"
 #include "base/escape.h"
@@ -109,9 +110,15 @@ static void put_context(struct text *out, const struct audit *audit, struct aren
     put_number(out, ",\"put_per_1000\":", prices->put_per_1000);
     put_number(out, ",\"per_gb\":", prices->per_gb);
     put_number(out, ",\"client_per_gb\":", prices->client_per_gb);
+    put_number(out, ",\"upload_per_gb\":", prices->upload_per_gb);
     put_string(out, ",\"note\":", say_prices(audit, arena));
-    put_count(out, "},\n\"lines\":{\"ledger\":", audit->ledger_records);
-    put_count(out, ",\"access_log\":", audit->access_records);
+    put_count(out, "},\n\"lines\":{\"ledger\":", audit->records[LOG_LEDGER]);
+    put_count(out, ",\"access_log\":", audit->records[LOG_S3_ACCESS]);
+    put_count(out, ",\"athena\":", audit->records[LOG_ATHENA]);
+    put_count(out, ",\"cloudtrail\":", audit->records[LOG_CLOUDTRAIL]);
+    put_count(out, ",\"gcs\":", audit->records[LOG_GCS]);
+    put_count(out, ",\"minio\":", audit->records[LOG_MINIO]);
+    put_count(out, ",\"not_requests\":", audit->reader.other_entries);
     put_count(out, ",\"outside_period\":", audit->records_outside);
     put_count(out, ",\"bad\":", audit->reader.bad_lines.count);
     put_count(out, ",\"torn\":", audit->reader.torn_ends.count);
@@ -119,6 +126,21 @@ static void put_context(struct text *out, const struct audit *audit, struct aren
     struct warnings warnings = warnings_of(audit, arena);
     for (size_t i = 0; warnings.items[i]; i++)
         put_string(out, i ? "," : "", warnings.items[i]);
+    text_putc(out, ']');
+}
+
+static void put_doubts(struct text *out, const struct audit *audit) {
+    const char *before = "\n {\"kind\":";
+    text_puts(out, ",\n\"unpriced\":[");
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++) {
+        if (audit->doubts[doubt] == 0)
+            continue;
+        put_string(out, before, doubt_texts[doubt].kind);
+        put_count(out, ",\"count\":", audit->doubts[doubt]);
+        put_string(out, ",\"note\":", doubt_texts[doubt].note);
+        text_putc(out, '}');
+        before = ",\n {\"kind\":";
+    }
     text_putc(out, ']');
 }
 
@@ -163,7 +185,7 @@ static void put_scenarios(struct text *out, const struct replay_scenarios *scena
 
 static void put_replay(struct text *out, const struct audit *audit, struct arena *arena) {
     const struct replay *replay = &audit->replay;
-    if (audit->ledger_records == 0) {
+    if (audit->records[LOG_LEDGER] == 0) {
         text_puts(out, ",\n\"replay\":null");
         return;
     }
@@ -203,6 +225,7 @@ void report_json(const struct audit *audit, size_t top, const char *more_members
     put_totals(out, audit, &audit->total);
     text_putc(out, '}');
     put_context(out, audit, &arena);
+    put_doubts(out, audit);
     put_findings(out, audit);
     put_replay(out, audit, &arena);
     for (enum dimension by = 0; by < DIMENSIONS; by++)

@@ -111,7 +111,7 @@ static void put_figures(struct html_page *page) {
                human_count(tally->calls_by_kind[CALL_LIST]), "of them listings");
     put_figure(page, "Transferred", human_size(tally->bytes_transferred),
                human_size(total->bytes_sent), "sent to clients");
-    if (audit->ledger_records > 0) {
+    if (audit->records[LOG_LEDGER] > 0) {
         put_figure(page, "Read amplification", human_ratio(totals_amplification(total)),
                    human_size(tally->bytes_selected), "selected");
         put_figure(page, "Served from cache",
@@ -202,6 +202,9 @@ static void put_breakdown(struct html_page *page, enum dimension by, size_t top,
 static void put_grids(struct html_page *page, size_t top) {
     const struct audit *audit = page->audit;
     struct arena *arena = &page->arena;
+    struct grid doubts = doubts_grid(audit, arena);
+    if (doubts.heading)
+        put_grid(page, true, "Not priced with certainty", doubts, NULL);
     put_breakdown(page, BY_OBJECT, top, true);
     if (audit->replay.planned_rounds > 0)
         put_grid(page, false, "Replayed under other thresholds", gaps_grid(audit, arena), NULL);

@@ -30,12 +30,15 @@ static void put_summary(const struct audit *audit, struct text *out) {
     text_printf(out, "\n  Cost           %s", human_usd(audit->usd).text);
     if (!isnan(audit->usd_per_month))
         text_printf(out, ", or %s a month at this rate", human_usd(audit->usd_per_month).text);
-    text_printf(out, "\n  Origin calls   %s (GET %s, HEAD %s, LIST %s, writes %s)\n",
+    text_printf(out, "\n  Origin calls   %s (GET %s, HEAD %s, LIST %s, writes %s; %s unbilled)\n",
                 human_count(total->tally.calls).text, human_count(calls[CALL_GET]).text,
                 human_count(calls[CALL_HEAD]).text, human_count(calls[CALL_LIST]).text,
-                human_count(calls[CALL_WRITE]).text);
+                human_count(calls[CALL_WRITE]).text,
+                human_count(tally_unbilled(&total->tally, audit->config.prices.store)).text);
+    if (total->tally.bytes_uploaded > 0)
+        text_printf(out, "  Uploaded       %s\n", human_size(total->tally.bytes_uploaded).text);
     text_printf(out, "  Transferred    %s", human_size(total->tally.bytes_transferred).text);
-    if (audit->ledger_records == 0) {
+    if (audit->records[LOG_LEDGER] == 0) {
         text_putc(out, '\n');
         return;
     }
@@ -74,6 +77,11 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
     report_paragraph(out, 0, say_period(audit, &arena));
     put_summary(audit, out);
     put_findings(audit, out);
+    struct grid doubts = doubts_grid(audit, &arena);
+    if (doubts.heading) {
+        text_puts(out, "\nNot priced with certainty\n");
+        grid_write_text(&doubts, out);
+    }
     if (audit->replay.planned_rounds > 0)
         put_replay(out, "Replayed under other thresholds", gaps_grid(audit, &arena),
                    say_gap_advice(audit, &arena));

@@ -91,6 +91,43 @@ static void saved_forms_give_the_clean_result(void **state) {
     text_free(&big_endian);
 }
 
+#define EVENT(key)                                                                                 \
+    "{\"eventTime\":\"2013-05-24T00:00:01Z\",\"eventSource\":\"s3.amazonaws.com\","                \
+    "\"eventName\":\"GetObject\",\"requestParameters\":{\"bucketName\":\"b\",\"key\":\"" key       \
+    "\"},"                                                                                         \
+    "\"additionalEventData\":{\"bytesTransferredOut\":1.2E7}}"
+#define EVENT_SEEN(key) "1369353601000 GetObject b/" key "  [] [] 1/0/0/0 12000000\n"
+
+static void documents_are_cut_into_their_events(void **state) {
+    (void)state;
+    static const char *const documents[] = {
+        "{\"Records\":[" EVENT("]} \\\"") "," EVENT("k") "]}",
+        "\xef\xbb\xbf\r\n{\r\n  \"Records\": [\r\n" EVENT("]} \\\"") ",\r\n" EVENT(
+            "k") "],\"x\":[{}]}\n",
+        "{\"Records\":[" EVENT("]} \\\"") "]}{\"Records\":[]}\n{\"Records\":[" EVENT("k") "]}",
+        "[ " EVENT("]} \\\"") ", " EVENT("k") " ]",
+        EVENT("]} \\\"") "\n" EVENT("k") "\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(documents); i++)
+        assert_clean_however_cut(bytes_str(documents[i]), EVENT_SEEN("]} \"") EVENT_SEEN("k"));
+    assert_clean_however_cut(BYTES("{\"Records\":[" EVENT("k") "]}\n" GET_LINE "\n"),
+                             EVENT_SEEN("k") GET_SEEN);
+
+    struct bytes whole = bytes_str(documents[0]);
+    for (size_t len = whole.len / 2 + 20; len < whole.len; len++)
+        assert_int_equal(assert_reads(bytes_head(whole, len), SIZE_MAX, NULL).torn_ends.count, 1);
+}
+
+static void csv_rows_go_by_their_header(void **state) {
+    (void)state;
+    assert_clean_however_cut(
+        BYTES("CS_Object;cs_method;time_micros;cs_bucket;sc_bytes;later\r\n"
+              "\"two\nlines\";GET;1369353601000000;b;7.0\r\n;;;\r\n"
+              "operation,requestdatetime,key\nREST.HEAD.OBJECT,2013-05-24 00:00:01.000,k\n"),
+        "1369353601000 GetObject b/two\nlines  [] [] 1/0/0/0 7\n"
+        "1369353601000 HeadObject /k  [] [] 0/1/0/0 0\n");
+}
+
 static void append_gzip(struct text *out, struct bytes plain) {
     static struct isal_zstream stream;
     isal_deflate_stateless_init(&stream);
@@ -158,7 +195,7 @@ static void bad_lines_are_counted_and_the_first_is_named(void **state) {
         {RECORD("\"rounds\":[{\"read\":[[5,5],[0,1]]}]"), "not a whole"},
         {RECORD("\"rounds\":[{\"read\":[[5,18446744073709551615]]}]"), "not a whole"},
         {RECORD("\"calls\":1") "x", "not a whole"},
-        {LOG_LINE("REST.GET.OBJECT", "k", "GET /k", "200 - 1,024 9 7 - - -"), "not a number"},
+        {LOG_LINE("REST.GET.OBJECT", "k", "GET /k", "200 - 1.5 9 7 - - -"), "not a number"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct text source = {0};
@@ -186,6 +223,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(access_log_lines_are_understood),
         cmocka_unit_test(saved_forms_give_the_clean_result),
+        cmocka_unit_test(documents_are_cut_into_their_events),
+        cmocka_unit_test(csv_rows_go_by_their_header),
         cmocka_unit_test(compressed_members_are_joined_and_a_cut_is_noticed),
         cmocka_unit_test(a_ledger_cut_anywhere_loses_only_its_last_line),
         cmocka_unit_test(bad_lines_are_counted_and_the_first_is_named),
