@@ -30,7 +30,9 @@ struct err {
     enum err_kind kind;
     unsigned status; /* With `code`, an S3 error that overrides the kind's own. Usually 0. */
     char code[48];
+    unsigned retry_after;   /* The seconds that the origin asked clients to wait, or 0. */
     bool concerns_operator; /* Worth a line in the log, though its status is under 500. */
+    bool is_delete_marker;  /* The origin said so with its 404. */
     char msg[400];
 };
 
@@ -52,7 +54,7 @@ PRINTF_LIKE(2) void err_add_context(struct err *err, const char *format, ...);
 
 static inline void err_clear(struct err *err) {
     err->kind = ERR_NONE;
-    err->status = 0;
-    err->concerns_operator = false;
+    err->status = err->retry_after = 0;
+    err->concerns_operator = err->is_delete_marker = false;
     err->code[0] = err->msg[0] = '\0';
 }

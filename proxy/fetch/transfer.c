@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "proxy/http/headers.h"
 
 enum {
     MAX_REDIRECTS = 2,
@@ -16,7 +17,9 @@ enum {
 };
 
 #define FIRST_BACKOFF (50 * MILLISECOND)
+#define FIRST_BACKOFF_IF_THROTTLED SECOND
 #define LONGEST_BACKOFF (2 * SECOND)
+#define LONGEST_ASKED_DELAY (5 * SECOND) /* A longer one is left to the client. */
 #define STALL SECOND
 
 static struct attempt *attempt_of(struct call_listener *listener) {
@@ -66,8 +69,8 @@ static void retry_after(struct transfer *transfer, uint64_t delay) {
 }
 
 /* Between half and all of a doubling delay, so that reads that failed together spread out. */
-static uint64_t backoff(unsigned failures) {
-    uint64_t ceiling = min_u64(FIRST_BACKOFF << min_u64(failures - 1, 16), LONGEST_BACKOFF);
+static uint64_t backoff(uint64_t first, unsigned failures) {
+    uint64_t ceiling = min_u64(first << min_u64(failures - 1, 16), LONGEST_BACKOFF);
     uint64_t now = clock_monotonic();
     return ceiling / 2 + map_hash(bytes_of(&now, sizeof now)) % (ceiling / 2);
 }
@@ -77,20 +80,60 @@ static bool may_repeat(const struct transfer *transfer) {
     return transfer->kind != CALL_WRITE && !transfer->is_committed;
 }
 
+/* Resuming a stream is free: an origin may close a connection that a slow reader left idle. */
+static bool pay_for_retry(struct transfer *transfer) {
+    if (transfer->failures > transfer->upstream->retries ||
+        transfer->asked_delay > LONGEST_ASKED_DELAY)
+        return false;
+    if (transfer->has_made_headway && transfer->failures == 1)
+        return true;
+    transfer->retry_price =
+        upstream_take_retry(transfer->upstream, transfer->failure.kind == ERR_TIMEOUT);
+    return transfer->retry_price > 0;
+}
+
+/* A client that is throttled should be told so, and its SDK will slow down in turn. */
+static void give_up(struct transfer *transfer) {
+    struct err *failure = &transfer->failure;
+    if (transfer->failures > 1)
+        err_add_context(failure, "after %u attempts", transfer->failures);
+    if (transfer->is_throttled) {
+        failure->status = 503;
+        strcpy(failure->code, "SlowDown");
+    }
+    failure->retry_after = (unsigned)((transfer->asked_delay + SECOND - 1) / SECOND);
+}
+
 /* Ends an attempt whose outcome is in `failure`. */
 static void conclude(struct transfer *transfer) {
-    struct err *failure = &transfer->failure;
+    const struct err *failure = &transfer->failure;
     bool is_passing =
         (failure->kind == ERR_ORIGIN || failure->kind == ERR_TIMEOUT) && failure->status == 0;
     if (is_passing && may_repeat(transfer)) {
-        if (transfer->failures++ < transfer->upstream->retries) {
-            retry_after(transfer, backoff(transfer->failures));
+        transfer->failures++;
+        if (pay_for_retry(transfer)) {
+            uint64_t first = transfer->is_throttled ? FIRST_BACKOFF_IF_THROTTLED : FIRST_BACKOFF;
+            retry_after(transfer,
+                        max_u64(backoff(first, transfer->failures), transfer->asked_delay));
             return;
         }
-        if (transfer->failures > 1)
-            err_add_context(failure, "after %u attempts", transfer->failures);
+        give_up(transfer);
+    } else if (failure->kind == ERR_NONE || (transfer->refusal && failure->status < 500)) {
+        upstream_refill_retries(transfer->upstream, transfer->retry_price);
     }
     finish(transfer);
+}
+
+/* From Retry-After, in seconds or as a date, or from x-amz-retry-after, in milliseconds. */
+static uint64_t delay_asked_by(const struct reply *reply) {
+    const uint64_t day = 24ULL * 60 * 60;
+    const char *after = header_get(&reply->headers, "retry-after");
+    uint64_t seconds = 0, milliseconds = 0;
+    time_t date;
+    if (after && !bytes_to_u64(bytes_str(after), &seconds) && parse_http_date(after, &date))
+        seconds = date > time(NULL) ? (uint64_t)(date - time(NULL)) : 0;
+    bytes_to_u64(bytes_str(header_get(&reply->headers, "x-amz-retry-after")), &milliseconds);
+    return max_u64(min_u64(seconds, day) * SECOND, min_u64(milliseconds, 1000 * day) * MILLISECOND);
 }
 
 static bool is_passing_refusal(unsigned status, const struct s3_error *error) {
@@ -104,6 +147,8 @@ static void pass_on_refusal(struct transfer *transfer, const struct s3_error *er
     unsigned status = transfer->reply->status;
     enum err_kind kind = status == 403 ? ERR_DENIED : status == 404 ? ERR_NOT_FOUND : ERR_REFUSED;
     err_record_s3(&transfer->failure, kind, status, error->code, "%s", error->message);
+    transfer->failure.is_delete_marker =
+        bytes_is(bytes_str(header_get(&transfer->reply->headers, "x-amz-delete-marker")), "true");
     /* The origin's own words would blame the client for what only the operator can mend. */
     transfer->failure.concerns_operator = advice != NULL;
     if (advice)
@@ -126,9 +171,13 @@ static void conclude_refusal(struct transfer *transfer, struct call *call) {
     bool has_learnt = origin->learn && origin->learn(call, transfer->reply, &error);
     if (has_learnt && may_repeat(transfer) && transfer->redirects++ < MAX_REDIRECTS) {
         /* New credentials take a moment to arrive; another region can be tried at once. */
-        retry_after(transfer, strstr(error.code, "Token") ? backoff(2 + transfer->redirects) : 0);
+        retry_after(transfer, strstr(error.code, "Token")
+                                  ? backoff(FIRST_BACKOFF, 2 + transfer->redirects)
+                                  : 0);
         return;
     }
+    transfer->is_throttled = status == 503 || status == 429;
+    transfer->asked_delay = delay_asked_by(transfer->reply);
     if (status < 400)
         err_record_s3(&transfer->failure, ERR_ORIGIN, 502, "BadGateway",
                       "the origin redirects (%u %s): check --origin and --region", status,
@@ -273,7 +322,8 @@ static void begin_attempt(struct transfer *transfer) {
     transfer->stage = REPLY_AWAITED;
     transfer->answering = NULL;
     transfer->received = transfer->refusal_body.len = 0;
-    transfer->is_paused = false;
+    transfer->is_paused = transfer->is_throttled = false;
+    transfer->asked_delay = 0;
     err_clear(&transfer->failure);
     note_progress(transfer);
     if (call_origin(transfer, &transfer->attempts[0], &transfer->failure)) {
@@ -308,6 +358,7 @@ void transfer_start(struct transfer *transfer) {
 
 void transfer_note_headway(struct transfer *transfer) {
     transfer->failures = 0;
+    transfer->has_made_headway = true;
     transfer->may_hedge = false; /* It goes at its readers' pace now, not the origin's. */
 }
 

@@ -48,7 +48,9 @@ struct transfer {
     enum call_kind kind;
     unsigned calls, failures, redirects;
     uint64_t head_at, received, unreported, deadline;
-    bool is_paused;
+    unsigned retry_price; /* Of the attempt under way. */
+    uint64_t asked_delay; /* Before the next one, by the origin. */
+    bool is_throttled, has_made_headway, is_paused;
     struct timer next_step, watchdog, hedge;
     struct err failure;
 };

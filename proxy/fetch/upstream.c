@@ -5,6 +5,9 @@
 /* Each call earns one credit, so hedges add at most 4% however slow the origin gets. */
 enum { HEDGE_PRICE = 25, MOST_HEDGE_CREDIT = 11 * HEDGE_PRICE };
 
+/* The figures of the AWS SDKs' standard mode. */
+enum { RETRY_QUOTA = 500, RETRY_PRICE = 5, RETRY_PRICE_AFTER_TIMEOUT = 10 };
+
 bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
                    const char *location, const struct loops *loops, struct err *err) {
     *upstream = (struct upstream){
@@ -13,6 +16,7 @@ bool upstream_open(struct upstream *upstream, const struct fetch_config *config,
         .hedges = config->hedge,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .hedge_credit = 3 * HEDGE_PRICE,
+        .retry_credit = RETRY_QUOTA,
     };
     upstream->config.location = location;
     upstream->origin = origin_open(&upstream->config, loops, err);
@@ -57,4 +61,23 @@ bool upstream_take_hedge(struct upstream *upstream, bool has_stalled) {
         upstream->hedge_credit -= HEDGE_PRICE;
     pthread_mutex_unlock(&upstream->lock);
     return can_pay;
+}
+
+unsigned upstream_take_retry(struct upstream *upstream, bool after_timeout) {
+    unsigned price = after_timeout ? RETRY_PRICE_AFTER_TIMEOUT : RETRY_PRICE;
+    pthread_mutex_lock(&upstream->lock);
+    if (upstream->retry_credit < price)
+        price = 0;
+    upstream->retry_credit -= price;
+    pthread_mutex_unlock(&upstream->lock);
+    return price;
+}
+
+void upstream_refill_retries(struct upstream *upstream, unsigned price) {
+    if (atomic_load_explicit(&upstream->retry_credit, memory_order_relaxed) == RETRY_QUOTA)
+        return;
+    pthread_mutex_lock(&upstream->lock);
+    upstream->retry_credit =
+        (unsigned)min_u64(upstream->retry_credit + max_u64(price, 1), RETRY_QUOTA);
+    pthread_mutex_unlock(&upstream->lock);
 }

@@ -14,6 +14,7 @@ struct upstream {
     pthread_mutex_t lock;
     struct link_speed speed;
     unsigned hedge_credit;
+    atomic_uint retry_credit; /* Changed under the lock. */
 };
 
 /* `location` stands in for the configured one. */
@@ -34,3 +35,10 @@ uint64_t upstream_hedge_delay(struct upstream *upstream);
 /* False if hedges would pass their share of the calls. The last one is kept for a call that has
  * stalled, so that mere jitter cannot use them all. */
 bool upstream_take_hedge(struct upstream *upstream, bool has_stalled);
+
+/* All transfers pay for their retries from one quota, which successes refill, so an origin that
+ * fails everything soon gets each call only once. Returns the price, or 0 if the quota is empty. */
+unsigned upstream_take_retry(struct upstream *upstream, bool after_timeout);
+
+/* After a success. `price` is that of the retry that succeeded, or 0 for a first attempt. */
+void upstream_refill_retries(struct upstream *upstream, unsigned price);

@@ -62,6 +62,11 @@ unsigned response_begin_error(struct request *request, const struct err *err) {
     request->is_broken |= request->error_body.failed;
     response_begin(request, text_bytes(&request->error_body));
     response_header(request, "Content-Type", "application/xml");
+    char digits[DECIMAL_SIZE];
+    if (err->retry_after)
+        response_header(request, "Retry-After", format_u64(digits, err->retry_after));
+    if (err->is_delete_marker)
+        response_header(request, "x-amz-delete-marker", "true");
     return s3_error_status(err);
 }
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support import faults
-from support.client import url
+from support.client import concurrently, url
 from support.process import free_port
 from support.samples import DATA, INDEX, text_file
 
@@ -33,7 +33,7 @@ def test_a_call_is_retried_as_often_as_the_flag_says(serve, origin, target):
     assert failed.cost.spent == origin.served
 
     origin.reset()
-    origin.inject(faults.slow_down, times=2)
+    origin.inject(faults.internal_error, times=2)
     cost = proxy.get(target).ok().cost.checked()
     assert cost.spent == origin.served
     assert cost.wasted == sum(call.sent for call in origin.calls[:2]) > 0
@@ -44,11 +44,47 @@ def test_retries_back_off(serve, origin):
 
     def note_and_refuse(exchange):
         times.append(time.monotonic())
-        faults.slow_down(exchange)
+        faults.internal_error(exchange)
 
     origin.inject(note_and_refuse, times=4)
     serve(origin, "--retries", 4).get(url(DATA)).ok()
     assert times[-1] - times[0] > 0.02
+
+
+def test_an_origin_that_throttles_everything_gets_a_hundred_retries(serve, origin):
+    origin.inject(faults.slow_down, times=math.inf)
+    proxy = serve(origin)
+    for response in concurrently(lambda n: proxy.get(f"/lake/{n}"), range(120)):
+        response.refused(503, "SlowDown")
+    assert len(origin.calls) == 120 + 100
+    assert proxy.get(LOOKUP).refused(503, "SlowDown").cost.calls == 1
+
+    origin.reset()
+    for _ in range(5):
+        proxy.get(url(DATA)).ok()
+    origin.inject(faults.internal_error)
+    assert proxy.get(url(DATA)).ok().cost.calls == 2
+
+
+@pytest.mark.parametrize("hint", [{"retry-after": 1}, {"x-amz-retry-after": 1000}])
+def test_the_origins_hint_of_a_delay_is_waited_out(serve, origin, hint):
+    origin.inject(faults.error(500, "InternalError", hint))
+    proxy, began = serve(origin), time.monotonic()
+    assert proxy.get(url(DATA)).ok().cost.calls == 2
+    assert time.monotonic() - began >= 1
+
+
+@pytest.mark.parametrize("target", [LOOKUP, url(DATA)], ids=["lookup", "get"])
+def test_a_long_delay_is_left_to_the_client(serve, origin, target):
+    origin.inject(faults.error(429, "TooManyRequests", {"retry-after": 30}))
+    response = serve(origin).get(target).refused(503, "SlowDown")
+    assert (response.headers["retry-after"], response.cost.calls) == ("30", 1)
+
+
+def test_a_404_of_a_cached_kind_keeps_its_delete_marker(serve, origin):
+    origin.inject(faults.error(404, "NoSuchKey", {"x-amz-delete-marker": "true"}))
+    response = serve(origin).get(url(INDEX)).refused(404, "NoSuchKey")
+    assert response.headers["x-amz-delete-marker"] == "true"
 
 
 def test_an_origin_that_is_silent_or_gone_gets_504_or_502(serve, origin):
