@@ -51,6 +51,7 @@ bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const st
                                               .patterns = config->cache_patterns.items,
                                               .pattern_count = config->cache_patterns.count,
                                               .ttl = config->cache_ttl};
+    fetch->slots = config->origin_concurrency;
     fetch->cache = cache_new(config->cache_size, err);
     fetch->flights = fetch->cache ? flights_new(fetch, err) : NULL;
     return fetch->flights &&

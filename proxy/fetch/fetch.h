@@ -17,6 +17,7 @@ struct fetch {
     struct cache_rules cache_rules;
     struct cache *cache;
     struct flights *flights;
+    unsigned slots; /* How many flights may run at a time. */
     struct upstream main;
 
     struct upstream projections;    /* Not open without --projections. */

@@ -16,6 +16,7 @@ struct object_queue {
     struct link turn;         /* Among the queues that could start a flight. */
     struct timer window;
     bool is_window_open;
+    unsigned bucket; /* Its share_slot(). */
     size_t name_len;
     uint8_t name[];
 };
@@ -33,6 +34,10 @@ struct flight {
     bool is_private; /* Neither shared nor cached. */
     bool is_cacheable;
     enum retention retention;
+
+    /* Only for a page. */
+    struct timer lateness;
+    bool is_late;
 
     /* Only for a stream. */
     bool is_stream;

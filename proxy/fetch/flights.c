@@ -4,8 +4,15 @@
 #include <assert.h>
 
 #include "base/map.h"
+#include "proxy/fetch/fair_share.h"
 #include "proxy/fetch/flight.h"
 #include "proxy/http/headers.h"
+
+/* One bucket may hold seven eighths of the slots, so that its stall is not everyone's. */
+enum { BUCKET_MULTIPLE = 7 };
+
+/* How long the next call for a page waits for the one before it. */
+#define PAGE_PATIENCE (500 * MILLISECOND)
 
 struct flights {
     struct fetch *fetch;
@@ -13,6 +20,7 @@ struct flights {
     struct map queues; /* By the object's name. */
     struct link turns; /* Queues take slots in turn, so that a large plan starves nobody. */
     unsigned running_count;
+    unsigned running_by_bucket[SHARE_SLOTS];
 };
 
 static bool subscribe(struct flight *flight, struct round *round, struct object_read *read) {
@@ -26,6 +34,7 @@ static bool subscribe(struct flight *flight, struct round *round, struct object_
 }
 
 void flight_free(struct flight *flight) {
+    timer_cancel(&flight->lateness);
     ranged_get_end(&flight->get);
     free(flight);
 }
@@ -58,6 +67,10 @@ static bool may_share(const struct flight *flight, const struct round *round,
     const struct requester *requester = round->requester;
     if (flight->is_private || requester_is_private(requester) || !flight_is_wanted(flight))
         return false;
+    /* A listing must be newer than all that the request has seen, or it could lack a file that an
+     * earlier answer spoke of. */
+    if (read->kind == READ_PAGE)
+        return !flight->is_running;
     /* A call sent before the request arrived could miss a write that its client knows of. */
     if (flight->is_running && flight->get.dispatched_at < requester->arrived &&
         (!read->handle->is_immutable || read->is_doubted))
@@ -77,7 +90,7 @@ static bool brings_something(const struct flight *flight, const struct object_re
         return false; /* Only followers take pieces. */
     if (read->kind == READ_RANGES)
         return !asked.from_end && ranges_size_within(&read->missing, asked.range) > 0;
-    return asked.from_end && range_size(asked.range) >= read->tail;
+    return read->kind == READ_PAGE || (asked.from_end && range_size(asked.range) >= read->tail);
 }
 
 /* Subscribes to the flights that bring what the read misses, and takes that out of `missing`.
@@ -119,6 +132,7 @@ static struct object_queue *queue_for(struct flights *flights, struct bytes name
     *queue = (struct object_queue){
         .flights = flights, .window.fire = close_window, .name_len = name.len};
     memcpy(queue->name, name.ptr, name.len);
+    queue->bucket = share_slot((const char *)name.ptr + 1);
     list_init(&queue->gathering);
     list_init(&queue->waiting);
     list_init(&queue->running);
@@ -129,11 +143,21 @@ static struct object_queue *queue_for(struct flights *flights, struct bytes name
     return queue;
 }
 
+/* One call for a page runs at a time, so that all who ask meanwhile can share the next. */
+static bool may_start_next(const struct object_queue *queue) {
+    if (list_is_empty(&queue->waiting) ||
+        queue->running_count >= queue->flights->fetch->config->read_concurrency)
+        return false;
+    const struct flight *next = flight_of(queue->waiting.next);
+    return !next->get.is_page || next->is_private || list_is_empty(&queue->running) ||
+           flight_of(queue->running.previous)->is_late;
+}
+
 /* After any change to a queue: gives it a turn if it could start a flight, and frees it if idle. */
 static void review_queue(struct object_queue *queue) {
     struct flights *flights = queue->flights;
     bool has_waiting = !list_is_empty(&queue->waiting);
-    if (!has_waiting || queue->running_count >= flights->fetch->config->read_concurrency)
+    if (!may_start_next(queue))
         link_remove(&queue->turn);
     else if (!link_is_listed(&queue->turn))
         list_append(&flights->turns, &queue->turn);
@@ -162,6 +186,7 @@ static void dispatch(struct object_queue *queue) {
     flight->is_running = flight->has_slot = true;
     queue->running_count++;
     queue->flights->running_count++;
+    queue->flights->running_by_bucket[queue->bucket]++;
     assert(queue->running_count <= fetch->config->read_concurrency);
 
     /* Each call is on exactly one bill. */
@@ -178,11 +203,21 @@ static void dispatch(struct object_queue *queue) {
     loop_post(flight->get.transfer.loop, &flight->task);
 }
 
+static struct object_queue *next_in_turn(struct flights *flights) {
+    unsigned free = flights->fetch->slots - flights->running_count;
+    if (free == 0)
+        return NULL;
+    list_each (link, &flights->turns) {
+        struct object_queue *queue = CONTAINER_OF(link, struct object_queue, turn);
+        if (share_allows(flights->running_by_bucket[queue->bucket], free, BUCKET_MULTIPLE))
+            return queue;
+    }
+    return NULL;
+}
+
 static void fill_slots(struct flights *flights) {
-    while (flights->running_count < flights->fetch->config->origin_concurrency &&
-           !list_is_empty(&flights->turns)) {
-        struct object_queue *queue =
-            CONTAINER_OF(list_pop(&flights->turns), struct object_queue, turn);
+    for (struct object_queue *queue; (queue = next_in_turn(flights));) {
+        link_remove(&queue->turn);
         dispatch(queue);
         review_queue(queue);
     }
@@ -253,6 +288,7 @@ static void fail_for_memory(struct round *round) {
 
 static bool hand_over(const struct ranged_get *get, struct subscription *subscription) {
     struct object_read *read = subscription->read;
+    read->sent_at = get->dispatched_at;
     read->size_if_beyond = max_u64(read->size_if_beyond, get->size_if_beyond);
     if (read->found && get->found)
         read->is_mixed |= !versions_equal(read->found, get->found);
@@ -284,7 +320,7 @@ static void update_cache(struct flight *flight, const struct err *failure) {
     struct cache *cache = flight->queue->flights->fetch->cache;
     struct bytes name = name_of(flight->queue);
     struct ranged_get *get = &flight->get;
-    if (flight->is_private)
+    if (flight->is_private || get->is_page)
         return;
     if (failure && (failure->kind == ERR_CHANGED || failure->kind == ERR_NOT_FOUND)) {
         struct version *cached = version_get(cache, name);
@@ -305,6 +341,7 @@ static void give_up_slot(struct flight *flight) {
     struct flights *flights = flight->queue->flights;
     flight->queue->running_count -= flight->has_slot;
     flights->running_count -= flight->has_slot;
+    flights->running_by_bucket[flight->queue->bucket] -= flight->has_slot;
     flight->has_slot = false;
     review_queue(flight->queue);
     fill_slots(flights);
@@ -362,6 +399,16 @@ static void on_piece(struct ranged_get *get) {
         transfer_pause(&get->transfer, true);
 }
 
+static void on_late(struct timer *timer) {
+    struct flight *flight = CONTAINER_OF(timer, struct flight, lateness);
+    struct flights *flights = flight->queue->flights;
+    pthread_mutex_lock(&flights->lock);
+    flight->is_late = true;
+    review_queue(flight->queue);
+    fill_slots(flights);
+    pthread_mutex_unlock(&flights->lock);
+}
+
 /* On the flight's loop, whenever those who want it have changed. */
 static void attend(struct task *task) {
     struct flight *flight = CONTAINER_OF(task, struct flight, task);
@@ -375,6 +422,9 @@ static void attend(struct task *task) {
     pthread_mutex_unlock(&flights->lock);
     if (!flight->has_started) {
         flight->has_started = true;
+        flight->lateness.fire = on_late;
+        if (flight->get.is_page)
+            timer_set(flight->get.transfer.loop, &flight->lateness, PAGE_PATIENCE);
         ranged_get_start(&flight->get);
     } else if (is_awaited) {
         transfer_pause(&flight->get.transfer, false);

@@ -1,8 +1,10 @@
 #include "proxy/fetch/lister.h"
 
-#include "proxy/fetch/buffered_transfer.h"
+#include "proxy/fetch/round.h"
 #include "proxy/http/headers.h"
 #include "proxy/http/s3_xml.h"
+
+#define USUAL_PAGE (64 * KIB)
 
 /* One listing under way. */
 struct pager {
@@ -18,22 +20,37 @@ struct lister {
     size_t active;
 };
 
-static void ask_for_page(const struct lister *lister, const struct pager *pager,
-                         struct origin_request *request, struct arena *scratch) {
-    *request =
-        (struct origin_request){.method = "GET", .bucket = pager->listing->bucket, .key = ""};
+/* What one page's read points to. */
+struct page_request {
+    struct handle handle;
+    struct params query;
+};
+
+/* Requests for one page get one name, under which they share flights. It is laid out as an
+ * object's, with a first byte that no object's has. */
+static struct object_read ask_for_page(const struct pager *pager, struct page_request *request,
+                                       struct arena *scratch) {
+    const struct listing *listing = pager->listing;
     header_add(&request->query, scratch, "list-type", "2");
-    header_add(&request->query, scratch, "prefix", pager->listing->prefix);
-    header_add(&request->query, scratch, "delimiter", pager->listing->recursive ? NULL : "/");
+    header_add(&request->query, scratch, "prefix", listing->prefix);
+    header_add(&request->query, scratch, "delimiter", listing->recursive ? NULL : "/");
     header_add(&request->query, scratch, "encoding-type", "url");
     header_add(&request->query, scratch, "continuation-token", pager->token);
-    requester_identify(lister->requester, request, scratch);
+    struct bytes name = fetch_object_name(scratch, listing->bucket, listing->prefix, pager->token);
+    if (name.ptr)
+        *(uint8_t *)name.ptr = listing->recursive ? 'R' : 'L';
+    request->handle = (struct handle){
+        .object = {.bucket = listing->bucket, .key = "", .size = SIZE_UNKNOWN}, .name = name};
+    return (struct object_read){.handle = &request->handle,
+                                .kind = READ_PAGE,
+                                .why = PURPOSE_INDEX,
+                                .tail = USUAL_PAGE,
+                                .query = &request->query};
 }
 
 static bool take_page(struct lister *lister, struct pager *pager, struct bytes page,
                       struct err *err) {
     const char *previous = pager->token;
-    lister->requester->bill->use.index += page.len;
     if (!listing_page_read(page, pager->listing->prefix, lister->arena, &pager->entries,
                            &pager->token, err))
         return false;
@@ -43,16 +60,15 @@ static bool take_page(struct lister *lister, struct pager *pager, struct bytes p
 
 static bool read_pages(struct lister *lister, struct err *err) {
     struct arena scratch = {0};
-    struct buffered_transfer *pages = arena_alloc(&scratch, lister->active, sizeof *pages);
-    if (!pages)
-        return err_no_memory(err);
-    for (size_t i = 0; i < lister->active; i++)
-        ask_for_page(lister, &lister->pagers[i], &pages[i].transfer.request, &scratch);
-    bool ok = arena_ok(&scratch, err) &&
-              buffered_transfers_run(lister->requester, pages, lister->active, err);
-    for (size_t i = 0; i < lister->active; i++) {
-        ok = ok && take_page(lister, &lister->pagers[i], text_bytes(&pages[i].body), err);
-        text_free(&pages[i].body);
+    struct page_request *requests = arena_alloc(&scratch, lister->active, sizeof *requests);
+    struct object_read *reads = arena_alloc(&scratch, lister->active, sizeof *reads);
+    size_t count = scratch.failed ? 0 : lister->active;
+    for (size_t i = 0; i < count; i++)
+        reads[i] = ask_for_page(&lister->pagers[i], &requests[i], &scratch);
+    bool ok = arena_ok(&scratch, err) && round_run(lister->requester, reads, count, true, err);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && take_page(lister, &lister->pagers[i], reads[i].have.items[0].slice.bytes, err);
+        object_read_free(&reads[i]);
     }
     arena_free(&scratch);
     return ok;

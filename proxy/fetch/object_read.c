@@ -24,6 +24,8 @@ static bool fit_to_object(struct object_read *read) {
 
 bool object_read_gather(struct object_read *read, const struct requester *requester) {
     struct handle *handle = read->handle;
+    if (read->kind == READ_PAGE)
+        return true;
     handle_consult_cache(handle, requester);
     if (!fit_to_object(read))
         return false;
@@ -42,6 +44,8 @@ bool object_read_gather(struct object_read *read, const struct requester *reques
 bool object_read_needs_origin(const struct object_read *read) {
     if (read->handle->object.absent)
         return false;
+    if (read->kind == READ_PAGE)
+        return read->have.count == 0;
     if (read->kind == READ_CONFIRM)
         return read->is_doubted || !read->handle->is_confirmed;
     if (read->follower && read->missing.count > 0)
@@ -167,6 +171,10 @@ bool object_read_settle(struct object_read *read, const struct requester *reques
     struct handle *handle = read->handle;
     if (handle->object.absent)
         return true;
+    if (read->kind == READ_PAGE) {
+        charge(read, &requester->bill->use);
+        return true;
+    }
     if (read->is_mixed)
         return err_changed(err);
     if (read->found && !handle_confirm(handle, read->found, err))

@@ -7,6 +7,7 @@ enum read_kind {
     READ_RANGES,
     READ_TAIL, /* The last `tail` bytes; a HEAD if 0. Becomes READ_RANGES once the size is known. */
     READ_CONFIRM, /* Is the handle's version current? If not, the reply brings the new tail. */
+    READ_PAGE, /* Of a listing, about `tail` bytes long. The handle names it, and `have` gets it. */
 };
 
 /* A request that reads one long range in order, over many rounds. What it misses comes from one
@@ -35,8 +36,9 @@ struct object_read {
     enum purpose why;
     struct ranges wanted; /* Normalized. */
     uint64_t tail;
-    bool may_merge;  /* With the reads of other requests. */
-    bool is_doubted; /* READ_CONFIRM: ask the origin, however fresh the version seems. */
+    const struct params *query; /* READ_PAGE. */
+    bool may_merge;             /* With the reads of other requests. */
+    bool is_doubted;            /* READ_CONFIRM: ask the origin, however fresh the version seems. */
     /* With a follower, one range is wanted, and the round cuts it short to the first bytes that it
      * can get, as read(2) does. */
     struct follower *follower;
@@ -47,6 +49,7 @@ struct object_read {
     /* Written by the flights that it waits for, under their lock. */
     struct ranges paid;
     struct version *found;
+    uint64_t sent_at;        /* Of the last one. */
     uint64_t size_if_beyond; /* As in struct ranged_get. */
     bool is_mixed;           /* They found different versions. */
 };

@@ -31,10 +31,13 @@ bool ranged_get_init(struct ranged_get *get, const struct object_read *read,
     get->pin = arena_string(&get->arena, bytes_str(is_confirming ? "" : handle->object.etag));
     get->size = is_confirming ? SIZE_UNKNOWN : handle->object.size;
     get->unless = is_confirming ? version_retain(handle->version) : NULL;
-    return get->pin != NULL;
+    get->is_page = read->kind == READ_PAGE;
+    if (get->is_page)
+        params_add_all(&get->transfer.request.query, &get->arena, read->query);
+    return !get->arena.failed;
 }
 
-static bool make_room(struct ranged_get *get, struct range range, struct err *err) {
+bool ranged_get_make_room(struct ranged_get *get, struct range range, struct err *err) {
     if (!get->buffer || get->buffer->len != range_size(range)) {
         buf_release(get->buffer);
         get->buffer = buf_new(range_size(range), get->budget, err);
@@ -130,7 +133,7 @@ static bool on_head(struct transfer *transfer, const struct reply *reply, struct
         return err_set(err, ERR_ORIGIN, "the origin sent %s when asked for %s",
                        format_content_range(sent, size).text, format_range(get->asked).text);
     get->position = is_head(get) ? size : sent.start;
-    return take_version(get, size, reply, err) && make_room(get, next_piece(get), err);
+    return take_version(get, size, reply, err) && ranged_get_make_room(get, next_piece(get), err);
 }
 
 static void fill(struct buf *buffer, size_t at, struct bytes part) {
@@ -146,7 +149,7 @@ static bool deliver_piece(struct ranged_get *get, struct err *err) {
     get->delivered(get);
     buf_release(get->buffer);
     get->buffer = NULL;
-    return make_room(get, next_piece(get), err);
+    return ranged_get_make_room(get, next_piece(get), err);
 }
 
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
@@ -229,11 +232,11 @@ void ranged_get_assign(struct ranged_get *get, const struct requester *payer,
     struct arena *arena = &get->arena;
     struct transfer *transfer = &get->transfer;
     const char *bucket = handle->object.bucket;
-    transfer->events = &get_events;
+    transfer->events = get->is_page ? &page_events : &get_events;
     transfer->upstream = fetch_locate(payer->fetch, &bucket);
     transfer->loop = payer->loop;
     transfer->bill = bill_retain(payer->bill);
-    transfer->may_hedge = true;
+    transfer->may_hedge = !get->is_page;
     get->budget = &payer->fetch->budget;
     get->dispatched_at = clock_monotonic();
 
@@ -248,7 +251,8 @@ void ranged_get_assign(struct ranged_get *get, const struct requester *payer,
     header_add(&request->query, arena, "versionId", payer->version_id);
     requester_identify(payer, request, arena);
     get->identity_headers = request->headers.count;
-    add_conditions(get, get->asked);
+    if (!get->is_page)
+        add_conditions(get, get->asked);
 }
 
 void ranged_get_start(struct ranged_get *get) {
@@ -257,7 +261,7 @@ void ranged_get_start(struct ranged_get *get) {
     if (get->size != SIZE_UNKNOWN)
         get->rest = byte_range_resolve(get->asked, get->size);
     if (arena_ok(&get->arena, &err) &&
-        (get->size == SIZE_UNKNOWN || make_room(get, next_piece(get), &err)))
+        (get->size == SIZE_UNKNOWN || ranged_get_make_room(get, next_piece(get), &err)))
         transfer_start(&get->transfer);
     else
         get->finished(get, &err);
@@ -269,5 +273,6 @@ void ranged_get_end(struct ranged_get *get) {
     buf_release(get->buffer);
     version_release(get->found);
     version_release(get->unless);
+    text_free(&get->page);
     arena_free(&get->arena);
 }

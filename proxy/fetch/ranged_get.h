@@ -18,6 +18,7 @@ struct ranged_get {
     const char *pin;        /* The ETag for If-Match; "" for none. */
     uint64_t size;          /* Of the pinned object, or SIZE_UNKNOWN. */
     struct version *unless; /* For If-None-Match, or NULL. */
+    bool is_page;           /* Of a listing, in place of all these. See page_get.c. */
 
     /* What it got, once `finished` is called without a failure. */
     struct version *found; /* NULL if the range starts beyond the object's end. */
@@ -36,6 +37,7 @@ struct ranged_get {
     uint64_t dispatched_at;
     uint64_t position; /* In the object, of the reply's next byte. */
     struct buf *buffer;
+    struct text page;
     struct transfer transfer;
     struct arena arena;
 };
@@ -53,3 +55,7 @@ void ranged_get_start(struct ranged_get *get);
 
 /* Cancels it if it still runs; then on its loop only. */
 void ranged_get_end(struct ranged_get *get);
+
+/* Between ranged_get.c and page_get.c. */
+extern const struct transfer_events page_events;
+bool ranged_get_make_room(struct ranged_get *get, struct range range, struct err *err);
