@@ -15,6 +15,9 @@
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
 enum { MAX_WORKERS = 128 };
 
+/* For the ledger, the admin listener, name lookups, credentials and the disk. */
+enum { OTHER_DESCRIPTORS = 48 };
+
 /* How long running requests get to finish. Orchestrators usually kill after 30 seconds. */
 #define GRACE_PERIOD (20 * SECOND)
 
@@ -147,6 +150,7 @@ static bool load_clients(struct server *server, struct err *err) {
 
 static bool open_fronts(struct server *server, struct err *err) {
     server->proxy.keeps_rounds = server->meter || server->bill_listener.settled;
+    server->proxy.front_count = server->loops.count;
     server->proxy.workers = pool_new("keyhole-work", MAX_WORKERS, err);
     server->fronts = calloc(server->loops.count, sizeof *server->fronts);
     if (!server->proxy.workers || !server->fronts)
@@ -155,6 +159,17 @@ static bool open_fronts(struct server *server, struct err *err) {
         if (!front_open(&server->fronts[i], &server->proxy, server->loops.items[i], err))
             return false;
     return load_clients(server, err);
+}
+
+/* Each client may need a connection to the origin, and each loop may keep one for every slot of the
+ * flights. If descriptors are few, the slots get a third of them. Returns the clients' number. */
+static uint64_t divide_descriptors(struct server *server) {
+    struct rlimit files = {.rlim_cur = UINT32_MAX};
+    getrlimit(RLIMIT_NOFILE, &files);
+    uint64_t loops = server->loops.count, others = OTHER_DESCRIPTORS + 4 * loops;
+    uint64_t spare = max_u64(files.rlim_cur, others + 3 * loops) - others;
+    server->fetch.slots = (unsigned)min_u64(server->fetch.slots, spare / 3 / loops);
+    return (spare - server->fetch.slots * loops) / 2;
 }
 
 static bool start_listening(struct server *server, struct err *err) {
@@ -171,7 +186,8 @@ static bool start_listening(struct server *server, struct err *err) {
     }
     int fd = server->socket.fd;
     server->socket.fd = -1;
-    return listener_start(&server->listener, fd, server->fronts, server->loops.count, err);
+    return listener_start(&server->listener, fd, server->fronts, server->loops.count,
+                          divide_descriptors(server), err);
 }
 
 static bool describe(struct server *server, struct err *err) {

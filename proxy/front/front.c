@@ -23,6 +23,8 @@ static void run_daemon(struct front *front) {
     MHD_UNSIGNED_LONG_LONG milliseconds;
     if (MHD_get_timeout(front->daemon, &milliseconds) != MHD_YES)
         return;
+    if (milliseconds == 0)
+        connections_park_silent_handshakes(front);
     /* An earlier timer may stay: running too soon does no harm. */
     uint64_t delay = min_u64(milliseconds, 3600000) * MILLISECOND;
     if (!link_is_listed(&front->daemon_timer.link) ||
@@ -71,14 +73,24 @@ static void watch_daemon(void *argument) {
     loop_watch(front->loop, &front->daemon_events, EPOLLIN);
 }
 
+/* One that was served a moment ago is likely to be sending its next request. */
+static void make_room(struct task *task) {
+    connections_close_oldest_idle(CONTAINER_OF(task, struct front, make_room), SECOND);
+}
+
+void front_make_room(struct front *front) {
+    loop_post(front->loop, &front->make_room);
+}
+
 bool front_open(struct front *front, struct proxy *proxy, struct loop *loop, struct err *err) {
     *front = (struct front){.proxy = proxy,
                             .loop = loop,
                             .daemon_events.ready = on_daemon_events,
                             .daemon_timer.fire = on_daemon_timer,
+                            .make_room.run = make_room,
                             .signer = signer_new(err),
                             .may_cut_query = query_may_be_cut()};
-    list_init(&front->open_connections);
+    connections_init(front);
     if (!front->signer)
         return false;
     if (getrandom(&front->next_id, sizeof front->next_id, 0) < 0)
@@ -157,6 +169,7 @@ static void add_connection(struct task *task) {
     } else {
         close(arrival->fd);
     }
+    atomic_fetch_sub_explicit(&front->arriving_connections, 1, memory_order_relaxed);
     free(arrival);
 }
 
@@ -168,5 +181,6 @@ void front_adopt(struct front *front, int fd, const struct sockaddr_storage *add
         return;
     }
     *arrival = (struct arrival){{.run = add_connection}, front, fd, *address, address_len};
+    atomic_fetch_add_explicit(&front->arriving_connections, 1, memory_order_relaxed);
     loop_post(front->loop, &arrival->task);
 }

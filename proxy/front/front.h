@@ -12,11 +12,13 @@
 struct proxy {
     const struct server_config *config;
     struct fetch *fetch;
+    unsigned front_count;
     struct pool *workers;
     const char *tls_certificate, *tls_key; /* PEM text, or NULL. */
     bool keeps_rounds;
     void (*settled)(struct proxy *, const struct bill *); /* Any thread. */
     atomic_bool is_draining;
+    atomic_bool is_crowded; /* Clients are waiting to be accepted. */
 };
 
 /* A bill for work that no client asked for, as bill_new_background() makes it, that goes to the
@@ -29,7 +31,7 @@ struct front {
     struct loop *loop;
 
     /* Any thread may read these. */
-    atomic_uint connections;
+    atomic_uint connections, arriving_connections;
     atomic_uint open_bills;
 
     /* The loop. */
@@ -37,6 +39,10 @@ struct front {
     struct watch daemon_events;
     struct timer daemon_timer;
     struct link open_connections;
+    struct link idle_connections; /* Served, and with no request now. Oldest first. */
+    uint64_t idle_count, uncharged_idle, most_idle;
+    struct link handshakes; /* TLS connections that have sent no request yet, and are not parked. */
+    struct task make_room;
     struct signer *signer;
     struct clients *clients; /* NULL without a clients file. */
     uint64_t next_id;
@@ -53,3 +59,6 @@ void front_close(struct front *front); /* Hangs up on everyone. Accepts one that
 /* Any thread. Takes over an accepted socket. */
 void front_adopt(struct front *front, int fd, const struct sockaddr_storage *address,
                  socklen_t address_len);
+
+/* Any thread. Has it close a connection that has been idle for a while, if it has one. */
+void front_make_room(struct front *front);

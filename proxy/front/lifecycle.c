@@ -18,6 +18,7 @@ void *lifecycle_begin(void *context, const char *target, struct MHD_Connection *
     struct connection *connection = connection_of(handle);
     if (!connection || !target)
         return NULL;
+    connection_set_busy(connection);
     connection->request = request_new(front, handle, target);
     if (front->may_cut_query)
         cut_query(target);
@@ -107,6 +108,7 @@ void lifecycle_end(void *context, struct MHD_Connection *handle, void **slot,
     struct connection *connection = connection_of(handle);
     *slot = connection->request = NULL;
     connection_expect_more(connection);
+    connection_set_idle(connection);
     /* After a failed body libmicrohttpd may keep the socket open until its next event, which
      * would leave the client waiting for the rest. */
     if (request->is_broken)

@@ -93,7 +93,31 @@ static void watch_socket(void *argument) {
 }
 
 static void end_pause(struct timer *timer) {
-    watch_socket(CONTAINER_OF(timer, struct listener, pause));
+    struct listener *listener = CONTAINER_OF(timer, struct listener, pause);
+    atomic_store_explicit(&listener->fronts->proxy->is_crowded, false, memory_order_relaxed);
+    watch_socket(listener);
+}
+
+static bool is_full(const struct listener *listener) {
+    uint64_t count = 0;
+    for (unsigned i = 0; i < listener->front_count; i++)
+        count += atomic_load(&listener->fronts[i].arriving_connections) +
+                 atomic_load(&listener->fronts[i].connections);
+    return count >= listener->most_connections;
+}
+
+/* The socket stays readable, so going on would spin. Meanwhile idle connections are closed, and so
+ * are others as they are answered, so that those who wait get their turn. */
+static void pause_for_room(struct listener *listener) {
+    if (!listener->has_warned)
+        log_line("short of file descriptors, so new clients wait to be accepted: raise the limit "
+                 "on open files");
+    listener->has_warned = true;
+    atomic_store_explicit(&listener->fronts->proxy->is_crowded, true, memory_order_relaxed);
+    for (unsigned i = 0; i < listener->front_count; i++)
+        front_make_room(&listener->fronts[i]);
+    loop_unwatch(loop_of(listener), &listener->watch);
+    timer_set(loop_of(listener), &listener->pause, 10 * MILLISECOND);
 }
 
 /* False once nobody is waiting, or accepting has to pause. */
@@ -106,27 +130,29 @@ static bool accept_one(struct listener *listener) {
         front_adopt(&listener->fronts[listener->next_front], fd, &address, len);
         listener->next_front = (listener->next_front + 1) % listener->front_count;
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-        /* The socket stays readable, so going on would spin. */
-        log_line("cannot accept a connection (%m): raise the limit on open files");
-        loop_unwatch(loop_of(listener), &listener->watch);
-        timer_set(loop_of(listener), &listener->pause, SECOND / 2);
+        pause_for_room(listener);
     }
     return fd >= 0;
 }
 
 static void on_ready(struct watch *watch, uint32_t events) {
     (void)events;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++)
-        if (!accept_one(CONTAINER_OF(watch, struct listener, watch)))
-            return;
+    struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
+    if (is_full(listener)) {
+        pause_for_room(listener);
+        return;
+    }
+    for (int i = 0; i < ACCEPTS_PER_TURN && !is_full(listener) && accept_one(listener); i++)
+        continue;
 }
 
 bool listener_start(struct listener *listener, int fd, struct front *fronts, unsigned count,
-                    struct err *err) {
+                    uint64_t most_connections, struct err *err) {
     *listener = (struct listener){.watch = {.fd = fd, .ready = on_ready},
                                   .pause.fire = end_pause,
                                   .fronts = fronts,
-                                  .front_count = count};
+                                  .front_count = count,
+                                  .most_connections = most_connections};
     loop_call(loop_of(listener), watch_socket, listener);
     return listener->watch.is_added || err_set(err, ERR_SYSTEM, "cannot watch the listener");
 }
@@ -134,7 +160,7 @@ bool listener_start(struct listener *listener, int fd, struct front *fronts, uns
 /* Those who have connected already are served, not reset. */
 static void close_socket(void *argument) {
     struct listener *listener = argument;
-    for (int i = 0; i < SOMAXCONN && accept_one(listener); i++)
+    for (int i = 0; i < SOMAXCONN && !is_full(listener) && accept_one(listener); i++)
         continue;
     timer_cancel(&listener->pause);
     loop_unwatch(loop_of(listener), &listener->watch);

@@ -23,9 +23,11 @@ struct listener {
     struct timer pause;
     struct front *fronts;
     unsigned front_count, next_front;
+    uint64_t most_connections; /* Beyond these, clients wait in the backlog. */
+    bool has_warned;
 };
 
 /* Both wait for the first front's loop. The listener owns the socket. */
 bool listener_start(struct listener *listener, int fd, struct front *fronts, unsigned count,
-                    struct err *err);
+                    uint64_t most_connections, struct err *err);
 void listener_stop(struct listener *listener); /* Accepts one that is zeroed. */

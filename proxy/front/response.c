@@ -141,7 +141,9 @@ static void send_with_cost(struct request *request, unsigned status, uint64_t pl
     }
     add_cost(request, planned);
     add_date(request);
-    if (atomic_load_explicit(&request->front->proxy->is_draining, memory_order_relaxed))
+    const struct proxy *proxy = request->front->proxy;
+    if (atomic_load_explicit(&proxy->is_draining, memory_order_relaxed) ||
+        atomic_load_explicit(&proxy->is_crowded, memory_order_relaxed))
         add_header(request, "Connection", "close");
     request->bill->status = status;
     request->is_answered = true;
