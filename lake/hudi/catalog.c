@@ -1,5 +1,7 @@
 #include "lake/hudi/catalog.h"
 
+#include "lake/hudi/bootstrap.h"
+#include "lake/hudi/doubts.h"
 #include "lake/hudi/index/blocks.h"
 #include "lake/hudi/index/files_index.h"
 #include "lake/hudi/lag.h"
@@ -8,18 +10,11 @@ static bool is_removal(const struct instant *instant) {
     return instant->action >= ACTION_CLEAN && instant->action <= ACTION_RESTORE;
 }
 
-/* A synced clean counts too if it follows a commit that is repaired, whose files it may have
- * deleted. */
-static bool is_repair(const struct catalog *catalog, const struct names *undoings,
-                      const struct instant *instant) {
-    const struct snapshot *snapshot = catalog->table->snapshot;
-    struct bytes time = instant->time;
-    if (!is_removal(instant))
-        return names_contain(&snapshot->unsynced, time) || names_contain(&snapshot->unlogged, time);
-    return names_search(&snapshot->unsynced, time) > 0 ||
-           names_search(&snapshot->unlogged, time) > 0 ||
-           names_contain(instant->action == ACTION_CLEAN ? &snapshot->unsynced_removals : undoings,
-                         time);
+/* A removal that the index has counts too if it follows an instant that the index lacks, whose
+ * files it may have deleted. */
+static bool is_repair(const struct names *lag, const struct instant *instant) {
+    return names_contain(lag, instant->time) ||
+           (is_removal(instant) && names_search(lag, instant->time) > 0);
 }
 
 /* Turns to storage if `err` says that the index is damaged. Otherwise the error stands. */
@@ -38,8 +33,7 @@ bool catalog_open(struct catalog *catalog, struct table *table, struct err *err)
     *catalog = (struct catalog){.table = table,
                                 .folders = {.table = table, .arena.budget = table->store->budget},
                                 .may_fall_back = true};
-    struct names undoings = {0};
-    if (!lag_find_undoings(table, &undoings, err) && !fall_back(catalog, err))
+    if (!lag_find_all(table, &catalog->lag, err) && !fall_back(catalog, err))
         return false;
     for (size_t i = 0; i < snapshot->data.count; i++) {
         const struct instant *instant = &snapshot->data.items[i];
@@ -47,13 +41,15 @@ bool catalog_open(struct catalog *catalog, struct table *table, struct err *err)
             continue;
         if ((instant->action == ACTION_REPLACE_COMMIT &&
              !commits_add(&catalog->replacements, table, instant, err)) ||
-            (is_repair(catalog, &undoings, instant) &&
+            (is_repair(&catalog->lag, instant) &&
              !commits_add(&catalog->repairs, table, instant, err)))
             return false;
     }
     if (snapshot->config.indexes.count == 0) {
         table->source = SOURCE_STORAGE;
-        table->fallback_reason = "the table has no metadata table";
+        table->fallback_reason = snapshot->config.version < 6
+                                     ? "the metadata table is not read before table version 6"
+                                     : "the table has no metadata table";
     } else if (catalog->repairs.count > 0 && table->source != SOURCE_STORAGE) {
         table->source = SOURCE_REPAIRED;
     }
@@ -109,9 +105,27 @@ static bool repair_files(const struct catalog *catalog, struct bytes partition, 
 static bool indexed_files(struct catalog *catalog, const struct names *partitions,
                           struct arena *arena, struct table_files *out, struct err *err) {
     bool ok = prepare_index(catalog, err) &&
-              files_index_files(catalog->table, partitions, arena, out, err);
+              files_index_files(catalog->table, partitions,
+                                catalog->has_names ? &catalog->other_names : NULL, arena, out, err);
     for (size_t i = 0; ok && catalog->repairs.count > 0 && i < partitions->count; i++)
         ok = repair_files(catalog, partitions->items[i], arena, &out[i], err);
+    return ok;
+}
+
+/* Files that another format wrote have no file id or instant in their names, and their folders have
+ * no marker, so a listing would show an empty table. Their rows never have Hudi's own columns. */
+static bool check_listable(struct catalog *catalog, struct err *err) {
+    struct table *table = catalog->table;
+    const struct instant *latest = timeline_latest_commit(&table->snapshot->data);
+    if (table->snapshot->config.has_meta_fields || !latest)
+        return true;
+    struct commits one = {0};
+    bool ok = commits_add(&one, table, latest, err) && commits_read(&one, table, err) &&
+              (!one.items[0].commit->has_external_files ||
+               err_set(err, ERR_CORRUPT,
+                       "only a files index can name this table's external files, and %s",
+                       table->fallback_reason));
+    commits_release(&one);
     return ok;
 }
 
@@ -127,7 +141,9 @@ struct table_files *catalog_files(struct catalog *catalog, const struct names *p
             return NULL;
         memset(files, 0, partitions->count * sizeof *files);
     }
-    return folders_files(&catalog->folders, partitions, arena, files, err) ? files : NULL;
+    bool ok = check_listable(catalog, err) &&
+              folders_files(&catalog->folders, partitions, arena, files, err);
+    return ok ? files : NULL;
 }
 
 /* A partition that a clean dropped may have been written again since, so its files decide. */
@@ -160,8 +176,9 @@ static bool indexed_partitions(struct catalog *catalog, struct arena *arena, str
                                struct err *err) {
     bool found;
     if (!prepare_index(catalog, err) ||
-        !files_index_partitions(catalog->table, arena, out, &found, err))
+        !files_index_partitions(catalog->table, arena, out, &catalog->other_names, &found, err))
         return false;
+    catalog->has_names = true;
     if (!found && catalog->repairs.count == 0)
         return err_set(err, ERR_CORRUPT, "the files index has no list of partitions");
     for (size_t i = 0; i < catalog->repairs.count; i++)
@@ -180,7 +197,8 @@ bool catalog_partitions(struct catalog *catalog, struct arena *arena, struct nam
         return false;
     if (catalog->table->source == SOURCE_STORAGE) {
         out->count = 0;
-        if (!folders_partitions(&catalog->folders, arena, out, err))
+        if (!check_listable(catalog, err) ||
+            !folders_partitions(&catalog->folders, arena, out, err))
             return false;
     }
     names_sort(out);
@@ -205,14 +223,17 @@ bool catalog_slices(struct catalog *catalog, const struct names *partitions,
     const struct snapshot *snapshot = catalog->table->snapshot;
     struct slice_rules rules = {&snapshot->data, snapshot->config.version, as_of};
     size_t first = out->count, kept = first;
-    bool ok = commits_read(&catalog->replacements, catalog->table, err);
+    bool ok =
+        commits_read(&catalog->replacements, catalog->table, err) &&
+        doubts_settle(catalog->table, false, partitions->items, files, partitions->count, err);
     for (size_t i = 0; ok && i < partitions->count; i++)
         ok = slices_select(&files[i], partitions->items[i], &rules, arena, out, err);
     for (size_t i = first; ok && i < out->count; i++)
         if (!is_replaced(catalog, &out->items[i], as_of))
             out->items[kept++] = out->items[i];
     out->count = kept;
-    return ok;
+    return ok && (kept == first || bootstrap_find_sources(catalog->table, &out->items[first],
+                                                          kept - first, arena, err));
 }
 
 bool catalog_indexes_cover(const struct catalog *catalog, struct bytes partition) {

@@ -10,12 +10,15 @@ struct catalog {
     struct table *table;
     struct commits replacements; /* Every completed replace commit. */
     struct commits repairs;      /* What the files index may lack. */
+    struct names lag;            /* The instants that it does lack. Sorted. */
+    struct names other_names; /* Of partitions, where the files index does not use the folder's. */
+    bool has_names;           /* Those are known, because the list of partitions has been read. */
     struct folders folders;
     bool may_fall_back; /* To storage, if the index is damaged. True at first. */
     bool is_prefetched;
 };
 
-/* Reads only rollbacks and restores that the metadata table has no instant for. Close the catalog
+/* Reads only the instants that the metadata table seems to lack. Close the catalog
  * after a failure too; a zeroed one may be closed. */
 bool catalog_open(struct catalog *catalog, struct table *table, struct err *err);
 void catalog_close(struct catalog *catalog);

@@ -25,7 +25,7 @@ static bool add_change(struct body_parser *p, struct changes *changes, struct by
     return arena_ok(arena, p->err);
 }
 
-static bool add_each(struct body_parser *p, struct changes *changes, const json_t *paths) {
+static bool add_each_file(struct body_parser *p, struct changes *changes, const json_t *paths) {
     for (size_t i = 0; i < json_array_size(paths); i++)
         if (!add_change(p, changes, path_file_name(document_string(json_array_get(paths, i))),
                         NULL))
@@ -43,6 +43,9 @@ static bool read_write_stats(struct body_parser *p, json_t *stats) {
         const json_t *stat = json_array_get(stats, i);
         struct bytes path = document_member(stat, "path");
         bytes_strip(&path, BYTES("/")); /* Some writers join an empty partition to the name. */
+        if (p->commit->has_stray_slashes)
+            path = partition_folder(path, &p->commit->arena);
+        p->commit->has_external_files |= bytes_ends_with(path, BYTES(EXTERNAL_SUFFIX));
         if (!check_path(p, path) || !add_change(p, &p->commit->written, path_file_name(path),
                                                 json_object_get(stat, "fileSizeInBytes")))
             return false;
@@ -51,7 +54,11 @@ static bool read_write_stats(struct body_parser *p, json_t *stats) {
 }
 
 static bool read_replaced(struct body_parser *p, json_t *file_ids) {
-    return add_each(p, &p->commit->replaced, file_ids);
+    for (size_t i = 0; i < json_array_size(file_ids); i++)
+        if (!add_change(p, &p->commit->replaced, document_string(json_array_get(file_ids, i)),
+                        NULL))
+            return false;
+    return true;
 }
 
 /* One partition of a clean or a rollback. */
@@ -66,8 +73,8 @@ static bool read_removals(struct body_parser *p, json_t *entry) {
     if (json_is_true(json_object_get(entry, "isPartitionDeleted")) &&
         !names_add(&commit->dropped, &commit->arena, p->partition, p->err))
         return false;
-    return add_each(p, &commit->deleted, json_object_get(entry, "successDeleteFiles")) &&
-           add_each(p, &commit->deleted, json_object_get(entry, "deletePathPatterns"));
+    return add_each_file(p, &commit->deleted, json_object_get(entry, "successDeleteFiles")) &&
+           add_each_file(p, &commit->deleted, json_object_get(entry, "deletePathPatterns"));
 }
 
 static bool read_partitions(struct body_parser *p, const json_t *body, const char *field,
@@ -75,7 +82,9 @@ static bool read_partitions(struct body_parser *p, const json_t *body, const cha
     const char *partition;
     json_t *entry, *map = json_object_get(body, field);
     json_object_foreach(map, partition, entry) {
-        p->partition = arena_bytes(&p->commit->arena, partition_from_key(bytes_str(partition)));
+        struct bytes name = partition_from_key(bytes_str(partition));
+        p->partition = partition_folder(name, &p->commit->arena);
+        p->commit->has_stray_slashes |= p->partition.len != name.len;
         if (!check_path(p, p->partition) || !read(p, entry))
             return false;
     }
@@ -118,10 +127,15 @@ static bool read_body(struct commit *commit, const json_t *body, struct err *err
     array_sort(&commit->deleted, compare_changes);
     array_sort(&commit->replaced, compare_changes);
     names_sort(&commit->dropped);
+    names_sort(&commit->undone);
 
     struct bytes operation = document_member(body, "operationType");
     commit->may_duplicate_keys = bytes_find(operation, BYTES("INSERT")) != BYTES_NOT_FOUND &&
                                  !bytes_is(operation, "INSERT_OVERWRITE_TABLE");
+    commit->oldest_retained =
+        arena_bytes(&commit->arena, document_member(body, "earliestCommitToRetain"));
+    commit->has_schema_history =
+        json_object_get(json_object_get(body, "extraMetadata"), "latest_schema") != NULL;
     commit->schema = arena_bytes(&commit->arena,
                                  document_member(json_object_get(body, "extraMetadata"), "schema"));
     return arena_ok(&commit->arena, err);
@@ -180,7 +194,7 @@ bool changes_add_files(const struct changes *changes, struct bytes partition, bo
     struct changes here = changes_in(changes, partition);
     for (size_t i = 0; i < here.count && !arena->failed; i++) {
         struct table_file file;
-        if (!table_file_parse(arena_bytes(arena, here.items[i].name), here.items[i].size, &file))
+        if (!table_file_copy(here.items[i].name, here.items[i].size, arena, &file))
             continue;
         file.is_gone = as_gone;
         (void)arena_push(arena, out, file);
@@ -267,6 +281,31 @@ bool commits_read(struct commits *commits, struct table *table, struct err *err)
     wants_release(wants, count);
     arena_free(&scratch);
     return ok;
+}
+
+const struct commit *commits_find(const struct commits *commits, struct bytes time) {
+    for (size_t i = 0; i < commits->count; i++)
+        if (bytes_equal(commits->items[i].instant->time, time))
+            return commits->items[i].commit;
+    return NULL;
+}
+
+bool commits_add_undoings(struct commits *commits, struct table *table, struct err *err) {
+    const struct timeline *timeline = &table->snapshot->data;
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct instant *instant = &timeline->items[i];
+        bool undoes = instant->action == ACTION_ROLLBACK || instant->action == ACTION_RESTORE;
+        if (undoes && instant_is_completed(instant) && !commits_add(commits, table, instant, err))
+            return false;
+    }
+    return true;
+}
+
+bool commits_undo(const struct commits *commits, struct bytes time) {
+    for (size_t i = 0; i < commits->count; i++)
+        if (names_contain(&commits->items[i].commit->undone, time))
+            return true;
+    return false;
 }
 
 void commits_release(struct commits *commits) {

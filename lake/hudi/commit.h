@@ -17,13 +17,17 @@ struct changes {
 /* Immutable and shared. */
 struct commit {
     struct shared shared;
-    struct changes written;  /* Files. */
-    struct changes deleted;  /* Files, by a clean, a rollback or a restore. */
-    struct changes replaced; /* File groups. */
-    struct names dropped;    /* Partitions that a clean removed. Sorted. */
-    struct names undone;     /* Instants that were rolled back. */
-    struct bytes schema;     /* Of the table. May be empty. */
-    bool may_duplicate_keys; /* It inserted without looking for the keys elsewhere. */
+    struct changes written;       /* Files. */
+    struct changes deleted;       /* Files, by a clean, a rollback or a restore. */
+    struct changes replaced;      /* File groups. */
+    struct names dropped;         /* Partitions that a clean removed. Sorted. */
+    struct names undone;          /* Instants that were rolled back. Sorted. */
+    struct bytes oldest_retained; /* A clean kept the table readable from then on. May be empty. */
+    struct bytes schema;          /* Of the table. May be empty. */
+    bool may_duplicate_keys;      /* It inserted without looking for the keys elsewhere. */
+    bool has_schema_history;      /* Columns have ids, and may have been renamed. */
+    bool has_external_files;
+    bool has_stray_slashes; /* See partition_folder(). The changes have the folders' names. */
     struct arena arena;
 };
 
@@ -41,12 +45,19 @@ struct commits {
 bool commits_add(struct commits *commits, struct table *table, const struct instant *instant,
                  struct err *err);
 
+/* Adds the data table's completed rollbacks and restores. */
+bool commits_add_undoings(struct commits *commits, struct table *table, struct err *err);
+
 /* Has the bodies that are not cached fetched along with the table's next read. */
 bool commits_expect(struct commits *commits, struct table *table, struct err *err);
 
 /* Reads those that have not been read. */
 bool commits_read(struct commits *commits, struct table *table, struct err *err);
 void commits_release(struct commits *commits);
+
+/* Once they are read: the body of one instant or NULL, and whether any of them undid `time`. */
+const struct commit *commits_find(const struct commits *commits, struct bytes time);
+bool commits_undo(const struct commits *commits, struct bytes time);
 
 /* The part of `changes` that is in one partition. */
 struct changes changes_in(const struct changes *changes, struct bytes partition);

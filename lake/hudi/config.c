@@ -55,9 +55,9 @@ static bool read_version(struct table_config *config, const struct params *prope
     uint64_t version = 0;
     if (text.len == 0)
         return err_set(err, ERR_CORRUPT, "it does not give hoodie.table.version");
-    if (!bytes_to_u64(text, &version) || (version != 6 && version != 8 && version != 9))
+    if (!bytes_to_u64(text, &version) || version < 3 || version == 7 || version > 9)
         return err_set(err, ERR_UNSUPPORTED,
-                       "table version %s is not supported: keyhole reads versions 6, 8 and 9",
+                       "table version %s is not supported: keyhole reads versions 3 to 6, 8 and 9",
                        quoted(text).text);
     config->version = (unsigned)version;
     return true;
@@ -75,14 +75,21 @@ static bool read_path(const struct params *properties, const char *name, const c
 static bool read_folders(struct table_config *config, const struct params *properties,
                          struct arena *arena, struct err *err) {
     struct bytes timeline, definitions;
+    bool is_old = config->version <= 6;
     if (!read_path(properties, "hoodie.timeline.path", "timeline", &timeline, err) ||
         !read_path(properties, "hoodie.table.index.defs.path", DEFAULT_DEFINITIONS_PATH,
                    &definitions, err))
         return false;
-    bool is_old = config->version == 6;
     config->definitions_path = arena_string(arena, definitions);
     config->timeline_folder =
         is_old ? ".hoodie/" : arena_printf(arena, ".hoodie/%.*s/", BYTES_ARG(timeline));
+    struct bytes archive = properties_get(properties, is_old ? "hoodie.archivelog.folder"
+                                                             : "hoodie.timeline.history.path");
+    if (archive.len == 0 || !path_is_safe(archive))
+        archive = bytes_str(is_old ? "archived" : "history");
+    if (config->timeline_folder)
+        config->archive_folder =
+            arena_printf(arena, "%s%.*s/", config->timeline_folder, BYTES_ARG(archive));
     config->metadata_timeline_folder =
         is_old ? ".hoodie/metadata/.hoodie/" : ".hoodie/metadata/.hoodie/timeline/";
     return arena_ok(arena, err);
@@ -102,7 +109,7 @@ static bool read_indexes(struct table_config *config, const struct params *prope
         if (path_is_safe(listed.items[i]) && !names_contain(&unfinished, listed.items[i]) &&
             !names_add(&config->indexes, arena, listed.items[i], err))
             return false;
-    if (!names_contain(&config->indexes, BYTES("files")))
+    if (config->version < 6 || !names_contain(&config->indexes, BYTES("files")))
         config->indexes.count = 0;
     return true;
 }
@@ -142,6 +149,9 @@ bool config_parse(struct table_config *config, struct bytes properties, struct a
     config->url_encoded = is_true(&all, "hoodie.datasource.write.partitionpath.urlencode");
     struct bytes format = properties_get(&all, "hoodie.table.base.file.format");
     config->base_files_have_stats = format.len == 0 || bytes_is_nocase(format, "PARQUET");
+    config->has_meta_fields =
+        !bytes_is_nocase(properties_get(&all, "hoodie.populate.meta.fields"), "false");
+    config->is_bootstrapped = properties_get(&all, "hoodie.bootstrap.base.path").len > 0;
     config->create_schema = properties_get(&all, "hoodie.table.create.schema");
     return read_folders(config, &all, arena, err) && read_indexes(config, &all, arena, err) &&
            read_fields(config, &all, arena, err);

@@ -24,17 +24,20 @@ struct index_definition {
 };
 
 struct table_config {
-    unsigned version; /* 6, 8 or 9. */
+    unsigned version; /* 3 to 6, which name their files alike, 8 or 9. */
     bool merge_on_read;
     bool hive_style;
     bool url_encoded;
     bool base_files_have_stats;
+    bool has_meta_fields; /* Rows have the _hoodie_ columns. */
+    bool is_bootstrapped; /* Some base files may hold only those columns. */
     enum key_style key_style;
     const char *timeline_folder; /* These are relative to the base path. */
+    const char *archive_folder;
     const char *metadata_timeline_folder;
     const char *definitions_path;
     struct bytes create_schema;
-    struct names indexes; /* The usable ones, sorted. None without a metadata table. */
+    struct names indexes; /* The usable ones, sorted. None before version 6. */
     struct names key_fields;
     struct {
         ARRAY_OF(struct partition_field);

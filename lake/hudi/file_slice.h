@@ -4,17 +4,21 @@
 
 #include "lake/hudi/timeline.h"
 
+#define EXTERNAL_SUFFIX "_hudiext"
+
 /* The parts of the name are views of it. */
 struct table_file {
-    struct bytes name;
+    struct bytes name; /* In its partition's folder. */
     struct bytes file_id;
     struct bytes time;
     struct bytes write_token;
     uint64_t log_version;
     uint64_t size;
-    const char *etag; /* NULL unless it comes from a listing. */
+    const char *etag; /* NULL unless it comes from a listing that gives ETags. */
     bool is_log;
-    bool is_gone; /* It is known only from the timeline: it has been deleted. */
+    bool is_external; /* Another format wrote it. Its name may have folders. */
+    bool is_late;     /* A log that completed after the group's oldest base file was begun. */
+    bool is_gone;     /* It is known only from the timeline: it has been deleted. */
 };
 
 struct table_files {
@@ -24,6 +28,10 @@ struct table_files {
 /* Borrows `name`. False for anything but a base file or a log file. */
 bool table_file_parse(struct bytes name, uint64_t size, struct table_file *out);
 
+/* The same for a name from an index or a commit, which may be that of an external file. It is
+ * copied to `arena`, which the caller must check. */
+bool table_file_copy(struct bytes name, uint64_t size, struct arena *arena, struct table_file *out);
+
 /* Adds a copy of a listing's base and log files. */
 bool table_files_add_listed(struct table_files *files, const struct listing *folder,
                             struct arena *arena, struct err *err);
@@ -32,6 +40,9 @@ bool table_files_add_listed(struct table_files *files, const struct listing *fol
 void table_files_sort(struct table_files *files);
 int table_file_compare(const void *left, const void *right);
 
+/* In a sorted list, the position after the group that starts at `first`. */
+size_t table_files_group_end(const struct table_files *files, size_t first);
+
 struct file_slice {
     struct bytes partition;
     struct bytes file_id;
@@ -39,6 +50,8 @@ struct file_slice {
     const struct table_file *base; /* May be NULL. */
     const struct table_file *logs; /* In the order in which they apply. */
     size_t log_count;
+    struct bytes
+        bootstrap_file; /* The URL of the file with the data columns of `base`, or empty. */
 };
 
 struct file_slices {
@@ -63,8 +76,8 @@ struct slice_rules {
 /* Whether a file belongs to the table, now or in an older slice. */
 bool table_file_is_committed(const struct table_file *file, const struct slice_rules *rules);
 
-/* Appends the latest slice of each group, by file id. The slices point into `files`, whose order
- * and content this spends. */
+/* Appends the latest slice of each group, by file id. `files` must be sorted. The slices point
+ * into it, and it is of no other use afterwards. */
 bool slices_select(struct table_files *files, struct bytes partition,
                    const struct slice_rules *rules, struct arena *arena, struct file_slices *out,
                    struct err *err);

@@ -53,11 +53,15 @@ static bool explore(struct folders *folders, const struct bytes *paths, size_t c
     struct listing *listings =
         list_folders(folders->table, paths, count, has_room ? &folders->arena : &scratch, err);
     bool ok = listings != NULL;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = is_partition(&listings[i])
-                 ? names_add(partitions, arena, paths[i], err) &&
-                       (!has_room || cache_listing(folders, paths[i], &listings[i], err))
-                 : add_subfolders(paths[i], &listings[i], arena, deeper, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        bool is_found = is_partition(&listings[i]);
+        if (is_found)
+            ok = names_add(partitions, arena, paths[i], err) &&
+                 (!has_room || cache_listing(folders, paths[i], &listings[i], err));
+        /* A value with a slash puts its partition inside that of a shorter value. */
+        if (ok && (!is_found || paths[i].len > 0))
+            ok = add_subfolders(paths[i], &listings[i], arena, deeper, err);
+    }
     arena_free(&scratch);
     return ok;
 }
@@ -98,6 +102,49 @@ bool folders_files(struct folders *folders, const struct names *partitions, stru
     }
     arena_free(&scratch);
     return ok;
+}
+
+static bool has_external_files(const struct table_files *files) {
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].is_external)
+            return true;
+    return false;
+}
+
+static int compare_with_entry(const void *name, const void *entry) {
+    return bytes_compare(*(const struct bytes *)name,
+                         bytes_str(((const struct listed *)entry)->name));
+}
+
+static void add_found(const struct table_files *known, const struct listing *folder,
+                      struct arena *arena, struct table_files *out) {
+    for (size_t i = 0; folder->count > 0 && i < known->count; i++) {
+        struct table_file file = known->items[i];
+        const struct listed *entry = bsearch(&file.name, folder->entries, folder->count,
+                                             sizeof *folder->entries, compare_with_entry);
+        if (file.is_external && entry) {
+            file.size = entry->size;
+            (void)arena_push(arena, out, file);
+        }
+    }
+}
+
+bool folders_external_files(struct folders *folders, const struct names *partitions,
+                            const struct table_files *known, struct arena *arena,
+                            struct table_files *out, struct err *err) {
+    struct listing *listings = arena_alloc(arena, partitions->count, sizeof *listings);
+    size_t count = 0;
+    for (size_t i = 0; listings && i < partitions->count; i++)
+        if (has_external_files(&known[i])) {
+            listings[count] = table_folder(folders->table, arena, partitions->items[i]);
+            listings[count++].recursive = true;
+        }
+    if (!arena_ok(arena, err) || !store_list(folders->table->store, listings, count, arena, err))
+        return false;
+    for (size_t i = 0; i < partitions->count; i++)
+        if (has_external_files(&known[i]))
+            add_found(&known[i], listings++, arena, &out[i]);
+    return arena_ok(arena, err);
 }
 
 void folders_free(struct folders *folders) {

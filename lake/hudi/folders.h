@@ -19,4 +19,10 @@ bool folders_partitions(struct folders *folders, struct arena *arena, struct nam
 bool folders_files(struct folders *folders, const struct names *partitions, struct arena *arena,
                    struct table_files *out, struct err *err);
 
+/* Appends those of each partition's `known` external files that storage has, with their sizes
+ * there. Their names alone would not show that they belong to the table. */
+bool folders_external_files(struct folders *folders, const struct names *partitions,
+                            const struct table_files *known, struct arena *arena,
+                            struct table_files *out, struct err *err);
+
 void folders_free(struct folders *folders);

@@ -12,26 +12,47 @@ static bool refuse_archived(const struct history *history, struct err *err) {
                    "as-of=%.*s is before the active timeline, so its files may have been cleaned: "
                    "use %.*s or later",
                    BYTES_ARG(history->as_of),
-                   BYTES_ARG(history->table->snapshot->data.oldest_write));
+                   BYTES_ARG(history->table->snapshot->data.archive_end));
 }
 
-static bool is_before_timeline(const struct history *history) {
-    const struct timeline *timeline = &history->table->snapshot->data;
-    return history->as_of.len && bytes_compare(history->as_of, timeline->oldest_write) < 0 &&
-           !instant_is_commit(timeline_find(timeline, history->as_of));
+static bool is_before_first_write(const struct history *history) {
+    return history->as_of.len &&
+           bytes_compare(history->as_of, history->table->snapshot->data.first_write) < 0;
 }
 
-/* A file of that time was written by a commit up to then, or deleted by a clean after it. */
+/* Nothing on the active timeline may show that the table is older than it, so this looks for an
+ * archive. Otherwise a time whose files have all been cleaned would pass for an empty table. */
+static bool check_not_archived(const struct history *history, struct err *err) {
+    struct table *table = history->table;
+    const struct timeline *timeline = &table->snapshot->data;
+    if (bytes_compare(history->as_of, timeline->archive_end) >= 0 ||
+        instant_is_commit(timeline_find(timeline, history->as_of)))
+        return true;
+    if (is_before_first_write(history) && timeline_latest(timeline, ACTION_CLEAN))
+        return refuse_archived(history, err);
+    struct listing archive =
+        table_folder(table, &table->arena, bytes_str(table->snapshot->config.archive_folder));
+    if (!arena_ok(&table->arena, err) || !store_list(table->store, &archive, 1, &table->arena, err))
+        return false;
+    for (size_t i = 0; i < archive.count; i++)
+        if (archive.entries[i].size > 0)
+            return refuse_archived(history, err);
+    return true;
+}
+
+/* A file of that time was written by a commit up to then, or deleted by a clean after it. No clean
+ * deletes what a savepoint needs. */
 static bool find_witnesses(struct history *history, struct err *err) {
     const struct timeline *timeline = &history->table->snapshot->data;
-    for (size_t i = 0; history->as_of.len && i < timeline->count; i++) {
+    const struct instant *then = timeline_find(timeline, history->as_of);
+    bool is_savepoint = then && then->savepointed;
+    for (size_t i = 0; i < timeline->count; i++) {
         const struct instant *instant = &timeline->items[i];
-        bool is_later = bytes_compare(instant->time, history->as_of) > 0;
         bool is_clean = instant_is_completed(instant) && instant->action == ACTION_CLEAN;
-        if (is_clean && is_before_timeline(history))
-            return refuse_archived(history, err);
-        if ((is_later ? is_clean : instant_is_commit(instant)) &&
-            !commits_add(&history->witnesses, history->table, instant, err))
+        bool is_witness = bytes_compare(instant->time, history->as_of) > 0
+                              ? is_clean && !is_savepoint
+                              : instant_is_commit(instant);
+        if (is_witness && !commits_add(&history->witnesses, history->table, instant, err))
             return false;
     }
     return true;
@@ -60,8 +81,9 @@ bool history_open(struct history *history, struct table *table, struct bytes as_
         history->as_of = BYTES("");
     const struct instant *first = timeline_find(&table->snapshot->data, history->since);
     history->since_completed = instant_is_completed(first) ? first->completion : history->since;
-    return find_witnesses(history, err) && find_appends(history, err) &&
-           commits_expect(&history->appends, table, err) &&
+    if (history->as_of.len && !(check_not_archived(history, err) && find_witnesses(history, err)))
+        return false;
+    return find_appends(history, err) && commits_expect(&history->appends, table, err) &&
            commits_read(&history->witnesses, table, err) &&
            commits_read(&history->appends, table, err);
 }
@@ -71,16 +93,20 @@ void history_close(struct history *history) {
     commits_release(&history->appends);
 }
 
-static const struct changes *testimony(const struct completed *witness) {
-    return witness->instant->action == ACTION_CLEAN ? &witness->commit->deleted
-                                                    : &witness->commit->written;
+static const struct changes *named_files(const struct history *history, size_t witness) {
+    static const struct changes none;
+    const struct commit *commit = history->witnesses.items[witness].commit;
+    if (history->witnesses.items[witness].instant->action != ACTION_CLEAN)
+        return &commit->written;
+    bool retains_as_of =
+        commit->oldest_retained.len && bytes_compare(commit->oldest_retained, history->as_of) <= 0;
+    return retains_as_of ? &none : &commit->deleted;
 }
 
 bool history_add_partitions(const struct history *history, struct arena *arena,
                             struct names *partitions, struct err *err) {
     for (size_t i = 0; i < history->witnesses.count; i++)
-        if (!changes_add_partitions(testimony(&history->witnesses.items[i]), arena, partitions,
-                                    err))
+        if (!changes_add_partitions(named_files(history, i), arena, partitions, err))
             return false;
     if (history->witnesses.count > 0)
         names_sort(partitions);
@@ -91,8 +117,8 @@ bool history_add_files(const struct history *history, const struct names *partit
                        struct arena *arena, struct table_files *files, struct err *err) {
     for (size_t i = 0; i < history->witnesses.count; i++)
         for (size_t p = 0; p < partitions->count; p++)
-            if (!changes_add_files(testimony(&history->witnesses.items[i]), partitions->items[p],
-                                   true, arena, &files[p], err))
+            if (!changes_add_files(named_files(history, i), partitions->items[p], true, arena,
+                                   &files[p], err))
                 return false;
     return true;
 }
@@ -100,8 +126,8 @@ bool history_add_files(const struct history *history, const struct names *partit
 static bool is_new(const struct history *history, struct bytes partition,
                    const struct table_file *file) {
     const struct snapshot *snapshot = history->table->snapshot;
-    if (file->is_log && snapshot->config.version == 6) {
-        bool found = bytes_compare(history->since, snapshot->data.oldest_write) < 0;
+    if (file->is_log && snapshot->config.version <= 6) {
+        bool found = bytes_compare(history->since, snapshot->data.archive_end) < 0;
         for (size_t i = 0; !found && i < history->appends.count; i++)
             found =
                 changes_contain(&history->appends.items[i].commit->written, partition, file->name);
@@ -114,7 +140,7 @@ static bool is_new(const struct history *history, struct bytes partition,
 }
 
 bool history_filter(const struct history *history, struct file_slices *slices, struct err *err) {
-    if (slices->count > 0 && is_before_timeline(history))
+    if (slices->count > 0 && is_before_first_write(history))
         return refuse_archived(history, err);
     size_t kept = 0;
     for (size_t i = 0; i < slices->count; i++) {

@@ -11,6 +11,6 @@ bool lag_find_undoings(struct table *table, struct names *out, struct err *err);
 /* Appends the commits that wrote files and have no log in the files index, oldest first. */
 bool lag_find_unlogged(struct table *table, struct names *out, struct err *err);
 
-/* Appends the files that the metadata table's commits wrote, that its current slices need and that
- * storage lacks, as paths from the base path. This reads the body of each of those commits. */
-bool lag_find_lost_files(struct table *table, struct names *out, struct err *err);
+/* Appends every instant whose changes the files index lacks, and sorts the list: the commits that
+ * the metadata table does not have, the two kinds above, and cleans. */
+bool lag_find_all(struct table *table, struct names *out, struct err *err);

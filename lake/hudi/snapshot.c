@@ -1,7 +1,7 @@
 #include "lake/hudi/snapshot.h"
 
 /* Version 6 names the metadata table's own instants by adding three digits to a time. */
-enum { TIME_DIGITS = 17, SUFFIX_DIGITS = 3 };
+enum { TIME_DIGITS = 17 };
 
 const struct table_index *snapshot_index(const struct snapshot *snapshot, struct bytes name) {
     const struct names *names = &snapshot->config.indexes;
@@ -16,8 +16,8 @@ bool snapshot_applies(const struct snapshot *snapshot, struct bytes time) {
         return instant_is_completed(write);
     /* What remains in version 6 was rolled back. Hudi applies such blocks and relies on later ones
      * to cancel them; leaving them out comes to the same, without reading the rollbacks. */
-    return snapshot->config.version > 6 || is_bootstrap_time(time) ||
-           time.len == TIME_DIGITS + SUFFIX_DIGITS || timeline_committed(&snapshot->data, time);
+    return snapshot->config.version > 6 || is_bootstrap_time(time) || time.len > TIME_DIGITS ||
+           timeline_committed(&snapshot->data, time);
 }
 
 /* The time before which every completed write is in the base file of the files index. */
@@ -60,21 +60,31 @@ static bool has_lost_log(const struct snapshot *snapshot, const struct instant *
                     compare_with_log_time);
 }
 
+struct bytes snapshot_relisted_at(const struct snapshot *snapshot) {
+    const struct instant *restore = timeline_latest(&snapshot->data, ACTION_RESTORE);
+    const struct instant *mirror = timeline_latest(&snapshot->metadata, ACTION_RESTORE);
+    return restore && mirror && bytes_compare(mirror->time, restore->time) >= 0 ? restore->time
+                                                                                : BYTES("");
+}
+
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
     if (snapshot->config.indexes.count == 0)
         return true;
     struct bytes compacted = compacted_until(snapshot);
-    struct bytes oldest = snapshot->metadata.oldest_write;
+    struct bytes relisted = snapshot_relisted_at(snapshot);
+    struct bytes oldest = snapshot->metadata.archive_end;
     for (size_t i = 0; i < snapshot->data.count; i++) {
         const struct instant *instant = &snapshot->data.items[i];
         bool is_absorbed = (oldest.len == 0 || bytes_compare(instant->time, oldest) < 0) &&
                            bytes_compare(instant->completion, compacted) < 0;
-        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed)
+        bool is_relisted = bytes_compare(instant->time, relisted) < 0;
+        if (!instant_is_completed(instant) || instant->action > ACTION_RESTORE || is_absorbed ||
+            (is_relisted && instant->action == ACTION_CLEAN))
             continue;
         struct names *list = NULL;
         if (!has_counterpart(&snapshot->metadata, instant))
             list = instant_is_commit(instant) ? &snapshot->unsynced : &snapshot->unsynced_removals;
-        else if (instant_is_commit(instant) && has_lost_log(snapshot, instant))
+        else if (instant_is_commit(instant) && !is_relisted && has_lost_log(snapshot, instant))
             list = &snapshot->unlogged;
         if (list && !names_add(list, &snapshot->arena, instant->time, err))
             return false;

@@ -18,6 +18,9 @@ struct table_index {
     const char *folder;                        /* Relative to the base path, with a final slash. */
     const struct index_definition *definition; /* May be NULL. */
     struct file_slices groups; /* By file id, with the ETags and sizes of the listing. */
+    struct bytes
+        created; /* The time of the empty logs that it began with, if they are still there. */
+    atomic_bool is_whole; /* lost_files_check() has found nothing. */
 };
 
 struct snapshot {
@@ -45,6 +48,10 @@ const struct table_index *snapshot_index(const struct snapshot *snapshot, struct
 /* Whether the metadata table's log blocks of this instant count. The metadata table commits
  * first, so it may hold blocks of a write that the data table has not completed. */
 bool snapshot_applies(const struct snapshot *snapshot, struct bytes time);
+
+/* The time of the last restore that reached the metadata table, or empty. A restore erases instants
+ * and even some logs there, but then Hudi corrects the files index from a listing of storage. */
+struct bytes snapshot_relisted_at(const struct snapshot *snapshot);
 
 /* Fills in the three lists of what the metadata table lacks, from the rest. */
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err);

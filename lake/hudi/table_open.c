@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/shared_arena.h"
+#include "lake/hudi/doubts.h"
 
 #define PROPERTIES_PATH ".hoodie/hoodie.properties"
 #define MAX_CONFIG_SIZE (16 * MIB)
@@ -14,6 +15,7 @@ struct timeline_folders {
     struct listing metadata, data;
     uint64_t fingerprint;
     bool is_listed;
+    bool may_be_overtaken; /* An index has a base file whose compaction they do not show as done. */
     struct arena arena;
 };
 
@@ -21,8 +23,9 @@ static uint64_t add_to_fingerprint(uint64_t hash, const struct listing *folder) 
     for (size_t i = 0; i < folder->count; i++) {
         const struct listed *entry = &folder->entries[i];
         hash = XXH3_64bits_withSeed(entry->name, strlen(entry->name), hash);
-        if (entry->etag)
-            hash = XXH3_64bits_withSeed(entry->etag, strlen(entry->etag), hash + entry->size);
+        struct bytes etag = bytes_str(entry->etag);
+        uint64_t stamp = etag.len ? XXH3_64bits(etag.ptr, etag.len) : entry->modified;
+        hash = XXH3_64bits_withSeed(&stamp, sizeof stamp, hash + entry->size);
     }
     return hash;
 }
@@ -101,18 +104,52 @@ static bool read_config(struct table *table, struct snapshot *snapshot, struct e
     return ok;
 }
 
-static bool select_groups(struct snapshot *snapshot, struct table_index *index,
-                          const struct listing *folder, struct err *err) {
+/* Hudi begins each file group of a new index with an empty log that has this write token. */
+static struct bytes find_creation(const struct table_files *files) {
+    struct bytes oldest = BYTES(""), created = BYTES("");
+    for (size_t i = 0; i < files->count; i++) {
+        const struct table_file *file = &files->items[i];
+        if (i == 0 || bytes_compare(file->time, oldest) < 0)
+            oldest = file->time;
+        if (file->is_log && bytes_is(file->write_token, "0-0-0") && bytes_equal(file->time, oldest))
+            created = file->time;
+    }
+    return bytes_equal(created, oldest) ? created : BYTES("");
+}
+
+static bool has_uncommitted_base(const struct table_files *files, const struct timeline *timeline) {
+    for (size_t i = 0; i < files->count; i++)
+        if (!files->items[i].is_log && !timeline_committed(timeline, files->items[i].time))
+            return true;
+    return false;
+}
+
+/* `listings` has one for each index. */
+static bool select_groups(struct table *table, const struct listing *listings,
+                          struct timeline_folders *timelines, struct err *err) {
+    struct snapshot *snapshot = table->snapshot;
+    const struct names *names = &snapshot->config.indexes;
     struct slice_rules rules = {&snapshot->metadata, snapshot->config.version, {0}};
-    struct table_files files = {0};
-    return table_files_add_listed(&files, folder, &snapshot->arena, err) &&
-           slices_select(&files, index->name, &rules, &snapshot->arena, &index->groups, err);
+    struct table_files *files = arena_alloc(&timelines->arena, names->count, sizeof *files);
+    bool ok = arena_ok(&timelines->arena, err);
+    for (size_t i = 0; ok && i < names->count; i++)
+        ok = table_files_add_listed(&files[i], &listings[i], &snapshot->arena, err);
+    ok = ok && doubts_settle(table, true, names->items, files, names->count, err);
+    timelines->may_be_overtaken = false;
+    for (size_t i = 0; ok && i < names->count; i++) {
+        struct table_index *index = &snapshot->indexes[i];
+        index->created = find_creation(&files[i]);
+        timelines->may_be_overtaken |= has_uncommitted_base(&files[i], &snapshot->metadata);
+        ok = slices_select(&files[i], index->name, &rules, &snapshot->arena, &index->groups, err);
+    }
+    return ok;
 }
 
 /* Lists every index now, not when it is first used. By then the cleaner might have deleted this
  * snapshot's slices, and the index would look as if it had never had them. */
-static bool list_indexes(struct table *table, struct snapshot *snapshot, struct arena *scratch,
-                         struct err *err) {
+static bool list_indexes(struct table *table, struct snapshot *snapshot,
+                         struct timeline_folders *timelines, struct err *err) {
+    struct arena *scratch = &timelines->arena;
     size_t count = snapshot->config.indexes.count;
     struct listing *folders = arena_alloc(scratch, count, sizeof *folders);
     snapshot->indexes = arena_alloc(&snapshot->arena, count, sizeof *snapshot->indexes);
@@ -124,11 +161,9 @@ static bool list_indexes(struct table *table, struct snapshot *snapshot, struct 
             arena_printf(&snapshot->arena, ".hoodie/metadata/%.*s/", BYTES_ARG(index->name));
         folders[i] = table_folder(table, scratch, bytes_str(index->folder));
     }
-    bool ok = arena_ok(scratch, err) && arena_ok(&snapshot->arena, err) &&
-              store_list(table->store, folders, count, scratch, err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = select_groups(snapshot, &snapshot->indexes[i], &folders[i], err);
-    return ok;
+    return arena_ok(scratch, err) && arena_ok(&snapshot->arena, err) &&
+           store_list(table->store, folders, count, scratch, err) &&
+           select_groups(table, folders, timelines, err);
 }
 
 static bool read_timelines(struct table *table, struct snapshot *snapshot,
@@ -140,24 +175,26 @@ static bool read_timelines(struct table *table, struct snapshot *snapshot,
     return timeline_parse(&snapshot->metadata, &folders->metadata, &snapshot->arena, err) &&
            timeline_parse(&snapshot->data, &folders->data, &snapshot->arena, err) &&
            pin_name_commits(&snapshot->data, snapshot->commits, err) &&
-           list_indexes(table, snapshot, &folders->arena, err) && snapshot_find_lag(snapshot, err);
+           list_indexes(table, snapshot, folders, err) && snapshot_find_lag(snapshot, err);
 }
 
-/* A commit that lands between the two listings looks like lag, so lag is believed only if a second
- * look finds the same commit missing. */
-static bool confirm_lag(struct table *table, struct snapshot *snapshot,
-                        struct timeline_folders *folders, struct err *err) {
+/* The listings are made one after another, while writers go on. A commit that lands between the two
+ * timelines' looks like lag. A compaction and a clean that land before the indexes' make those look
+ * damaged. Either is believed only if a second look at the timelines finds the same. */
+static bool confirm(struct table *table, struct snapshot *snapshot,
+                    struct timeline_folders *folders, struct err *err) {
     enum { MAX_LOOKS = 3 };
-    for (unsigned looks = 1; looks < MAX_LOOKS && snapshot->unsynced.count > 0; looks++) {
-        struct bytes first = snapshot->unsynced.items[0];
+    bool doubts_lag = snapshot->unsynced.count > 0;
+    for (unsigned looks = 1; looks < MAX_LOOKS && (doubts_lag || folders->may_be_overtaken);
+         looks++) {
+        struct bytes first = doubts_lag ? snapshot->unsynced.items[0] : BYTES("");
         if (!list_timelines(table, &snapshot->config, folders, err))
             return false;
         if (folders->fingerprint == snapshot->fingerprint)
             break;
         if (!read_timelines(table, snapshot, folders, err))
             return false;
-        if (names_contain(&snapshot->unsynced, first))
-            break;
+        doubts_lag = snapshot->unsynced.count > 0 && !names_contain(&snapshot->unsynced, first);
     }
     return true;
 }
@@ -166,27 +203,33 @@ static void finish_snapshot(struct shared *shared) {
     arena_free(&((struct snapshot *)shared)->arena);
 }
 
-/* `folders` may hold the timelines as listed under the configuration of `old`. */
-static struct snapshot *build(struct table *table, const struct snapshot *old,
-                              struct timeline_folders *folders, struct err *err) {
+/* Sets table->snapshot to a new one, or to NULL on failure. `folders` may hold the timelines as
+ * listed under the configuration of `old`. */
+static void build(struct table *table, const struct snapshot *old, struct timeline_folders *folders,
+                  struct err *err) {
     struct budget *budget = table->store->budget;
     struct snapshot *snapshot =
         shared_new(sizeof *snapshot, sizeof *snapshot, budget, finish_snapshot, err);
+    table->snapshot = snapshot;
     if (!snapshot)
-        return NULL;
+        return;
     snapshot->arena.budget = budget;
     bool ok = read_config(table, snapshot, err);
     /* An index that the properties name must have its commits in the timeline, so the timeline
      * has to be the later of the two. */
     folders->is_listed &= ok && old && bytes_equal(old->properties, snapshot->properties);
-    if (!ok || !read_timelines(table, snapshot, folders, err) ||
-        !confirm_lag(table, snapshot, folders, err)) {
+    if (ok && !(read_timelines(table, snapshot, folders, err) &&
+                confirm(table, snapshot, folders, err))) {
+        table_note_failure(table, err); /* An instant may have been archived since its listing. */
+        ok = false;
+    }
+    if (!ok) {
         shared_release(&snapshot->shared);
-        return NULL;
+        table->snapshot = NULL;
+        return;
     }
     snapshot->checked_at = table->store->now;
     shared_adopt_arena(&snapshot->shared, &snapshot->arena);
-    return snapshot;
 }
 
 static bool refresh(struct table *table, struct bytes name, struct timeline_folders *folders,
@@ -201,7 +244,7 @@ static bool refresh(struct table *table, struct bytes name, struct timeline_fold
         }
     }
     table->is_cold = !old;
-    table->snapshot = build(table, old, folders, err);
+    build(table, old, folders, err);
     shared_release(old ? &old->shared : NULL);
     /* Empty listings would go on matching after the table itself had gone. */
     if (table->snapshot && table->snapshot->data.count > 0)

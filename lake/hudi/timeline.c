@@ -70,18 +70,23 @@ static void keep_one_per_time(struct timeline *timeline) {
     timeline->count = kept;
 }
 
-/* Savepointed commits stay behind when others are archived, and a new index may reuse a bootstrap
- * time, so neither marks where the archive ends. */
-static void find_oldest_write(struct timeline *timeline) {
-    for (size_t i = timeline->count; i-- > 0;) {
+/* A new index may reuse a bootstrap time, so those times do not mark where the archive ends. Nor
+ * does a savepointed commit, which may stay behind when later ones are archived. After a restore
+ * there may be no other kind, and then the last of them is the end. */
+static void find_archive_end(struct timeline *timeline) {
+    bool is_found = false;
+    for (size_t i = 0; i < timeline->count; i++) {
         const struct instant *instant = &timeline->items[i];
         timeline->has_commits |= instant_is_commit(instant);
-        if (instant->action <= ACTION_LOG_COMPACTION && !instant->savepointed &&
-            !is_bootstrap_time(instant->time))
-            timeline->oldest_write = instant->time;
+        if (is_found || instant->action > ACTION_LOG_COMPACTION || is_bootstrap_time(instant->time))
+            continue;
+        if (timeline->first_write.len == 0)
+            timeline->first_write = instant->time;
+        timeline->archive_end = instant->time;
+        is_found = !instant->savepointed;
     }
     if (!timeline->has_commits)
-        timeline->oldest_write = BYTES("");
+        timeline->first_write = timeline->archive_end = BYTES("");
 }
 
 bool timeline_parse(struct timeline *timeline, const struct listing *folder, struct arena *arena,
@@ -90,16 +95,17 @@ bool timeline_parse(struct timeline *timeline, const struct listing *folder, str
     for (size_t i = 0; i < folder->count; i++) {
         struct instant instant = {.file = folder->entries[i]};
         struct bytes name = arena_bytes(arena, bytes_str(instant.file.name));
-        if (!instant.file.etag || !parse_name(name, &instant))
+        if (bytes_ends_with(name, BYTES("/")) || !parse_name(name, &instant))
             continue;
         instant.file.name = (const char *)name.ptr;
-        instant.file.etag = arena_string(arena, bytes_str(instant.file.etag));
+        if (instant.file.etag)
+            instant.file.etag = arena_string(arena, bytes_str(instant.file.etag));
         if (!arena_push(arena, timeline, instant))
             break;
     }
     array_sort(timeline, compare_instants);
     keep_one_per_time(timeline);
-    find_oldest_write(timeline);
+    find_archive_end(timeline);
     return arena_ok(arena, err);
 }
 
@@ -127,9 +133,25 @@ const struct instant *timeline_latest_commit(const struct timeline *timeline) {
     return NULL;
 }
 
+const struct instant *timeline_latest(const struct timeline *timeline, enum action action) {
+    for (size_t i = timeline->count; i-- > 0;)
+        if (instant_is_completed(&timeline->items[i]) && timeline->items[i].action == action)
+            return &timeline->items[i];
+    return NULL;
+}
+
+bool timeline_has_pending(const struct timeline *timeline, enum action first, enum action last) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct instant *instant = &timeline->items[i];
+        if (!instant_is_completed(instant) && instant->action >= first && instant->action <= last)
+            return true;
+    }
+    return false;
+}
+
 struct bytes timeline_completion(const struct timeline *timeline, struct bytes time) {
     const struct instant *instant = timeline_find(timeline, time);
     if (instant)
         return instant_is_commit(instant) ? instant->completion : BYTES("");
-    return bytes_compare(time, timeline->oldest_write) < 0 ? time : BYTES("");
+    return bytes_compare(time, timeline->archive_end) < 0 ? time : BYTES("");
 }

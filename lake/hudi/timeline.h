@@ -27,8 +27,9 @@ struct instant {
 };
 
 struct timeline {
-    ARRAY_OF(struct instant);  /* By time, one for each. */
-    struct bytes oldest_write; /* What is older, and not here, has been archived. May be empty. */
+    ARRAY_OF(struct instant); /* By time, one for each. */
+    struct bytes first_write; /* The oldest one here. Empty without commits, as is the next. */
+    struct bytes archive_end; /* What is older, and not here, counts as archived. */
     bool has_commits;
 };
 
@@ -56,6 +57,12 @@ static inline bool instant_is_commit(const struct instant *instant) {
 size_t timeline_search(const struct timeline *timeline, struct bytes time);
 const struct instant *timeline_find(const struct timeline *timeline, struct bytes time);
 const struct instant *timeline_latest_commit(const struct timeline *timeline); /* Or NULL. */
+
+/* The latest completed instant of this action, or NULL. */
+const struct instant *timeline_latest(const struct timeline *timeline, enum action action);
+
+/* Whether an instant with an action from `first` to `last` is under way. */
+bool timeline_has_pending(const struct timeline *timeline, enum action first, enum action last);
 
 /* When the commit `time` completed, or `time` itself if it is archived. Otherwise empty. */
 struct bytes timeline_completion(const struct timeline *timeline, struct bytes time);

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/map.h"
+#include "lake/hudi/index/lost_files.h"
 #include "lake/hudi/index/projector.h"
 
 /* The blocks of one instant, which apply together. */
@@ -139,7 +140,7 @@ static bool put_in_order(struct block_chooser *c, struct applied_blocks *out) {
         if (write->torn_log)
             return refuse_torn(c, write->torn_log);
         out->cancels_commit |= write->was_cancelled && write->blocks.count == 0 &&
-                               timeline_committed(&c->snapshot->data, write->instant);
+                               instant_is_commit(timeline_find(&c->snapshot->data, write->instant));
         for (size_t b = 0; b < write->blocks.count; b++)
             if (!arena_push(c->arena, out, write->blocks.items[b]))
                 return arena_ok(c->arena, c->err);
@@ -234,7 +235,8 @@ bool blocks_prefetch(struct table *table, const struct index_query *first, struc
         return true;
     const struct table_index *files = snapshot_index(table->snapshot, BYTES(FILES_INDEX));
     struct open_logs logs = {.arena.budget = table->store->budget};
-    bool ok = true;
+    bool ok = lost_files_expect(table, files, err) &&
+              (!first || lost_files_expect(table, first->index, err));
     for (size_t i = 0; ok && first && i < first->groups.count; i++)
         ok = add_slice(&logs, table, first->index, first->groups.items[i].slice, err);
     for (size_t i = 0; ok && i < files->groups.count; i++)

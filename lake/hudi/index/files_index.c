@@ -7,10 +7,11 @@
 #define ALL_PARTITIONS BYTES("__all_partitions__")
 
 struct listing_collector {
+    struct table *table;
     struct arena *arena;
     const struct names *asked;
     struct table_files *files;
-    struct names *partitions;
+    struct names *partitions, *other_names;
     bool found;
 };
 
@@ -51,18 +52,23 @@ static bool collect_partitions(void *context, struct bytes key, const struct avr
     const struct avro_value *map = avro_field(record, "filesystemMetadata");
     collector->found = true;
     for (size_t i = 0; i < avro_count(map, AVRO_MAP); i++) {
-        struct bytes partition = partition_from_key(avro_map_key(map, i));
+        struct bytes name = partition_from_key(avro_map_key(map, i));
+        struct bytes partition = partition_folder(name, collector->arena);
         if (!path_is_safe(partition))
             return refuse_path(partition, err);
-        if (!names_add_copy(collector->partitions, collector->arena, partition, err))
+        if (!arena_ok(collector->arena, err) ||
+            !names_add(collector->partitions, collector->arena, partition, err) ||
+            (partition.len != name.len &&
+             !names_add_copy(collector->other_names, &collector->table->arena, name, err)))
             return false;
     }
     return true;
 }
 
 bool files_index_partitions(struct table *table, struct arena *arena, struct names *out,
-                            bool *found, struct err *err) {
-    struct listing_collector collector = {.arena = arena, .partitions = out};
+                            struct names *other_names, bool *found, struct err *err) {
+    struct listing_collector collector = {
+        .table = table, .arena = arena, .partitions = out, .other_names = other_names};
     struct selector keys = selector_empty(arena->budget);
     bool ok = selector_add_key(&keys, ALL_PARTITIONS, err) &&
               visit_records(table, &keys, collect_partitions, &collector, err);
@@ -76,27 +82,46 @@ static bool collect_files(void *context, struct bytes key, const struct avro_val
     struct listing_collector *collector = context;
     struct arena *arena = collector->arena;
     const struct avro_value *map = avro_field(record, "filesystemMetadata");
-    struct table_files *files =
-        &collector->files[names_search(collector->asked, partition_from_key(key))];
-    files->capacity = avro_count(map, AVRO_MAP);
-    files->items = arena_alloc(arena, files->capacity, sizeof *files->items);
-    files->count = 0;
-    for (size_t i = 0; files->items && i < files->capacity; i++) {
-        struct bytes name = arena_bytes(arena, avro_map_key(map, i));
+    struct bytes partition = partition_folder(partition_from_key(key), arena);
+    if (!arena_ok(arena, err))
+        return false;
+    struct table_files *files = &collector->files[names_search(collector->asked, partition)];
+    size_t count = avro_count(map, AVRO_MAP);
+    if (files->count == 0)
+        *files = (struct table_files){arena_alloc(arena, count, sizeof *files->items), 0, count};
+    for (size_t i = 0; !arena->failed && i < count; i++) {
+        struct bytes name = avro_map_key(map, i);
         int64_t size = avro_integer(avro_field(avro_map_value(map, i), "size"));
-        if (table_file_parse(name, size > 0 ? size : 0, &files->items[files->count]))
-            files->count++;
-        else if (!path_is_safe(name))
+        struct table_file file;
+        if (table_file_copy(name, size > 0 ? size : 0, arena, &file))
+            (void)arena_push(arena, files, file);
+        else if (!arena->failed && (file.is_external || !path_is_safe(name)))
             return refuse_path(name, err);
     }
     return arena_ok(arena, err);
 }
 
-bool files_index_files(struct table *table, const struct names *partitions, struct arena *arena,
+/* Without the list of names, it asks for the likely one: with a slash at the end. */
+static bool select_other_names(const struct names *partitions, const struct names *other_names,
+                               struct selector *keys, struct err *err) {
+    for (size_t i = 0; i < (other_names ? other_names : partitions)->count; i++) {
+        struct bytes name =
+            other_names
+                ? other_names->items[i]
+                : bytes_str(arena_printf(&keys->arena, "%.*s/", BYTES_ARG(partitions->items[i])));
+        bool is_asked = names_contain(partitions, partition_folder(name, &keys->arena));
+        if (!arena_ok(&keys->arena, err) || (is_asked && !selector_add_key(keys, name, err)))
+            return false;
+    }
+    return true;
+}
+
+bool files_index_files(struct table *table, const struct names *partitions,
+                       const struct names *other_names, struct arena *arena,
                        struct table_files *out, struct err *err) {
     struct listing_collector collector = {.arena = arena, .asked = partitions, .files = out};
     struct selector keys = selector_empty(arena->budget);
-    bool ok = true;
+    bool ok = select_other_names(partitions, other_names, &keys, err);
     for (size_t i = 0; ok && i < partitions->count; i++)
         if (!bytes_equal(partitions->items[i], ALL_PARTITIONS))
             ok = selector_add_key(&keys, partition_to_key(partitions->items[i]), err);

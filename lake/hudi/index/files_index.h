@@ -3,11 +3,14 @@
 
 #include "lake/hudi/table.h"
 
-/* Appends copies. `*found` says whether the index has a list of partitions at all. */
+/* Appends the partitions' folders, perhaps more than once. The names in the index that differ from
+ * their folder's (see partition_folder()) go to `other_names`, in the table's arena. `*found` says
+ * whether the index has a list of partitions at all. */
 bool files_index_partitions(struct table *table, struct arena *arena, struct names *out,
-                            bool *found, struct err *err);
+                            struct names *other_names, bool *found, struct err *err);
 
 /* Puts each partition's files in its own entry of `out`, which starts empty. `partitions` is
- * sorted. */
-bool files_index_files(struct table *table, const struct names *partitions, struct arena *arena,
+ * sorted. `other_names` is NULL if the list of partitions has not been read. */
+bool files_index_files(struct table *table, const struct names *partitions,
+                       const struct names *other_names, struct arena *arena,
                        struct table_files *out, struct err *err);

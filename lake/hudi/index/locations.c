@@ -70,6 +70,8 @@ static bool add_location(void *context, struct bytes key, const struct avro_valu
     char file_id[FILE_ID_SIZE];
     struct location location = location_read(record, file_id);
     if (!path_is_safe(location.partition))
+        location.partition = partition_folder(location.partition, finder->arena);
+    if (!path_is_safe(location.partition))
         return err_set(err, ERR_CORRUPT, "the record index names a partition outside the table");
     if (finder->partitions && !names_contain(finder->partitions, location.partition))
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "lake/hudi/index/fold.h"
+#include "lake/hudi/index/lost_files.h"
 #include "lake/hudi/index/sources.h"
 
 /* Each source of a batch holds a decoded block, which is Hudi's 1 MiB unless the file is smaller.
@@ -50,8 +51,9 @@ struct merge *merge_start(struct table *table, const struct index_query *query, 
     merge->held.budget = merge->combined.budget = budget;
     merge->trees.budget = merge->arena.budget = budget;
     merge->sources = arena_alloc(&merge->arena, query->groups.count, sizeof *merge->sources);
-    if (arena_ok(&merge->arena, err) &&
-        sources_choose(table, query, &merge->arena, merge->sources, err))
+    if (arena_ok(&merge->arena, err) && lost_files_expect(table, query->index, err) &&
+        sources_choose(table, query, &merge->arena, merge->sources, err) &&
+        lost_files_check(table, query->index, err))
         return merge;
     merge_free(merge);
     return NULL;

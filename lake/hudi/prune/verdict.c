@@ -137,7 +137,7 @@ static bool find_doubled_keys(struct pruner *pruner, const struct selector *keys
     bool ok = true;
     for (size_t i = 0; ok && i < timeline->count; i++) {
         const struct instant *instant = &timeline->items[i];
-        if (instant_is_commit(instant) && !bytes_equal(instant->time, timeline->oldest_write) &&
+        if (instant_is_commit(instant) && !bytes_equal(instant->time, timeline->first_write) &&
             wrote_any(&verdict->locations, instant))
             ok = commits_add(&writers, table, instant, err);
     }

@@ -27,9 +27,11 @@ static void check_slices(unsigned version, const char *instants, const char *nam
     struct table_files files = {0};
     struct file_slices slices = {0};
     assert_ok(timeline_parse(&timeline, &timeline_folder, &arena, &err) &&
-                  table_files_add_listed(&files, &folder, &arena, &err) &&
-                  slices_select(&files, BYTES(""), &(struct slice_rules){&timeline, version, {0}},
-                                &arena, &slices, &err),
+                  table_files_add_listed(&files, &folder, &arena, &err),
+              &err);
+    table_files_sort(&files);
+    assert_ok(slices_select(&files, BYTES(""), &(struct slice_rules){&timeline, version, {0}},
+                            &arena, &slices, &err),
               &err);
     struct text chosen = {0};
     for (size_t i = 0; i < slices.count; i++)
@@ -69,6 +71,9 @@ static void only_what_precedes_the_active_timeline_is_archived(void **state) {
     check_slices(6, "30.commit 40.commit", files, "a_0_15.parquet");
     check_slices(6, "10.commit 10.savepoint 30.commit", files, "a_0_15.parquet");
     check_slices(6, "10.commit 30.commit", files, "");
+    check_slices(6, "30.commit 30.savepoint 50.restore", files, "a_0_15.parquet");
+    check_slices(6, "10.commit 10.savepoint 40.commit 40.savepoint", files,
+                 "a_0_15.parquet b_0_35.parquet");
     check_slices(6, "10.clean 30.commit", files, "a_0_15.parquet");
     check_slices(6, "30.inflight", files, "");
     check_slices(8, "00000000000000001_99.deltacommit 30_31.deltacommit", files, "a_0_15.parquet");
