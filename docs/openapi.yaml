@@ -102,6 +102,10 @@ paths:
         in: query
         description: Only slices that got a file after this instant or time. For `files`.
         schema: {type: string}
+      - name: stats
+        in: query
+        description: Column and partition statistics prune nothing. For `files` and `partitions`.
+        schema: {type: string, enum: ["off"]}
       - name: column
         in: query
         description: A column with a secondary index, in place of keys. For `locate`.
@@ -369,6 +373,9 @@ components:
           description: In the order in which they apply.
           type: array
           items: {type: string, pattern: "^s3://"}
+        bootstrap_file: &bootstrap_file
+          description: The source file with the data columns of a bootstrapped base file.
+          type: string
     Location:
       description: A line of `locate`. With `missing`, an absent key has a null `file_id`.
       type: object
@@ -385,6 +392,7 @@ components:
         base_file: *base_file
         base_size: *base_size
         log_files: *log_files
+        bootstrap_file: *bootstrap_file
     Sync:
       description: >-
         The line of `sync`. `unsynced` has the instants that the metadata table lacks. The others have

@@ -8,7 +8,7 @@
 
 extern const struct command table_command;
 
-enum { QUERY_FLAGS = 18 };
+enum { QUERY_FLAGS = 19 };
 
 struct table_flags {
     struct strings values[QUERY_FLAGS]; /* One for each of `query_flags`, in any order. */
@@ -22,6 +22,7 @@ struct table_flags {
 static const struct flag query_flags[QUERY_FLAGS + 1] = {
     {"where", "FILTER", VALUES(0),
      "For partitions, files and records: a filter such as \"city = 'pune' AND fare > 40\"."},
+    {"stats", "off", VALUES(18), "For partitions and files: let no statistics rule anything out."},
     {"partition", "PATH", VALUES(1),
      "For files, locate and records: only this partition. Repeatable."},
     {"as-of", "TIME", VALUES(2),

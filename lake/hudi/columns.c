@@ -106,12 +106,12 @@ static bool find_outside_schema(const struct table_config *config, struct bytes 
                                 struct column *out) {
     for (size_t i = 0; i < COUNT_OF(meta_columns); i++)
         if (bytes_is_nocase(name, meta_columns[i])) {
-            *out = (struct column){bytes_str(meta_columns[i]), VALUE_STRING, 0};
+            *out = (struct column){.name = bytes_str(meta_columns[i]), .kind = VALUE_STRING};
             return true;
         }
     for (size_t i = 0; i < config->partition_fields.count; i++)
         if (bytes_equal(name, config->partition_fields.items[i].name)) {
-            *out = (struct column){config->partition_fields.items[i].name, VALUE_NULL, 0};
+            *out = (struct column){.name = config->partition_fields.items[i].name};
             return true;
         }
     return false;

@@ -134,8 +134,6 @@ static bool read_body(struct commit *commit, const json_t *body, struct err *err
                                  !bytes_is(operation, "INSERT_OVERWRITE_TABLE");
     commit->oldest_retained =
         arena_bytes(&commit->arena, document_member(body, "earliestCommitToRetain"));
-    commit->has_schema_history =
-        json_object_get(json_object_get(body, "extraMetadata"), "latest_schema") != NULL;
     commit->schema = arena_bytes(&commit->arena,
                                  document_member(json_object_get(body, "extraMetadata"), "schema"));
     return arena_ok(&commit->arena, err);

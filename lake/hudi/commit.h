@@ -25,7 +25,6 @@ struct commit {
     struct bytes oldest_retained; /* A clean kept the table readable from then on. May be empty. */
     struct bytes schema;          /* Of the table. May be empty. */
     bool may_duplicate_keys;      /* It inserted without looking for the keys elsewhere. */
-    bool has_schema_history;      /* Columns have ids, and may have been renamed. */
     bool has_external_files;
     bool has_stray_slashes; /* See partition_folder(). The changes have the folders' names. */
     struct arena arena;

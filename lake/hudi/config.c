@@ -137,6 +137,17 @@ static bool read_fields(struct table_config *config, const struct params *proper
                       &config->key_fields, err);
 }
 
+/* Hudi's own payloads and mergers pick each value from one version of a row. */
+static bool has_custom_merge(const struct params *properties) {
+    struct bytes payload = properties_get(properties, "hoodie.compaction.payload.class");
+    struct bytes strategy = properties_get(properties, "hoodie.record.merge.strategy.id");
+    bool is_by_payload =
+        strategy.len == 0 || bytes_is(strategy, "00000000-0000-0000-0000-000000000000");
+    return (payload.len > 0 && !bytes_starts_with(payload, BYTES("org.apache."))) ||
+           (bytes_is(properties_get(properties, "hoodie.record.merge.mode"), "CUSTOM") &&
+            !is_by_payload);
+}
+
 bool config_parse(struct table_config *config, struct bytes properties, struct arena *arena,
                   struct err *err) {
     struct params all = {0};
@@ -152,6 +163,7 @@ bool config_parse(struct table_config *config, struct bytes properties, struct a
     config->has_meta_fields =
         !bytes_is_nocase(properties_get(&all, "hoodie.populate.meta.fields"), "false");
     config->is_bootstrapped = properties_get(&all, "hoodie.bootstrap.base.path").len > 0;
+    config->has_custom_merge = has_custom_merge(&all);
     config->create_schema = properties_get(&all, "hoodie.table.create.schema");
     return read_folders(config, &all, arena, err) && read_indexes(config, &all, arena, err) &&
            read_fields(config, &all, arena, err);
@@ -168,6 +180,10 @@ static struct index_definition read_definition(const char *name, const json_t *j
                                                                      : 0;
     if (json_array_size(fields) == 1 && (function.len == 0 || bytes_is(function, "identity")))
         definition.column = arena_bytes(arena, document_string(json_array_get(fields, 0)));
+    for (size_t i = 0; i < json_array_size(fields); i++)
+        (void)arena_push(arena, &definition.columns,
+                         arena_bytes(arena, document_string(json_array_get(fields, i))));
+    names_sort(&definition.columns);
     return definition;
 }
 

@@ -19,8 +19,9 @@ struct partition_field {
 
 struct index_definition {
     struct bytes name;
-    unsigned version;    /* 1, 2, or 0 for one that we do not know. */
-    struct bytes column; /* The one column that it indexes unchanged, or empty. */
+    unsigned version;     /* 1, 2, or 0 for one that we do not know. */
+    struct bytes column;  /* The one column that it indexes unchanged, or empty. */
+    struct names columns; /* All that it reads, sorted. */
 };
 
 struct table_config {
@@ -29,8 +30,9 @@ struct table_config {
     bool hive_style;
     bool url_encoded;
     bool base_files_have_stats;
-    bool has_meta_fields; /* Rows have the _hoodie_ columns. */
-    bool is_bootstrapped; /* Some base files may hold only those columns. */
+    bool has_meta_fields;  /* Rows have the _hoodie_ columns. */
+    bool is_bootstrapped;  /* Some base files may hold only those columns. */
+    bool has_custom_merge; /* Merging a log may make a value that no file holds. */
     enum key_style key_style;
     const char *timeline_folder; /* These are relative to the base path. */
     const char *archive_folder;

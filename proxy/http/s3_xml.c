@@ -203,12 +203,20 @@ struct page_reader {
     bool is_listing, is_truncated, is_url_encoded, is_malformed;
 };
 
+/* Some stores list an empty ETag, or one without the quotes that If-Match needs. */
+static const char *listed_etag(struct bytes text, struct arena *arena) {
+    if (text.len == 0 || bytes_is(text, "\"\""))
+        return NULL;
+    return bytes_ends_with(text, BYTES("\"")) ? arena_string(arena, text)
+                                              : arena_printf(arena, "\"%.*s\"", BYTES_ARG(text));
+}
+
 static void take_entry_field(struct page_reader *page, struct bytes name, struct bytes text) {
     time_t modified;
     if (bytes_is(name, "Key") || bytes_is(name, "Prefix"))
         page->entry.name = arena_string(page->arena, text);
     else if (bytes_is(name, "ETag"))
-        page->entry.etag = arena_string(page->arena, text);
+        page->entry.etag = listed_etag(text, page->arena);
     else if (bytes_is(name, "Size"))
         page->is_malformed |= !bytes_to_u64(text, &page->entry.size);
     else if (bytes_is(name, "LastModified") && parse_iso_time(text, &modified))

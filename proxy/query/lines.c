@@ -131,6 +131,10 @@ void lines_slice(struct lines *lines, struct text *out, const struct file_slice 
         put_null(lines, out, "base_size");
     }
     put_logs(lines, out, slice);
+    if (slice && slice->bootstrap_file.len)
+        lines_string(lines, out, "bootstrap_file", slice->bootstrap_file);
+    else if (lines->has_bootstrap_column)
+        put_null(lines, out, "bootstrap_file");
 }
 
 void lines_end(struct lines *lines, struct text *out) {

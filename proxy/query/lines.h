@@ -14,9 +14,10 @@ bool record_to_json(const struct avro_schema *schema, struct bytes key, struct b
 
 struct lines {
     bool is_csv;
-    const char *url;     /* Of the base path. */
-    struct text scratch; /* Free it at the end. */
-    size_t fields;       /* In the line so far. */
+    bool has_bootstrap_column; /* Every slice has that field, even if it is empty. */
+    const char *url;           /* Of the base path. */
+    struct text scratch;       /* Free it at the end. */
+    size_t fields;             /* In the line so far. */
 };
 
 /* These add one field to the line. If memory runs out, `out` is marked as failed. */

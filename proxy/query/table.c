@@ -18,7 +18,7 @@ static const struct {
     {"validate", false},   {"missing", false}, {"partition", true}, {"key", true},
     {"key64", true},       {"prefix", true},   {"prefix64", true},  {"from", true},
     {"to", true},          {"value", true},    {"as-of", false},    {"commits", false},
-    {"candidates", false}, {"buckets", false},
+    {"candidates", false}, {"buckets", false}, {"stats", false},
 };
 
 static const struct verb *find_verb(const struct params *params, struct err *err) {
@@ -158,6 +158,8 @@ static bool start(struct table_query *query, struct store *store, struct err *er
     if (!choose_format(query, err) || !read_pin(query, err) ||
         !table_open(&query->table, store, question->bucket, question->key, &query->options, err))
         return false;
+    query->lines.has_bootstrap_column =
+        query->lines.is_csv && query->table.snapshot->config.is_bootstrapped;
     if (check_pin(query, err) && catalog_open(&query->catalog, &query->table, err) &&
         query->verb->start(query, err))
         return true;

@@ -17,6 +17,7 @@ static bool read_files_request(struct table_query *query, struct files_request *
     request->as_of = query->options.pin.as_of;
     return parameter_instant(params, "since", arena, &request->since, err) &&
            parameter_filter(params, arena, &request->filter, err) &&
+           parameter_word(params, "stats", "off", &request->ignores_stats, err) &&
            parameter_partitions(params, arena, &request->partitions, err);
 }
 
@@ -42,6 +43,10 @@ static void describe_keys(const struct table_query *query, const struct key_tall
     facts->tally = tally;
     if (query->has_ended)
         keys_hint(query->question, tally, are_named ? &config->key_fields : NULL, &facts->hint);
+}
+
+static const char *more_slice_columns(const struct table_query *query) {
+    return query->lines.has_bootstrap_column ? ",bootstrap_file" : "";
 }
 
 /* hudi=partitions */
@@ -75,7 +80,7 @@ static void describe_partitions(const struct table_query *query, struct answer_f
 
 const struct verb partitions_verb = {
     .name = "partitions",
-    .parameters = " where ",
+    .parameters = " where stats ",
     .csv_columns = "partition",
     .size = sizeof(struct partitions_query),
     .start = start_partitions,
@@ -116,8 +121,9 @@ static void finish_files(struct table_query *query) {
 
 const struct verb files_verb = {
     .name = "files",
-    .parameters = " partition where as-of since ",
+    .parameters = " partition where as-of since stats ",
     .csv_columns = SLICE_COLUMNS,
+    .more_csv_columns = more_slice_columns,
     .size = sizeof(struct files_query),
     .start = start_files,
     .next = next_file,
@@ -204,7 +210,9 @@ static bool start_locate(struct table_query *query, struct err *err) {
 }
 
 static const char *more_locate_columns(const struct table_query *query) {
-    return ((const struct locate_query *)query)->allows_candidates ? ",certain" : "";
+    if (!((const struct locate_query *)query)->allows_candidates)
+        return more_slice_columns(query);
+    return query->lines.has_bootstrap_column ? ",bootstrap_file,certain" : ",certain";
 }
 
 static enum step next_location(struct table_query *query, struct text *out, struct err *err) {

@@ -32,7 +32,11 @@ EXAMPLES = [
     ("a/x.hfile", {"to": "b", "format": "plan"}, None),
     ("trips", {"hudi": "partitions", "where": "city = 'chennai'"}, "Partition"),
     ("trips", {"hudi": "files", "where": "rider = 'rider-A' AND fare > 1"}, "FileSlice"),
-    ("trips", {"hudi": "files", "partition": ["city=chennai"], "since": "2025-01-31"}, "FileSlice"),
+    (
+        "trips",
+        {"hudi": "files", "partition": ["city=chennai"], "stats": "off", "since": "2025-01-31"},
+        "FileSlice",
+    ),
     ("trips", {"hudi": "files", "as-of": "20251220210108078", "format": "csv"}, None),
     ("trips", {"hudi": "locate", "key": [TRIP, "absent"], "missing": True}, "Location"),
     ("trips", {"hudi": "locate", "column": "rider", "value": ["rider-A"]}, "Location"),

@@ -318,8 +318,8 @@ def test_refuses_other_versions_and_paths_out_of_the_table(proxy, folder):
     table = edit.copy("mor_v8_trips", folder)
     edit.set_property(table, "hoodie.timeline.path", "../../other")
     ask(proxy, table, "files").refused(422, "CorruptObject", "out of the table")
-    edit.set_property(table, "hoodie.table.version", 5)
-    ask(proxy, table, "files").refused(422, "UnsupportedFormat", 'version "5"')
+    edit.set_property(table, "hoodie.table.version", 10)
+    ask(proxy, table, "files").refused(422, "UnsupportedFormat", 'version "10"')
 
 
 def test_validation_compares_the_listing_with_storage(proxy, folder):

@@ -4,6 +4,7 @@
 
 #define PATH_COLUMN "_hoodie_partition_path"
 #define NULL_IN_PATH "__HIVE_DEFAULT_PARTITION__"
+#define OLD_NULL_IN_PATH "default" /* Before Hudi 0.12, and in tables upgraded since. */
 
 /* The position of the column among the partition fields, or their count. */
 static size_t find_field(const struct table_config *config, const struct column *column) {
@@ -20,7 +21,7 @@ bool column_is_in_path(const struct table_config *config, const struct column *c
     bool is_readable = column->kind == VALUE_STRING || column->kind == VALUE_INTEGER ||
                        column->kind == VALUE_DATE || column->kind == VALUE_BOOLEAN ||
                        column->kind == VALUE_NULL;
-    return bytes_is(column->name, PATH_COLUMN) ||
+    return (bytes_is(column->name, PATH_COLUMN) && config->has_meta_fields) ||
            (field < config->partition_fields.count &&
             config->partition_fields.items[field].is_verbatim && is_readable);
 }
@@ -39,11 +40,15 @@ static bool find_segment(struct bytes path, size_t field, size_t field_count, st
     return count == field_count;
 }
 
-static bool find_text(const struct table_config *config, const struct column *column,
-                      struct bytes partition, struct arena *arena, struct bytes *text) {
-    if (!find_segment(partition, find_field(config, column), config->partition_fields.count, text))
-        return false;
-    if (config->hive_style && !(bytes_strip(text, column->name) && bytes_strip(text, BYTES("="))))
+/* Whether Hudi may not have chosen the folder's name, or may not have recorded how it did. */
+static bool may_be_foreign(const struct table_config *config) {
+    return config->version < 6 || !config->has_meta_fields || config->is_bootstrapped;
+}
+
+static bool decode(const struct table_config *config, struct bytes *text, struct arena *arena) {
+    if (may_be_foreign(config) &&
+        (bytes_find(*text, BYTES("+")) != BYTES_NOT_FOUND ||
+         (!config->url_encoded && bytes_find(*text, BYTES("%")) != BYTES_NOT_FOUND)))
         return false;
     if (!config->url_encoded)
         return true;
@@ -59,25 +64,70 @@ static bool is_surely_string(struct bytes text) {
            !bytes_is(text, "false");
 }
 
+struct path_candidates {
+    struct column_stats *items;
+    size_t count;
+    bool may_lack_slashes;
+    struct arena *arena;
+};
+
+static void add_value(struct path_candidates *out, struct value value) {
+    out->items[out->count++] = column_stats_constant(value);
+}
+
+/* False if the text may stand for values that no range of this kind holds. */
+static bool add_string(struct path_candidates *out, struct bytes text) {
+    add_value(out, value_string(text));
+    if (!out->may_lack_slashes)
+        return true;
+    /* The text followed by any number of slashes lies between these. */
+    struct bytes low = bytes_str(arena_printf(out->arena, "%.*s/", BYTES_ARG(text)));
+    struct bytes high = bytes_str(arena_printf(out->arena, "%.*s/0", BYTES_ARG(text)));
+    out->items[out->count++] = (struct column_stats){value_string(low), value_string(high), 1, 0};
+    return !out->arena->failed && bytes_find(text, BYTES("/")) == BYTES_NOT_FOUND;
+}
+
+static bool add_text(struct path_candidates *out, const struct table_config *config,
+                     const struct column *column, struct bytes text) {
+    bool is_string = column->kind == VALUE_STRING || column->kind == VALUE_NULL;
+    bool is_null = bytes_is(text, NULL_IN_PATH);
+    if (is_null || bytes_is(text, OLD_NULL_IN_PATH) ||
+        (may_be_foreign(config) && bytes_is(text, "null"))) {
+        add_value(out, (struct value){.kind = VALUE_NULL});
+        if (is_string) /* Empty strings go there too. */
+            add_value(out, value_string(BYTES("")));
+        if (is_null || !is_string)
+            return true;
+    }
+    if (is_string)
+        return (column->kind == VALUE_STRING || is_surely_string(text)) && add_string(out, text);
+    struct value value;
+    if (!value_parse(text, column->kind, out->arena, &value))
+        return false;
+    add_value(out, value);
+    return true;
+}
+
 size_t path_values(const struct table_config *config, const struct column *column,
-                   struct bytes partition, struct arena *arena,
+                   struct bytes partition, bool may_lack_slashes, struct arena *arena,
                    struct column_stats out[static MAX_PATH_VALUES]) {
-    if (bytes_is(column->name, PATH_COLUMN)) {
-        out[0] = column_stats_constant(value_string(partition));
-        return 1;
-    }
-    struct bytes text;
-    if (!column_is_in_path(config, column) || !find_text(config, column, partition, arena, &text))
+    struct path_candidates found = {out, 0, may_lack_slashes, arena};
+    struct bytes segment;
+    if (!column_is_in_path(config, column))
         return 0;
-    if (bytes_is(text, NULL_IN_PATH)) { /* Empty strings go there too. */
-        out[0] = column_stats_constant((struct value){.kind = VALUE_NULL});
-        out[1] = column_stats_constant(value_string(BYTES("")));
-        return column->kind == VALUE_STRING || column->kind == VALUE_NULL ? 2 : 1;
-    }
-    struct value value = value_string(text);
-    if (column->kind == VALUE_NULL ? !is_surely_string(text)
-                                   : !value_parse(text, column->kind, arena, &value))
+    if (bytes_is(column->name, PATH_COLUMN))
+        return add_string(&found, partition) ? found.count : 0;
+    if (!find_segment(partition, find_field(config, column), config->partition_fields.count,
+                      &segment))
         return 0;
-    out[0] = column_stats_constant(value);
-    return 1;
+    struct bytes text = segment;
+    bool is_named = bytes_strip(&text, column->name) && bytes_strip(&text, BYTES("="));
+    if (!is_named && config->hive_style)
+        return 0;
+    text = is_named ? text : segment;
+    /* Not every writer records that it names the field, but a string may also start like that. */
+    if (is_named && !config->hive_style && column->kind == VALUE_STRING &&
+        !add_string(&found, segment))
+        return 0;
+    return decode(config, &text, arena) && add_text(&found, config, column, text) ? found.count : 0;
 }

@@ -2,13 +2,65 @@
 
 #include "lake/hudi/prune/path_values.h"
 #include "lake/hudi/prune/stats_lookup.h"
+#include "lake/hudi/schema_history.h"
 
 enum { WORK_PER_CANDIDATE = 64 };
 
+/* Whether the filter has a constant that a partition's folder could not show whole. */
+static bool names_stray_slash(const struct where_node *node) {
+    struct bytes text = node->op == WHERE_COMPARE ? node->literal->text
+                        : node->op == WHERE_LIKE  ? node->like->prefix
+                                                  : BYTES("");
+    bool found =
+        bytes_ends_with(text, BYTES("/")) || bytes_find(text, BYTES("//")) != BYTES_NOT_FOUND;
+    for (const struct where_node *part = node->first; part && !found; part = part->next)
+        found = names_stray_slash(part);
+    return found;
+}
+
+/* Without the files index, only commits show how Hudi named the partitions. */
+static bool find_stray_slashes(struct pruner *pruner, struct err *err) {
+    struct table *table = pruner->table;
+    const struct timeline *timeline = &table->snapshot->data;
+    bool has_path_string = false;
+    for (size_t i = 0; i < pruner->filter->column_count; i++)
+        has_path_string |= pruner->columns[i].kind == VALUE_STRING &&
+                           column_is_in_path(&table->snapshot->config, &pruner->columns[i]);
+    pruner->may_lack_slashes =
+        pruner->catalog->other_names.count > 0 || names_stray_slash(pruner->filter->root);
+    if (!has_path_string || pruner->may_lack_slashes || table->source != SOURCE_STORAGE)
+        return true;
+    struct commits all = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < timeline->count; i++)
+        ok = !instant_is_commit(&timeline->items[i]) ||
+             commits_add(&all, table, &timeline->items[i], err);
+    ok = ok && commits_read(&all, table, err);
+    for (size_t i = 0; ok && i < all.count; i++)
+        pruner->may_lack_slashes |= all.items[i].commit->has_stray_slashes;
+    commits_release(&all);
+    return ok;
+}
+
+/* Only statistics and secondary indexes go by the names that columns once had. */
+static bool needs_schema_history(const struct pruner *pruner) {
+    const struct snapshot *snapshot = pruner->table->snapshot;
+    for (size_t i = 0; i < pruner->filter->column_count; i++) {
+        const struct column *column = &pruner->columns[i];
+        bool has_stats = !pruner->options.ignores_stats &&
+                         (snapshot_index(snapshot, BYTES(COLUMN_STATS_INDEX)) ||
+                          snapshot_index(snapshot, BYTES(PARTITION_STATS_INDEX)));
+        if (!column_is_hudis(column) && !column_is_in_path(&snapshot->config, column) &&
+            (has_stats || secondary_index_on(snapshot, column->name)))
+            return true;
+    }
+    return false;
+}
+
 bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct where *filter,
-                 bool is_of_past, struct err *err) {
+                 struct prune_options options, struct err *err) {
     struct table *table = catalog->table;
-    *pruner = (struct pruner){.table = table, .catalog = catalog, .is_of_past = is_of_past};
+    *pruner = (struct pruner){.table = table, .catalog = catalog, .options = options};
     if (!filter)
         return true;
     pruner->filter = filter;
@@ -21,7 +73,9 @@ bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct wh
         before[i + 1] =
             before[i] + !column_is_in_path(&table->snapshot->config, &pruner->columns[i]);
     pruner->stats_before = before;
-    return catalog_read_repairs(catalog, err);
+    return catalog_read_repairs(catalog, err) &&
+           (!needs_schema_history(pruner) ||
+            schema_history_describe(table, pruner->columns, filter->column_count, err));
 }
 
 /* Trying the filter on one partition or slice */
@@ -53,9 +107,9 @@ static size_t stats_of_column(void *context, size_t column, const struct column_
         /* An IN list asks for the same column many times in a row. */
         if (candidate->path_column != &pruner->columns[column]) {
             candidate->path_column = &pruner->columns[column];
-            candidate->path_parts =
-                path_values(&pruner->table->snapshot->config, candidate->path_column,
-                            candidate->partition, candidate->arena, candidate->from_path);
+            candidate->path_parts = path_values(
+                &pruner->table->snapshot->config, candidate->path_column, candidate->partition,
+                pruner->may_lack_slashes, candidate->arena, candidate->from_path);
         }
         *parts = candidate->from_path;
         return candidate->path_parts;
@@ -81,7 +135,8 @@ static struct stats_lookup new_lookup(const struct pruner *pruner) {
 
 /* NULL if the index is absent, or if it has nothing to add. */
 static const struct table_index *stats_index(const struct pruner *pruner, const char *name) {
-    if (pruner->table->source == SOURCE_STORAGE || count_stats_columns(pruner) == 0)
+    if (pruner->options.ignores_stats || pruner->table->source == SOURCE_STORAGE ||
+        count_stats_columns(pruner) == 0)
         return NULL;
     return snapshot_index(pruner->table->snapshot, bytes_str(name));
 }
@@ -101,23 +156,65 @@ static void keep_partitions(struct pruner *pruner, struct names *partitions,
     partitions->count = kept;
 }
 
+/* Whether the partitions' statistics were added up from all of their files. */
+static bool partition_stats_are_whole(const struct pruner *pruner) {
+    const struct snapshot *snapshot = pruner->table->snapshot;
+    /* While a compaction is pending, Hudi 1.0 leaves out the files that it will merge. */
+    if (snapshot->config.version <= 8 &&
+        timeline_has_pending(&snapshot->data, ACTION_COMPACTION, ACTION_COMPACTION))
+        return false;
+    /* A folder with two names has two records. */
+    if (!pruner->catalog->has_names || pruner->catalog->other_names.count > 0)
+        return false;
+    return snapshot->config.base_files_have_stats && !snapshot->config.is_bootstrapped &&
+           !(snapshot->config.merge_on_read && snapshot->config.has_custom_merge);
+}
+
+/* The record of a column that is no longer indexed stays as it was. */
+static bool has_current_partition_stats(const struct pruner *pruner, const struct column *column) {
+    const struct index_definition *definition =
+        config_definition(&pruner->table->snapshot->config, BYTES(COLUMN_STATS_INDEX));
+    return !column->has_changed && (!definition || definition->columns.count == 0 ||
+                                    names_contain(&definition->columns, column->name));
+}
+
+/* `stats` has one entry for each column that needs statistics. `rows` is the partition's count of
+ * rows, or COUNT_UNKNOWN. */
+static void forget_partial_stats(const struct pruner *pruner, struct column_stats *stats,
+                                 int64_t rows) {
+    for (size_t c = 0; c < pruner->filter->column_count; c++) {
+        if (!needs_stats(pruner, c))
+            continue;
+        /* Files from before a column was added, or was first indexed, are not counted. */
+        if (!has_current_partition_stats(pruner, &pruner->columns[c]) ||
+            (rows != COUNT_UNKNOWN && stats->value_count != rows))
+            *stats = column_stats_unknown();
+        else if (rows == COUNT_UNKNOWN && stats->null_count == 0)
+            stats->null_count = COUNT_UNKNOWN;
+        stats++;
+    }
+}
+
 static bool prune_by_partition_stats(struct pruner *pruner, struct names *partitions,
                                      struct stats_lookup *lookup, struct err *err) {
+    const struct column in_every_row = {.name = BYTES("_hoodie_commit_time"), .kind = VALUE_STRING};
     const struct table_index *index = stats_index(pruner, PARTITION_STATS_INDEX);
-    /* Where base files have no statistics, the partitions' cover only the logs. */
-    if (!index || pruner->is_of_past || !pruner->table->snapshot->config.base_files_have_stats)
+    if (!index || pruner->options.is_of_past || !partition_stats_are_whole(pruner))
         return true;
     for (size_t i = 0; i < partitions->count; i++)
         for (size_t c = 0; c < pruner->filter->column_count; c++)
             if (needs_stats(pruner, c) && !stats_lookup_ask(lookup, &pruner->columns[c],
                                                             partitions->items[i], BYTES(""), err))
                 return false;
+    size_t width = count_stats_columns(pruner), first_total = partitions->count * width;
+    for (size_t i = 0; i < partitions->count; i++)
+        if (!stats_lookup_ask(lookup, &in_every_row, partitions->items[i], BYTES(""), err))
+            return false;
     if (!stats_lookup_run(lookup, index, err))
         return false;
-    /* A file from before a column was added reads as nulls there, which nobody has counted. */
-    for (size_t i = 0; i < lookup->requests.count; i++)
-        if (lookup->results[i].null_count == 0)
-            lookup->results[i].null_count = COUNT_UNKNOWN;
+    for (size_t i = 0; i < partitions->count; i++)
+        forget_partial_stats(pruner, &lookup->results[i * width],
+                             lookup->results[first_total + i].value_count);
     keep_partitions(pruner, partitions, lookup, PARTITIONS_BY_STATS);
     return true;
 }
@@ -126,7 +223,7 @@ static bool prune_partitions_by_index(struct pruner *pruner, struct names *parti
                                       struct arena *arena, struct err *err) {
     const struct index_verdict *verdict = &pruner->verdict;
     struct names named;
-    if (!verdict->is_known || verdict->spares_logs || verdict->doubled_keys.count > 0)
+    if (!verdict->is_known || verdict->spares_logs || verdict->uncertain_keys.count > 0)
         return true;
     if (!locations_partitions(&verdict->locations, arena, &named, err))
         return false;
@@ -142,7 +239,8 @@ static bool prune_partitions_by_index(struct pruner *pruner, struct names *parti
 bool prune_partitions(struct pruner *pruner, struct names *partitions, struct err *err) {
     if (!pruner->filter)
         return true;
-    if (!store_allow_work(pruner->table->store, partitions->count * WORK_PER_CANDIDATE, err))
+    if (!store_allow_work(pruner->table->store, partitions->count * WORK_PER_CANDIDATE, err) ||
+        !find_stray_slashes(pruner, err))
         return false;
     struct stats_lookup lookup = new_lookup(pruner);
     keep_partitions(pruner, partitions, &lookup, PARTITIONS_BY_VALUE);
@@ -189,22 +287,23 @@ static bool may_hold_key(const struct column_stats *stats, const struct names *k
 static bool prune_slices_by_index(struct pruner *pruner, struct file_slices *slices,
                                   struct stats_lookup *lookup, struct err *err) {
     const struct index_verdict *verdict = &pruner->verdict;
-    const struct column key_column = {BYTES("_hoodie_record_key"), VALUE_STRING, 0};
-    bool has_doubles = verdict->doubled_keys.count > 0;
+    const struct column key_column = {.name = BYTES("_hoodie_record_key"), .kind = VALUE_STRING};
+    bool has_doubts = verdict->uncertain_keys.count > 0;
     if (!verdict->is_known || pruner->table->source == SOURCE_STORAGE)
         return true;
-    for (size_t i = 0; has_doubles && i < slices->count; i++)
+    for (size_t i = 0; has_doubts && i < slices->count; i++)
         if (!ask_for_slice(lookup, &key_column, &slices->items[i], err))
             return false;
-    if (!stats_lookup_run(lookup,
-                          snapshot_index(pruner->table->snapshot, BYTES(COLUMN_STATS_INDEX)), err))
+    const struct table_index *ranges =
+        snapshot_index(pruner->table->snapshot, BYTES(COLUMN_STATS_INDEX));
+    if (!stats_lookup_run(lookup, pruner->options.ignores_stats ? NULL : ranges, err))
         return false;
     const struct column_stats *stats = lookup->results;
     size_t kept = 0;
     for (size_t i = 0; i < slices->count; i++) {
         bool keep = is_named_or_spared(verdict, &slices->items[i]);
-        for (size_t f = 0; has_doubles && f < slice_file_count(&slices->items[i]); f++)
-            keep |= may_hold_key(stats++, &verdict->doubled_keys);
+        for (size_t f = 0; has_doubts && f < slice_file_count(&slices->items[i]); f++)
+            keep |= may_hold_key(stats++, &verdict->uncertain_keys);
         if (keep)
             slices->items[kept++] = slices->items[i];
     }
@@ -229,7 +328,8 @@ static bool prune_by_column_stats(struct pruner *pruner, struct file_slices *sli
     size_t width = count_stats_columns(pruner), kept = 0;
     for (size_t i = 0; i < slices->count; i++) {
         struct file_slice slice = slices->items[i];
-        if (may_match(pruner, slice.partition, stats, slice_file_count(&slice), &lookup->arena))
+        if ((slice.log_count > 0 && pruner->table->snapshot->config.has_custom_merge) ||
+            may_match(pruner, slice.partition, stats, slice_file_count(&slice), &lookup->arena))
             slices->items[kept++] = slice;
         stats += width * slice_file_count(&slice);
     }

@@ -23,8 +23,13 @@ struct index_verdict {
     bool is_known;
     enum prune_step step;
     struct locations locations;
-    struct names doubled_keys; /* Sorted. Other groups may hold these keys as well. */
+    struct names uncertain_keys; /* Sorted. Groups that it does not name may hold these. */
     bool spares_logs; /* A base file may hold a match that its logs have changed or deleted. */
+};
+
+struct prune_options {
+    bool is_of_past;    /* Only what is known of paths and of single files holds. */
+    bool ignores_stats; /* Neither column nor partition statistics drop anything. */
 };
 
 struct pruner {
@@ -33,14 +38,15 @@ struct pruner {
     const struct where *filter; /* NULL: nothing is dropped. */
     struct column *columns;     /* One for each of the filter's. */
     const size_t *stats_before; /* For 0 to all columns: how many of those need statistics. */
-    bool is_of_past;            /* Only what is known of paths and of single files holds. */
+    struct prune_options options;
+    bool may_lack_slashes; /* See path_values(). */
     struct index_verdict verdict;
     uint64_t dropped[PRUNE_STEPS];
 };
 
 /* `filter` may be NULL. All that the pruner holds lives in the table's arena. */
 bool pruner_open(struct pruner *pruner, struct catalog *catalog, const struct where *filter,
-                 bool is_of_past, struct err *err);
+                 struct prune_options options, struct err *err);
 
 /* Asks the record index or a secondary one, if the filter allows, for the steps below. */
 bool pruner_ask_indexes(struct pruner *pruner, struct err *err);

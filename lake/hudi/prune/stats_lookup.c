@@ -4,6 +4,7 @@
 #include "lake/hudi/index/merge.h"
 #include "lake/hudi/index/stats.h"
 #include "lake/hudi/paths.h"
+#include "lake/hudi/prune/trust.h"
 
 enum { WORK_PER_KEY = 256 };
 
@@ -11,7 +12,20 @@ struct stats_request {
     struct bytes key;
     const struct column *column;
     size_t result;
+    enum stats_origin origin;
+    bool is_other_column; /* The file is from when the name meant another column. */
 };
+
+static void describe_file(struct stats_request *request, struct bytes name) {
+    struct table_file file;
+    bool is_hudis = table_file_parse(name, 0, &file);
+    request->origin = name.len == 0 ? STATS_OF_PARTITION
+                      : !is_hudis   ? STATS_OF_EXTERNAL_FILE
+                      : file.is_log ? STATS_OF_LOG
+                                    : STATS_OF_BASE_FILE;
+    request->is_other_column =
+        bytes_compare(is_hudis ? file.time : BYTES(""), request->column->named_since) < 0;
+}
 
 bool stats_lookup_ask(struct stats_lookup *lookup, const struct column *column,
                       struct bytes partition, struct bytes file, struct err *err) {
@@ -21,29 +35,16 @@ bool stats_lookup_ask(struct stats_lookup *lookup, const struct column *column,
     key_put_name_hash(key, partition_to_key(partition));
     if (file.len)
         key_put_file_hash(key, file);
-    struct stats_request request = {arena_bytes(&lookup->arena, text_bytes(key)), column,
-                                    lookup->requests.count};
+    struct stats_request request = {.key = arena_bytes(&lookup->arena, text_bytes(key)),
+                                    .column = column,
+                                    .result = lookup->requests.count};
+    describe_file(&request, file);
     (void)arena_push(&lookup->arena, &lookup->requests, request);
     return text_ok(key, err) && arena_ok(&lookup->arena, err) &&
            store_allow_work(lookup->table->store, WORK_PER_KEY, err);
 }
 
-static bool is_number(enum value_kind kind) {
-    return kind >= VALUE_INTEGER && kind <= VALUE_DECIMAL;
-}
-
-/* A bound of another type than its column's was written before the type changed, or stands for
- * something that its wrapper does not say. It need not order as the column does. */
-static struct value trusted_bound(struct value bound, const struct column *column,
-                                  struct arena *arena) {
-    bool is_time = bound.kind >= VALUE_TIME;
-    bool fits =
-        bound.kind == column->kind ? !is_time || bound.scale == column->scale
-        : column->kind == VALUE_DECIMAL
-            ? false
-            : column->kind == VALUE_NULL || (is_number(bound.kind) && is_number(column->kind));
-    if (!fits && bound.kind != VALUE_NULL)
-        return (struct value){.kind = VALUE_OPAQUE};
+static struct value copy_bound(struct value bound, struct arena *arena) {
     if (bound.kind == VALUE_STRING || bound.kind == VALUE_BYTES || bound.kind == VALUE_DECIMAL)
         bound.bytes = arena_bytes(arena, bound.bytes);
     return bound;
@@ -54,17 +55,22 @@ static int compare_requests(const void *a, const void *b) {
                          ((const struct stats_request *)b)->key);
 }
 
-/* Of a column that is asked for under two spellings, one is left unknown, which is safe. */
 static bool take_stats(void *context, struct bytes key, const struct avro_value *record,
                        struct err *err) {
     struct stats_lookup *lookup = context;
     struct stats_request wanted = {.key = key};
     const struct stats_request *request = bsearch(
         &wanted, lookup->requests.items, lookup->requests.count, sizeof wanted, compare_requests);
-    struct column_stats stats = stats_read(stats_payload(record));
-    stats.min = trusted_bound(stats.min, request->column, &lookup->arena);
-    stats.max = trusted_bound(stats.max, request->column, &lookup->arena);
-    lookup->results[request->result] = stats;
+    struct column_stats stats =
+        trusted_stats(stats_payload(record), request->column, request->origin);
+    stats.min = copy_bound(stats.min, &lookup->arena);
+    stats.max = copy_bound(stats.max, &lookup->arena);
+    /* A filter may name a column twice, in two spellings. */
+    while (request > lookup->requests.items && compare_requests(request - 1, &wanted) == 0)
+        request--;
+    const struct stats_request *end = lookup->requests.items + lookup->requests.count;
+    for (; request < end && compare_requests(request, &wanted) == 0; request++)
+        lookup->results[request->result] = stats;
     return arena_ok(&lookup->arena, err);
 }
 
@@ -86,7 +92,8 @@ bool stats_lookup_run(struct stats_lookup *lookup, const struct table_index *ind
     struct index_query query;
     bool ok = true;
     for (size_t i = 0; ok && i < lookup->requests.count; i++)
-        ok = selector_add_key(&keys, lookup->requests.items[i].key, err);
+        if (!lookup->requests.items[i].is_other_column)
+            ok = selector_add_key(&keys, lookup->requests.items[i].key, err);
     selector_seal(&keys);
     ok = ok && route_selector(index, &keys, NULL, &keys.arena, &query, err) &&
          merge_each(lookup->table, &query, take_stats, lookup, err);

@@ -11,7 +11,7 @@ struct stats_lookup {
     struct {
         ARRAY_OF(struct stats_request);
     } requests;
-    struct column_stats *results; /* In the order asked. Unknown if the index has none. */
+    struct column_stats *results; /* In the order asked, as far as they can be trusted. */
     struct text key;
     struct arena arena;
 };

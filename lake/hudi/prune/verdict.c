@@ -67,7 +67,7 @@ static bool find_named_keys(const struct pruner *pruner, struct names *keys) {
 
 static bool find_record_keys(const struct pruner *pruner, struct names *keys) {
     const struct table_config *config = &pruner->table->snapshot->config;
-    if (find_values(pruner, KEY_COLUMN, false, keys))
+    if (config->has_meta_fields && find_values(pruner, KEY_COLUMN, false, keys))
         return true;
     if (config->key_style == KEYS_UNKNOWN || config->key_fields.count == 0)
         return false;
@@ -85,7 +85,7 @@ static const struct table_index *find_secondary(const struct pruner *pruner, str
     for (size_t c = 0; c < pruner->filter->column_count; c++) {
         struct bytes name = pruner->columns[c].name;
         const struct table_index *index = secondary_index_on(pruner->table->snapshot, name);
-        if (index && index->definition->version > 0 &&
+        if (index && index->definition->version > 0 && !pruner->columns[c].has_changed &&
             find_values(pruner, name, index->definition->version > 1, values))
             return index;
     }
@@ -147,12 +147,29 @@ static bool find_doubled_keys(struct pruner *pruner, const struct selector *keys
             const struct location *location = &verdict->locations.items[i];
             if (writers.items[w].commit->may_duplicate_keys &&
                 was_written_by(location, writers.items[w].instant))
-                ok = names_add_copy(&verdict->doubled_keys, &table->arena,
+                ok = names_add_copy(&verdict->uncertain_keys, &table->arena,
                                     keys->keys.items[location->key], err);
         }
     commits_release(&writers);
-    names_sort(&verdict->doubled_keys);
+    names_sort(&verdict->uncertain_keys);
     return ok;
+}
+
+/* On merge-on-read the index may lack a live key: Hudi removes one for a delete that loses to the
+ * row by its ordering value, and 1.0 misses the keys in logs when it builds the index. */
+static bool add_absent_keys(struct pruner *pruner, const struct selector *keys, struct err *err) {
+    struct arena *arena = &pruner->table->arena;
+    struct index_verdict *verdict = &pruner->verdict;
+    bool *is_found = arena_alloc(arena, keys->keys.count, sizeof *is_found);
+    if (!is_found)
+        return arena_ok(arena, err);
+    for (size_t i = 0; i < verdict->locations.count; i++)
+        is_found[verdict->locations.items[i].key] = true;
+    for (size_t i = 0; i < keys->keys.count; i++)
+        if (!is_found[i] &&
+            !names_add_copy(&verdict->uncertain_keys, arena, keys->keys.items[i], err))
+            return false;
+    return true;
 }
 
 static bool ask(struct pruner *pruner, const struct table_index *secondary,
@@ -171,12 +188,13 @@ static bool ask(struct pruner *pruner, const struct table_index *secondary,
     verdict->step = secondary ? SLICES_BY_SECONDARY_INDEX : SLICES_BY_RECORD_INDEX;
     verdict->spares_logs = table->snapshot->config.merge_on_read &&
                            (secondary || verdict->locations.count < keys->keys.count);
-    return find_doubled_keys(pruner, keys, err);
+    return (!table->snapshot->config.merge_on_read || add_absent_keys(pruner, keys, err)) &&
+           find_doubled_keys(pruner, keys, err);
 }
 
 bool pruner_ask_indexes(struct pruner *pruner, struct err *err) {
     struct table *table = pruner->table;
-    if (!pruner->filter || pruner->is_of_past ||
+    if (!pruner->filter || pruner->options.is_of_past ||
         !snapshot_index(table->snapshot, BYTES(RECORD_INDEX)))
         return true;
     struct names values;

@@ -2,7 +2,8 @@
 
 bool partitions_find(struct partition_list *list, struct catalog *catalog,
                      const struct files_request *request, struct err *err) {
-    return pruner_open(&list->pruner, catalog, request->filter, false, err) &&
+    struct prune_options options = {.ignores_stats = request->ignores_stats};
+    return pruner_open(&list->pruner, catalog, request->filter, options, err) &&
            catalog_partitions(catalog, &catalog->table->arena, &list->names, err) &&
            prune_partitions(&list->pruner, &list->names, err);
 }
@@ -40,7 +41,9 @@ bool files_open(struct files_cursor *cursor, struct catalog *catalog,
     *partitions = request->partitions;
     return catalog_expect_slices(catalog, err) &&
            history_open(history, catalog->table, request->as_of, request->since, err) &&
-           pruner_open(pruner, catalog, request->filter, history->as_of.len > 0, err) &&
+           pruner_open(pruner, catalog, request->filter,
+                       (struct prune_options){history->as_of.len > 0, request->ignores_stats},
+                       err) &&
            pruner_ask_indexes(pruner, err) &&
            (partitions->count > 0 || add_all_partitions(cursor, partitions, err)) &&
            prune_partitions(pruner, partitions, err) && pruner_arrange(pruner, partitions, err) &&

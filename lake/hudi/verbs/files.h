@@ -10,6 +10,7 @@ struct files_request {
     const struct where *filter; /* May be NULL. */
     struct names partitions;    /* Sorted. None stands for all. */
     struct bytes as_of, since;  /* Instant times, or empty. */
+    bool ignores_stats;
 };
 
 struct partition_list {
@@ -17,7 +18,7 @@ struct partition_list {
     struct pruner pruner;
 };
 
-/* Heeds only the request's filter. */
+/* Heeds only the request's filter and `ignores_stats`. */
 bool partitions_find(struct partition_list *list, struct catalog *catalog,
                      const struct files_request *request, struct err *err);
 

@@ -182,8 +182,8 @@ static size_t values_in_path(const char *properties, const char *path, struct ar
     struct err err = {0};
     const char *file = arena_printf(arena, "hoodie.table.version=8\n%s", properties);
     assert_ok(config_parse(&config, bytes_str(file), arena, &err), &err);
-    return path_values(&config, &(struct column){BYTES("b"), VALUE_STRING, 0}, bytes_str(path),
-                       arena, out);
+    return path_values(&config, &(struct column){.name = BYTES("b"), .kind = VALUE_STRING},
+                       bytes_str(path), false, arena, out);
 }
 
 #define TWO_FIELDS "hoodie.table.partition.fields=a,b\n"
