@@ -43,13 +43,32 @@ static void print_flag(const struct flag *flag) {
     putchar('\n');
 }
 
-static void print_help(const struct command *command, const struct flag_group *groups) {
+/* Of the settings that all commands share, those that a command with flags of its own shows. */
+static bool is_common(const struct flag *flag) {
+    static const char *const names[] = {"origin", "region",      "profile", "coalesce-gap",
+                                        "prices", "projections", "observe", "cache-size"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(flag->name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void print_help(const struct command *command, const struct flag_group *groups,
+                       bool shows_all) {
     printf("Usage: keyhole %s %s\n\n%s", command->name, command->usage, command->description);
+    bool has_own_flags = !groups->from_environment;
+    unsigned hidden = 0;
     for (const struct flag_group *group = groups; group->flags; group++) {
         printf("\n%s:\n", group->title);
-        for (const struct flag *flag = group->flags; flag->name; flag++)
-            print_flag(flag);
+        for (const struct flag *flag = group->flags; flag->name; flag++) {
+            if (shows_all || !has_own_flags || !group->from_environment || is_common(flag))
+                print_flag(flag);
+            else
+                hidden++;
+        }
     }
+    if (hidden)
+        printf("\n--help-all shows %u more flags.\n", hidden);
     printf("\nExamples:\n%s", command->examples);
 }
 
@@ -123,11 +142,12 @@ bool command_parse(const struct command *command, int argc, char **argv,
             ok = array_push(operands, word) || err_no_memory(&err);
         } else if (strcmp(word, "--") == 0) {
             flags_ended = true;
-        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ||
+                   strcmp(word, "--help-all") == 0) {
             if (help_reader)
                 help_reader->read(help_reader, command, groups);
             else
-                print_help(command, groups);
+                print_help(command, groups, strcmp(word, "--help-all") == 0);
             *status = EXIT_DONE;
             return false;
         } else {

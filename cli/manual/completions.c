@@ -64,7 +64,7 @@ static void print_bash_case(const struct manual_command *entry) {
     fputs("        *)\n            if [[ $current == -* ]]; then words='", stdout);
     for (size_t i = 0; i < entry->flags.count; i++)
         printf("--%s ", entry->flags.items[i].flag->name);
-    puts("--help'");
+    puts("--help --help-all'");
     struct choices verbs = verbs_of(entry->command);
     if (*verbs.words)
         printf("            elif ((COMP_CWORD == 2)); then words='%s' paths=\n", verbs.words);
@@ -113,7 +113,9 @@ static void print_zsh_flag(const struct flag *flag) {
 }
 
 static void print_zsh_case(const struct manual_command *entry) {
-    printf("%s)\n    _arguments -S '--help[Describe this command]' \\\n", entry->command->name);
+    printf("%s)\n    _arguments -S '--help[Describe this command]' '--help-all[With all its "
+           "flags]' \\\n",
+           entry->command->name);
     for (size_t i = 0; i < entry->flags.count; i++)
         print_zsh_flag(entry->flags.items[i].flag);
     struct choices verbs = verbs_of(entry->command);
@@ -170,5 +172,6 @@ void print_fish_completions(const struct manual *manual) {
         for (size_t f = 0; f < entry->flags.count; f++)
             print_fish_flag(entry->command, entry->flags.items[f].flag);
     }
-    puts("complete -c keyhole -l help -d 'Describe the command'");
+    puts("complete -c keyhole -l help -d 'Describe the command'\n"
+         "complete -c keyhole -n 'not __fish_use_subcommand' -l help-all -d 'With all its flags'");
 }

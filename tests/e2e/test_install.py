@@ -33,9 +33,9 @@ def commands():
 @functools.cache
 def helps(command):
     """The command's help, and that of each mode which it points at."""
-    text = keyhole(command, "--help").stdout
+    text = keyhole(command, "--help-all").stdout
     modes = re.findall(rf"keyhole {command} (--\w+) --help", text)
-    return [text, *(keyhole(command, mode, "--help").stdout for mode in modes)]
+    return [text, *(keyhole(command, mode, "--help-all").stdout for mode in modes)]
 
 
 def flags_of(command):
@@ -54,6 +54,15 @@ def test_help_has_every_flag_that_the_code_defines():
     defined = re.findall(r'\{"([a-z0-9-]+)",\s+(?:"[^"]+"|NULL),\s+(?:flag|parse)_', sources)
     assert len(defined) > 50
     assert {f"--{name}" for name in defined} <= set().union(*map(names_of, commands()))
+
+
+def test_help_shows_a_commands_own_flags_and_the_common_ones():
+    short = keyhole("get", "--help").stdout
+    shown = set(re.findall(r"^  (--\S+)", short, re.MULTILINE))
+    assert {"--key", "--origin", "--region"} <= shown
+    assert {"--retries", "--origin-ca"} <= names_of("get") - shown
+    assert f"--help-all shows {len(names_of('get') - shown)} more flags" in short
+    assert keyhole("serve", "--help").stdout == keyhole("serve", "--help-all").stdout
 
 
 def test_the_manual_has_the_flags_and_defaults_of_serve():
@@ -131,7 +140,10 @@ def complete_in_zsh(prefix, line):
 def test_a_shell_completes_commands_flags_and_choices(prefix, complete):
     assert set(complete(prefix, "keyhole ")) - {"--help", "--version"} == set(commands())
     for command in "sample", "serve", "table":
-        assert set(complete(prefix, f"keyhole {command} --")) == names_of(command) | {"--help"}
+        assert set(complete(prefix, f"keyhole {command} --")) == names_of(command) | {
+            "--help",
+            "--help-all",
+        }
     assert set(complete(prefix, "keyhole serve --coalesce-gap ")) == {"off", "cost", "auto"}
     assert set(complete(prefix, "keyhole table loc")) == {"locate"}
 
