@@ -244,6 +244,8 @@ components:
       description: Every match, which may be none. Errors have the same headers of cost.
       headers:
         x-amz-request-id: {required: true, schema: {type: string}, description: The ledger's `id`.}
+        x-keyhole-origin-request-id:
+          {schema: {type: string}, description: "Only on an error that is passed on: the origin's own id."}
         x-keyhole-calls:
           description: Requests sent to the origin, retries included.
           required: true

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/clock.h"
+#include "base/escape.h"
 #include "base/map.h"
 #include "proxy/http/headers.h"
 
@@ -21,6 +22,7 @@ enum {
 #define LONGEST_BACKOFF (2 * SECOND)
 #define LONGEST_ASKED_DELAY (5 * SECOND) /* A longer one is left to the client. */
 #define STALL SECOND
+#define PAUSE_AFTER_FRUITLESS_PROBE (10 * SECOND)
 
 static struct attempt *attempt_of(struct call_listener *listener) {
     return CONTAINER_OF(listener, struct attempt, listener);
@@ -141,6 +143,17 @@ static bool is_passing_refusal(unsigned status, const struct s3_error *error) {
            strcmp(error->code, "RequestTimeout") == 0;
 }
 
+/* S3 says no more than "Access Denied", and a query reads many objects. */
+static void name_what_was_denied(const struct origin_request *request, struct err *failure) {
+    if (*request->key)
+        err_add_context(
+            failure, "reading %s needs s3:GetObject, and s3:ListBucket in case it does not exist",
+            quoted(bytes_str(request->key)).text);
+    else
+        err_add_context(failure, "listing %s needs s3:ListBucket",
+                        quoted(params_value(&request->query, "prefix")).text);
+}
+
 /* The status is one that a client may be given as it is. */
 static void pass_on_refusal(struct transfer *transfer, const struct s3_error *error,
                             const char *advice) {
@@ -155,6 +168,42 @@ static void pass_on_refusal(struct transfer *transfer, const struct s3_error *er
         err_add_context(&transfer->failure, "%s; it said", advice);
     else
         transfer->refusal = transfer->reply;
+    if (!advice && transfer->kind != CALL_WRITE && strcmp(error->code, "AccessDenied") == 0)
+        name_what_was_denied(&transfer->request, &transfer->failure);
+}
+
+/* A refused HEAD has no body, so a 400 does not say whether a token has expired or the region is
+ * wrong. This GET of one byte, or of the bucket's location, fails alike and says why. */
+static struct origin_request probe_for(const struct origin_request *head, struct param *room) {
+    struct origin_request probe = {.method = "GET", .bucket = head->bucket, .key = head->key};
+    if (*head->key) {
+        *room = (struct param){.name = BYTES("range"), .value = BYTES("bytes=0-0")};
+        probe.headers = (struct params){room, 1, 1};
+    } else {
+        *room = (struct param){.name = BYTES("location"), .value = BYTES("")};
+        probe.query = (struct params){room, 1, 1};
+    }
+    return probe;
+}
+
+/* A client's own mistakes give a bare 400 too, so probes pause when one has found nothing. */
+static bool start_probe(struct transfer *transfer) {
+    struct upstream *upstream = transfer->upstream;
+    if (transfer->kind != CALL_HEAD || transfer->reply->status != 400 ||
+        transfer->probe != PROBE_ALLOWED || transfer->redirects >= MAX_REDIRECTS ||
+        !upstream->origin->ops->learn || loop_now(transfer->loop) < upstream->no_probe_until)
+        return false;
+    transfer->probe = PROBE_UNDER_WAY;
+    transfer->kind = CALL_GET;
+    return true;
+}
+
+/* Either way the HEAD is sent again, since only its own reply may answer it. */
+static void end_probe(struct transfer *transfer, bool has_learnt) {
+    transfer->kind = CALL_HEAD;
+    transfer->probe = has_learnt ? PROBE_ALLOWED : PROBE_FRUITLESS;
+    if (!has_learnt)
+        transfer->upstream->no_probe_until = loop_now(transfer->loop) + PAUSE_AFTER_FRUITLESS_PROBE;
 }
 
 static bool is_delete(const struct transfer *transfer) {
@@ -169,7 +218,11 @@ static void conclude_refusal(struct transfer *transfer, struct call *call) {
                           charge_of_reply(status, bytes_str(error.code)));
     const struct origin_ops *origin = transfer->upstream->origin->ops;
     bool has_learnt = origin->learn && origin->learn(call, transfer->reply, &error);
-    if (has_learnt && may_repeat(transfer) && transfer->redirects++ < MAX_REDIRECTS) {
+    bool was_probe = transfer->probe == PROBE_UNDER_WAY;
+    if (was_probe)
+        end_probe(transfer, has_learnt);
+    if ((has_learnt && may_repeat(transfer) && transfer->redirects++ < MAX_REDIRECTS) ||
+        was_probe || start_probe(transfer)) {
         /* New credentials take a moment to arrive; another region can be tried at once. */
         retry_after(transfer, strstr(error.code, "Token")
                                   ? backoff(FIRST_BACKOFF, 2 + transfer->redirects)
@@ -224,8 +277,9 @@ static void on_head(struct call_listener *listener, const struct reply *reply) {
     transfer->answering = attempt;
     transfer->reply = reply;
     transfer->head_at = clock_monotonic();
+    bool is_refusal = reply->status >= 300 && reply->status != 304;
     transfer->stage =
-        reply->status >= 300 && reply->status != 304 ? REPLY_REFUSING : REPLY_DELIVERING;
+        is_refusal || transfer->probe == PROBE_UNDER_WAY ? REPLY_REFUSING : REPLY_DELIVERING;
     if (transfer->stage == REPLY_DELIVERING && transfer->request.upload && *transfer->request.key)
         bill_count_upload(transfer->bill, transfer->request.upload->size);
     if (transfer->stage == REPLY_DELIVERING &&
@@ -283,8 +337,12 @@ static bool call_origin(struct transfer *transfer, struct attempt *attempt, stru
     assert(transfer->bill && !attempt->call);
     assert(transfer->calls == 0 || may_repeat(transfer));
     *attempt = (struct attempt){.listener.events = &attempt_events, .transfer = transfer};
-    attempt->call = origin_call(transfer->upstream->origin, transfer->loop, &transfer->request,
-                                &attempt->listener, err);
+    struct param room;
+    struct origin_request request = transfer->probe == PROBE_UNDER_WAY
+                                        ? probe_for(&transfer->request, &room)
+                                        : transfer->request;
+    attempt->call =
+        origin_call(transfer->upstream->origin, transfer->loop, &request, &attempt->listener, err);
     return attempt->call != NULL;
 }
 

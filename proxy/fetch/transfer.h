@@ -46,6 +46,7 @@ struct transfer {
     const struct reply *reply;
     enum { REPLY_AWAITED, REPLY_DELIVERING, REPLY_REFUSING, REPLY_DRAINING } stage;
     enum call_kind kind;
+    enum { PROBE_ALLOWED, PROBE_UNDER_WAY, PROBE_FRUITLESS } probe; /* See probe_for(). */
     unsigned calls, failures, redirects;
     uint64_t head_at, received, unreported, deadline;
     unsigned retry_price; /* Of the attempt under way. */

@@ -14,7 +14,8 @@ struct upstream {
     pthread_mutex_t lock;
     struct link_speed speed;
     unsigned hedge_credit;
-    atomic_uint retry_credit; /* Changed under the lock. */
+    atomic_uint retry_credit;        /* Changed under the lock. */
+    _Atomic uint64_t no_probe_until; /* Set when a probe has explained nothing. */
 };
 
 /* `location` stands in for the configured one. */

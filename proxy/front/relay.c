@@ -168,6 +168,8 @@ static void respond(struct request *request, unsigned status, const struct param
     bool length_matters = relay->is_content && status < 300;
     if (request->is_head || status == 304)
         response_begin_bodiless(request, length == LENGTH_UNKNOWN && !length_matters ? 0 : length);
+    else if (status >= 300)
+        response_begin_refusal(request, body, headers);
     else
         response_begin(request, body);
     response_relay_headers(request, headers);

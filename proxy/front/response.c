@@ -70,6 +70,29 @@ unsigned response_begin_error(struct request *request, const struct err *err) {
     return s3_error_status(err);
 }
 
+static void find_request_id(void *context, const struct xml_element *element) {
+    if (strcmp(element->parent, "Error") == 0 && strcmp(element->name, "RequestId") == 0)
+        *(struct range *)context = (struct range){element->start, element->end};
+}
+
+void response_begin_refusal(struct request *request, struct bytes body,
+                            const struct params *headers) {
+    struct range id = {0};
+    if (xml_visit(body, find_request_id, &id, &(struct err){0}) && range_size(id)) {
+        struct text *out = &request->error_body;
+        out->len = 0;
+        text_put(out, bytes_head(body, id.start));
+        xml_put(out, "RequestId", bytes_str(request->bill->id));
+        text_put(out, bytes_skip(body, id.end));
+        request->is_broken |= out->failed;
+        body = text_bytes(out);
+    }
+    response_begin(request, body);
+    const char *origin_id = header_get(headers, "x-amz-request-id");
+    if (origin_id)
+        response_header(request, "x-keyhole-origin-request-id", origin_id);
+}
+
 /* A header with a line break in it could forge others, so it is left out. */
 void response_header(struct request *request, const char *name, const char *value) {
     if (*name && !strpbrk(name, ": \t\r\n") && !strpbrk(value, "\r\n"))

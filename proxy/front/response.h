@@ -21,6 +21,11 @@ void response_begin_bodiless(struct request *request, uint64_t length);
 /* Returns the status to send it with. */
 unsigned response_begin_error(struct request *request, const struct err *err);
 
+/* For the origin's own error, whose `body` it borrows. The RequestId in it becomes ours, as in the
+ * header, and the origin's goes in a header of its own. */
+void response_begin_refusal(struct request *request, struct bytes body,
+                            const struct params *headers);
+
 void response_header(struct request *request, const char *name, const char *value);
 
 /* Adds those of an origin's reply that are meant for the client. */

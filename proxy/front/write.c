@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "proxy/fetch/transfer.h"
+#include "proxy/front/create_bucket.h"
 #include "proxy/front/response.h"
 #include "proxy/front/write_body.h"
 #include "proxy/http/headers.h"
@@ -94,7 +95,10 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
 }
 
 static void respond(struct write *write, unsigned status, const struct params *headers) {
-    response_begin(write->request, text_bytes(&write->reply));
+    if (status >= 300)
+        response_begin_refusal(write->request, text_bytes(&write->reply), headers);
+    else
+        response_begin(write->request, text_bytes(&write->reply));
     response_relay_headers(write->request, headers);
     response_send(write->request, status);
     stop(write);
@@ -205,6 +209,8 @@ bool write_accept(struct request *request, struct err *err) {
         return refuse(request, "a folder origin is read-only", err);
     if (!request_config(request)->pass_writes)
         return refuse(request, "keyhole only reads unless it is started with --writes pass", err);
+    if (is_create_bucket(request))
+        return create_bucket_accept(request, err);
     struct write *write = request_install(request, &write_ops, sizeof *write, err);
     if (!write)
         return false;

@@ -1,10 +1,89 @@
 """Corners in which AWS, or HTTP, does something that a loopback MinIO does not show."""
 
+import math
+
 import pytest
 
+from support import faults
+from support.access import section
 from support.client import url
-from support.s3 import Reply
+from support.s3 import Reply, xml_reply
 from support.samples import INDEX, KIB
+from support.signing import Credentials
+
+
+def signed_with(part):
+    return lambda call: part in call.headers["authorization"]
+
+
+@pytest.mark.parametrize("target", ["/lake/a", "/lake"])
+def test_a_head_signed_for_the_wrong_region_learns_it_from_a_get(serve, origin, target):
+    origin.put("lake/a", b"abc")
+    wrong = xml_reply(
+        400, "Error", [("Code", "AuthorizationHeaderMalformed"), ("Region", "eu-west-1")]
+    )
+    origin.inject(
+        lambda exchange: exchange.send(wrong), times=math.inf, when=signed_with("us-east-1")
+    )
+    proxy = serve(origin, "--retries", 0)
+    assert proxy.head(target).ok().cost.checked().spent == origin.served
+    assert [call.method for call in origin.calls] == ["HEAD", "GET", "HEAD"]
+    assert proxy.head(target).ok().cost.calls == 1
+
+
+def test_a_head_with_an_expired_token_brings_a_renewal(serve, origin, tmp_path):
+    origin.put("lake/a", b"abc")
+    file = tmp_path / "credentials"
+    file.write_text(section("default", Credentials("id-old", "secret"), aws_session_token="a"))
+    proxy = serve(origin.location, env={"AWS_SHARED_CREDENTIALS_FILE": file})
+    file.write_text(section("default", Credentials("id-new", "secret"), aws_session_token="b"))
+    origin.inject(faults.expired_token, times=math.inf, when=signed_with("id-old"))
+    assert proxy.head("/lake/a").ok().cost.checked().spent == origin.served
+
+
+def test_a_head_that_is_itself_wrong_is_probed_only_now_and_then(serve, origin):
+    origin.put("lake/a", b"abc")
+    origin.inject(faults.error(400, "Bad"), times=math.inf, when=lambda call: call.method == "HEAD")
+    proxy = serve(origin)
+    assert [proxy.head("/lake/a").ok(400).cost.calls for _ in range(3)] == [3, 1, 1]
+    assert origin.calls[1].range == "bytes=0-0"
+
+
+@pytest.mark.parametrize(
+    ("is_denied", "words"),
+    [
+        (lambda call: call.path.endswith("index.json"), "t/.hoodie/.index_defs/index.json"),
+        (lambda call: "prefix" in call.query, 'listing "t/.hoodie/'),
+    ],
+)
+def test_a_403_in_a_table_query_names_the_key_and_the_right(serve, origin, is_denied, words):
+    origin.put("lake/t/.hoodie/hoodie.properties", b"hoodie.table.name=t\nhoodie.table.version=8\n")
+    origin.inject(faults.error(403, "AccessDenied"), times=math.inf, when=is_denied)
+    response = serve(origin).get("/lake/t?hudi=partitions").refused(403, "AccessDenied", words)
+    assert "s3:ListBucket" in response.message
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT"])
+def test_a_relayed_error_has_one_request_id(serve, origin, method):
+    reply = xml_reply(
+        403, "Error", [("Code", "AccessDenied"), ("RequestId", "FAR"), ("HostId", "h")]
+    )
+    reply.headers |= {"x-amz-request-id": "FAR"}
+    origin.inject(lambda exchange: exchange.send(reply))
+    body = b"x" if method == "PUT" else None
+    response = serve(origin, "--writes", "pass").request(method, "/lake/a", body=body).ok(403)
+    assert response.xml.findtext("RequestId") == response.headers["x-amz-request-id"] != "FAR"
+    assert response.xml.findtext("HostId") == "h"
+    assert response.headers["x-keyhole-origin-request-id"] == "FAR"
+
+
+def test_creating_a_bucket_that_exists_is_answered_as_the_origin_would(serve, counted_minio, minio):
+    minio.create_bucket("lake")
+    direct = minio.client.request("PUT", "/lake", body=b"")
+    proxy = serve(counted_minio, "--writes", "pass")
+    proxy.request("PUT", "/lake", body=b"").refused(direct.status, direct.code)
+    proxy.request("PUT", "/absent", body=b"").refused(405, "MethodNotAllowed", "at the origin")
+    assert [call.method for call in counted_minio.calls] == ["HEAD", "HEAD"]
 
 
 def test_a_profile_of_aws_login_is_not_taken_for_one_without_credentials(keyhole, origin, tmp_path):

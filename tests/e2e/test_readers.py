@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from support import readers
-from support.access import READER, boto
+from support.access import READER, WRITER, boto, section
 from support.samples import DATA, INDEX, MIB, noise, write_hfile
 from support.stores import ORIGIN_CREDENTIALS
 
@@ -84,6 +84,29 @@ def test_aws_cli(minio, proxied, tmp_path):
     assert readers.aws_cli(*proxied, "s3", "cp", f"s3://{INDEX}", "-") == objects[INDEX]
     readers.aws_cli(*proxied, "s3", "sync", "s3://lake", tmp_path / "lake")
     assert {path: (tmp_path / path).read_bytes() for path in objects} == objects
+
+
+def test_rclone_reads(minio, both_ways, proxied, tmp_path):
+    objects = {INDEX: noise(3 * MIB), DATA: noise(MIB), f"lake/{ODD_KEY}": b"odd"}
+    for path, body in objects.items():
+        minio.put(path, body)
+    listing = both_ways(
+        lambda *access: readers.rclone(*access, "lsf", "-R", "--files-only", "keyhole:lake")
+    )
+    assert len(listing.splitlines()) == 3
+    assert readers.rclone(*proxied, "cat", f"keyhole:{INDEX}") == objects[INDEX]
+    readers.rclone(*proxied, "copy", "keyhole:lake", tmp_path / "lake")
+    assert {path: (tmp_path / path).read_bytes() for path in objects} == objects
+
+
+def test_rclone_uploads_although_it_first_creates_the_bucket(serve, minio, tmp_path):
+    minio.create_bucket("lake")
+    (tmp_path / "clients").write_text(section("w", WRITER, allow="lake", write="lake/t"))
+    (tmp_path / "file").write_bytes(b"content")
+    proxy = serve(minio, "--writes", "pass", "--clients", tmp_path / "clients", ledger=True)
+    readers.rclone(proxy.url, WRITER, "copyto", tmp_path / "file", "keyhole:lake/t/file")
+    assert minio.client.get("/lake/t/file").ok().body == b"content"
+    assert "CreateBucket" in [record["op"] for record in proxy.ledger()]
 
 
 def test_obstore(minio, both_ways):

@@ -206,7 +206,6 @@ def test_writes_out_of_scope_reach_no_origin(start, origin):
         delete_batch(proxy, bad).refused(400, "MalformedXML")
 
     for method, target in (
-        ("PUT", "/lake"),
         ("PUT", "/lake?policy"),
         ("DELETE", "/lake"),
         ("POST", "/lake"),

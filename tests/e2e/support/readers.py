@@ -10,13 +10,27 @@ import obstore.store
 import pyarrow
 import pyarrow.fs
 
-from .needs import ROOT, missing
+from .needs import ROOT, missing, program
 from .process import environment
 
 
 def aws_cli(endpoint, credentials, *args):
     command = [sys.executable, "-m", "awscli", "--endpoint-url", endpoint, *map(str, args)]
     return subprocess.check_output(command, env=environment(credentials.env), timeout=120)
+
+
+def rclone(endpoint, credentials, *args):
+    """Runs it with a remote named `keyhole`."""
+    settings = {
+        "TYPE": "s3",
+        "PROVIDER": "Other",
+        "ENDPOINT": endpoint,
+        "ACCESS_KEY_ID": credentials.key_id,
+        "SECRET_ACCESS_KEY": credentials.secret,
+    }
+    env = environment({f"RCLONE_CONFIG_KEYHOLE_{name}": v for name, v in settings.items()})
+    command = [program("rclone"), "--quiet", "--retries", "1", *map(str, args)]
+    return subprocess.check_output(command, env=env, timeout=120)
 
 
 def obstore_bucket(endpoint, credentials, bucket):
