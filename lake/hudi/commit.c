@@ -49,6 +49,10 @@ static bool read_write_stats(struct body_parser *p, json_t *stats) {
         if (!check_path(p, path) || !add_change(p, &p->commit->written, path_file_name(path),
                                                 json_object_get(stat, "fileSizeInBytes")))
             return false;
+        const json_t *offset = json_object_get(stat, "logOffset");
+        if (json_is_integer(offset) && json_integer_value(offset) == 0 &&
+            !add_change(p, &p->commit->new_logs, path_file_name(path), NULL))
+            return false;
     }
     return true;
 }
@@ -61,15 +65,39 @@ static bool read_replaced(struct body_parser *p, json_t *file_ids) {
     return true;
 }
 
+static bool add_keys(struct body_parser *p, struct changes *changes, json_t *sizes_by_path) {
+    const char *path;
+    json_t *size;
+    json_object_foreach(sizes_by_path, path, size) {
+        if (!add_change(p, changes, path_file_name(bytes_str(path)), size))
+            return false;
+    }
+    return true;
+}
+
+/* Where storage can append, a rollback writes to the log of the write that it undoes, which may
+ * have older blocks too. Where it cannot, each of the two began a log of its own. */
+static bool read_rollback_logs(struct body_parser *p, const json_t *entry) {
+    struct changes *written = &p->commit->written, *new_logs = &p->commit->new_logs;
+    json_t *own = json_object_get(entry, "rollbackLogFiles");
+    json_t *undone = json_object_get(entry, "logFilesFromFailedCommit");
+    size_t first_own = written->count, first_undone = new_logs->count;
+    if (!add_keys(p, written, own) || !add_keys(p, new_logs, undone))
+        return false;
+    for (size_t i = first_undone; i < new_logs->count; i++)
+        for (size_t o = first_own; o < written->count; o++)
+            if (bytes_equal(new_logs->items[i].name, written->items[o].name)) {
+                new_logs->count = first_undone;
+                return true;
+            }
+    return new_logs->count == first_undone || add_keys(p, new_logs, own);
+}
+
 /* One partition of a clean or a rollback. */
 static bool read_removals(struct body_parser *p, json_t *entry) {
     struct commit *commit = p->commit;
-    const char *path;
-    json_t *size, *appended = json_object_get(entry, "rollbackLogFiles");
-    json_object_foreach(appended, path, size) {
-        if (!add_change(p, &commit->written, path_file_name(bytes_str(path)), size))
-            return false;
-    }
+    if (!read_rollback_logs(p, entry))
+        return false;
     if (json_is_true(json_object_get(entry, "isPartitionDeleted")) &&
         !names_add(&commit->dropped, &commit->arena, p->partition, p->err))
         return false;
@@ -124,6 +152,7 @@ static bool read_body(struct commit *commit, const json_t *body, struct err *err
         !read_clean_or_rollback(&p, body) || !read_restore(&p, body))
         return false;
     array_sort(&commit->written, compare_changes);
+    array_sort(&commit->new_logs, compare_changes);
     array_sort(&commit->deleted, compare_changes);
     array_sort(&commit->replaced, compare_changes);
     names_sort(&commit->dropped);

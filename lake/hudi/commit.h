@@ -18,6 +18,7 @@ struct changes {
 struct commit {
     struct shared shared;
     struct changes written;       /* Files. */
+    struct changes new_logs;      /* Logs with no block from before it, or before what it undid. */
     struct changes deleted;       /* Files, by a clean, a rollback or a restore. */
     struct changes replaced;      /* File groups. */
     struct names dropped;         /* Partitions that a clean removed. Sorted. */

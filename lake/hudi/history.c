@@ -74,6 +74,23 @@ static bool find_appends(struct history *history, struct err *err) {
     return true;
 }
 
+/* Nor does it tell whether the log existed at `as_of`. */
+static bool find_later_writes(struct history *history, struct err *err) {
+    const struct snapshot *snapshot = history->table->snapshot;
+    if (history->as_of.len == 0 || snapshot->config.version > 6 || !snapshot->config.merge_on_read)
+        return true;
+    for (size_t i = 0; i < snapshot->data.count; i++) {
+        const struct instant *instant = &snapshot->data.items[i];
+        bool writes_logs = instant->action == ACTION_DELTA_COMMIT ||
+                           instant->action == ACTION_ROLLBACK || instant->action == ACTION_RESTORE;
+        if (writes_logs && instant_is_completed(instant) &&
+            bytes_compare(instant->time, history->as_of) > 0 &&
+            !commits_add(&history->later_writes, history->table, instant, err))
+            return false;
+    }
+    return true;
+}
+
 bool history_open(struct history *history, struct table *table, struct bytes as_of,
                   struct bytes since, struct err *err) {
     *history = (struct history){.table = table, .as_of = as_of, .since = since};
@@ -83,14 +100,18 @@ bool history_open(struct history *history, struct table *table, struct bytes as_
     history->since_completed = instant_is_completed(first) ? first->completion : history->since;
     if (history->as_of.len && !(check_not_archived(history, err) && find_witnesses(history, err)))
         return false;
-    return find_appends(history, err) && commits_expect(&history->appends, table, err) &&
+    return find_appends(history, err) && find_later_writes(history, err) &&
+           commits_expect(&history->later_writes, table, err) &&
+           commits_expect(&history->appends, table, err) &&
            commits_read(&history->witnesses, table, err) &&
-           commits_read(&history->appends, table, err);
+           commits_read(&history->appends, table, err) &&
+           commits_read(&history->later_writes, table, err);
 }
 
 void history_close(struct history *history) {
     commits_release(&history->witnesses);
     commits_release(&history->appends);
+    commits_release(&history->later_writes);
 }
 
 static const struct changes *named_files(const struct history *history, size_t witness) {
@@ -113,6 +134,25 @@ bool history_add_partitions(const struct history *history, struct arena *arena,
     return true;
 }
 
+static bool is_later_log(const struct history *history, struct bytes partition, struct bytes name) {
+    bool is_later = false;
+    for (size_t i = 0; !is_later && i < history->later_writes.count; i++)
+        is_later =
+            changes_contain(&history->later_writes.items[i].commit->new_logs, partition, name);
+    for (size_t i = 0; is_later && i < history->witnesses.count; i++)
+        is_later = !changes_contain(&history->witnesses.items[i].commit->written, partition, name);
+    return is_later;
+}
+
+static void remove_later_logs(const struct history *history, struct bytes partition,
+                              struct table_files *files) {
+    size_t kept = 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (!is_later_log(history, partition, files->items[i].name))
+            files->items[kept++] = files->items[i];
+    files->count = kept;
+}
+
 bool history_add_files(const struct history *history, const struct names *partitions,
                        struct arena *arena, struct table_files *files, struct err *err) {
     for (size_t i = 0; i < history->witnesses.count; i++)
@@ -120,6 +160,8 @@ bool history_add_files(const struct history *history, const struct names *partit
             if (!changes_add_files(named_files(history, i), partitions->items[p], true, arena,
                                    &files[p], err))
                 return false;
+    for (size_t p = 0; history->later_writes.count > 0 && p < partitions->count; p++)
+        remove_later_logs(history, partitions->items[p], &files[p]);
     return true;
 }
 

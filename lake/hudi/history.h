@@ -8,8 +8,9 @@ struct history {
     struct bytes as_of; /* Empty if it was not asked for, or if no commit is later. */
     struct bytes since; /* Empty if it was not asked for. */
     struct bytes since_completed;
-    struct commits witnesses; /* They name the files that the table had at `as_of`. */
-    struct commits appends;   /* Version 6 delta commits after `since`. */
+    struct commits witnesses;    /* They name the files that the table had at `as_of`. */
+    struct commits appends;      /* Version 6 delta commits after `since`. */
+    struct commits later_writes; /* Version 6 instants that wrote logs after `as_of`. */
 };
 
 /* Whether the table has a commit after `time`. */
@@ -20,7 +21,8 @@ bool history_open(struct history *history, struct table *table, struct bytes as_
                   struct bytes since, struct err *err);
 void history_close(struct history *history);
 
-/* These add what may have been cleaned since `as_of`, so that its absence is noticed. */
+/* These add what may have been cleaned since `as_of`, so that its absence is noticed. The second
+ * also takes out the version 6 logs that were begun later. */
 bool history_add_partitions(const struct history *history, struct arena *arena,
                             struct names *partitions, struct err *err);
 bool history_add_files(const struct history *history, const struct names *partitions,

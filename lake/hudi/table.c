@@ -8,6 +8,9 @@ void table_close(struct table *table) {
 }
 
 void table_note_failure(struct table *table, struct err *err) {
+    /* Putting a lost file back changes no timeline, so the next request must list the indexes. */
+    if (table->snapshot && err->kind == ERR_CORRUPT)
+        table->snapshot->spoiled = true;
     if (!table->snapshot || (err->kind != ERR_CHANGED && err->kind != ERR_NOT_FOUND))
         return;
     table->snapshot->spoiled = true;

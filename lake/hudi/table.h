@@ -42,7 +42,7 @@ bool table_open(struct table *table, struct store *store, const char *bucket, co
 void table_close(struct table *table);
 
 /* Call after any failure. If a file of the snapshot has changed or gone, this retires the snapshot
- * and makes the error ERR_CHANGED, so that the request starts again. */
+ * and makes the error ERR_CHANGED, so that the request starts again. Damage also retires it. */
 void table_note_failure(struct table *table, struct err *err);
 
 /* `folder` is relative to the base path, and is empty or ends in a slash. */

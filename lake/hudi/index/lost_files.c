@@ -138,7 +138,6 @@ bool lost_files_check(struct table *table, const struct table_index *index, stru
         snapshot->indexes[index - snapshot->indexes].is_whole = true;
         return true;
     }
-    snapshot->spoiled = true; /* Putting the file back changes no timeline, so list it again. */
     return err_set(
         err, ERR_CORRUPT, "the index %s has lost its file %s: restore it, or rebuild the index",
         quoted(index->name).text, quoted(bytes_skip(lost.items[0], strlen(index->folder))).text);

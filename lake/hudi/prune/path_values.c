@@ -45,17 +45,15 @@ static bool may_be_foreign(const struct table_config *config) {
     return config->version < 6 || !config->has_meta_fields || config->is_bootstrapped;
 }
 
+/* False if readers may disagree: Spark undoes escapes even where Hudi made none, and other writers
+ * may put a plus for a space. */
 static bool decode(const struct table_config *config, struct bytes *text, struct arena *arena) {
-    if (may_be_foreign(config) &&
-        (bytes_find(*text, BYTES("+")) != BYTES_NOT_FOUND ||
-         (!config->url_encoded && bytes_find(*text, BYTES("%")) != BYTES_NOT_FOUND)))
+    uint8_t *decoded = arena_alloc(arena, text->len + 1, 1);
+    if (!decoded || (may_be_foreign(config) && bytes_find(*text, BYTES("+")) != BYTES_NOT_FOUND))
         return false;
-    if (!config->url_encoded)
-        return true;
-    uint8_t *decoded = arena_alloc(arena, text->len, 1);
-    if (decoded)
-        *text = bytes_of(decoded, percent_decode(decoded, *text, false));
-    return decoded != NULL;
+    size_t escaped_len = text->len;
+    *text = bytes_of(decoded, percent_decode(decoded, *text, false));
+    return config->url_encoded || text->len == escaped_len;
 }
 
 /* Without a schema, only text that no other type would be written as is taken for a string. */
@@ -90,6 +88,8 @@ static bool add_string(struct path_candidates *out, struct bytes text) {
 static bool add_text(struct path_candidates *out, const struct table_config *config,
                      const struct column *column, struct bytes text) {
     bool is_string = column->kind == VALUE_STRING || column->kind == VALUE_NULL;
+    if (!decode(config, &text, out->arena))
+        return false;
     bool is_null = bytes_is(text, NULL_IN_PATH);
     if (is_null || bytes_is(text, OLD_NULL_IN_PATH) ||
         (may_be_foreign(config) && bytes_is(text, "null"))) {
@@ -112,22 +112,25 @@ size_t path_values(const struct table_config *config, const struct column *colum
                    struct bytes partition, bool may_lack_slashes, struct arena *arena,
                    struct column_stats out[static MAX_PATH_VALUES]) {
     struct path_candidates found = {out, 0, may_lack_slashes, arena};
-    struct bytes segment;
+    struct bytes text;
     if (!column_is_in_path(config, column))
         return 0;
     if (bytes_is(column->name, PATH_COLUMN))
         return add_string(&found, partition) ? found.count : 0;
-    if (!find_segment(partition, find_field(config, column), config->partition_fields.count,
-                      &segment))
+    if (!find_segment(partition, find_field(config, column), config->partition_fields.count, &text))
         return 0;
-    struct bytes text = segment;
-    bool is_named = bytes_strip(&text, column->name) && bytes_strip(&text, BYTES("="));
-    if (!is_named && config->hive_style)
+    if (config->hive_style && !(bytes_strip(&text, column->name) && bytes_strip(&text, BYTES("="))))
         return 0;
-    text = is_named ? text : segment;
-    /* Not every writer records that it names the field, but a string may also start like that. */
-    if (is_named && !config->hive_style && column->kind == VALUE_STRING &&
-        !add_string(&found, segment))
-        return 0;
-    return decode(config, &text, arena) && add_text(&found, config, column, text) ? found.count : 0;
+    /* Not every writer records that it names the field, and Spark takes what follows the last
+     * equals sign for the value in any case. */
+    size_t sign = bytes_find_last(text, BYTES("="));
+    if (sign != BYTES_NOT_FOUND) {
+        struct bytes value = text, last = bytes_skip(text, sign + 1);
+        bool is_named = bytes_strip(&value, column->name) && bytes_strip(&value, BYTES("="));
+        if ((is_named && value.len != last.len) || !add_text(&found, config, column, last))
+            return 0;
+        if (column->kind != VALUE_STRING && column->kind != VALUE_NULL)
+            return found.count;
+    }
+    return add_text(&found, config, column, text) ? found.count : 0;
 }

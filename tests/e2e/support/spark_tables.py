@@ -1,0 +1,102 @@
+"""Compares keyhole's answers about a table with Spark's, which are a JSON object of:
+
+slices         partition, file_id, base_file and log_files of each, from Hudi's file system view
+slices_as_of   the same as it was when each savepoint was made
+keys           [key, partition, file id] of every row
+indexed_keys   those that Hudi's own reader finds in the record index, which may have lost some
+written_keys   every key that was ever written, deleted ones too
+where          for each filter, the [partition, file id] of each slice that holds a match
+uncommitted    files of killed writers, which a version 6 listing cannot tell from committed ones
+"""
+
+from pathlib import PurePosixPath
+
+from .client import url
+
+
+def file_name(path):
+    return path and PurePosixPath(path).name
+
+
+class Comparison:
+    """`client` is a connection to a proxy that serves the table at `path` ("bucket/key")."""
+
+    def __init__(self, client, path, spark):
+        self.client, self.path, self.spark = client, path, spark
+        self.dropped = self.droppable = self.unindexed = 0
+
+    def disagreements(self):
+        """One line for each. A refusal is one too."""
+        found = []
+        for check in (self.slices, self.savepoints, self.locations, self.filters, self.sync):
+            try:
+                found += check()
+            except AssertionError as refusal:
+                found.append(f"{check.__name__}: {refusal!s:.400}")
+        return found
+
+    def ask(self, verb, **params):
+        return self.client.get(url(self.path, hudi=verb, **params))
+
+    def _by_group(self, slices):
+        ignored = set(self.spark.get("uncommitted", ()))
+        groups = {}
+        for found in slices:
+            names = map(file_name, (found["base_file"], *found["log_files"]))
+            files = [name for name in names if name and name not in ignored]
+            if files := [name for name in files if not name.endswith(".cdc")]:
+                groups[found["partition"], found["file_id"]] = files
+        return groups
+
+    def _compare_slices(self, theirs, **params):
+        ours, theirs = (
+            self._by_group(self.ask("files", **params).ok().lines()),
+            self._by_group(theirs),
+        )
+        return [
+            f"files {params}: {group} is {ours.get(group)}, in Spark {theirs.get(group)}"
+            for group in sorted(ours.keys() | theirs.keys())
+            if ours.get(group) != theirs.get(group)
+        ]
+
+    def slices(self):
+        return self._compare_slices(self.spark["slices"])
+
+    def savepoints(self):
+        savepoints = self.spark.get("slices_as_of", {}).items()
+        return [line for at, then in savepoints for line in self._compare_slices(then, as_of=at)]
+
+    def locations(self):
+        theirs = {tuple(row) for row in self.spark["keys"]}
+        keys = {key for key, _, _ in theirs} | set(self.spark.get("written_keys", ()))
+        answer = self.client.post(url(self.path, hudi="locate"), "\n".join(keys))
+        if answer.status == 400 and b"record_index" in answer.body:
+            return []
+        indexed = set(self.spark.get("indexed_keys") or keys)
+        self.unindexed = sum(key not in indexed for key, _, _ in theirs)
+        theirs = {row for row in theirs if row[0] in indexed}
+        ours = {(line["key"], line["partition"], line["file_id"]) for line in answer.ok().lines()}
+        return [
+            f"locate: {len(wrong)} {what}, such as {min(wrong)}"
+            for what, wrong in (("rows not found", theirs - ours), ("too many", ours - theirs))
+            if wrong
+        ]
+
+    def filters(self):
+        found, total = [], len(self.ask("files").ok().lines())
+        for where, groups in self.spark["where"].items():
+            lines = self.ask("files", where=where).ok().lines()
+            kept = {(line["partition"], line["file_id"]) for line in lines}
+            if lost := set(map(tuple, groups)) - kept:
+                found.append(f"files where {where:.80}: drops {sorted(lost)}")
+            self.dropped += total - len(kept)
+            self.droppable += total - len(groups)
+        return found
+
+    def sync(self):
+        """Hudi wrote the table and nobody damaged it, so there is nothing to find."""
+        answer = self.ask("sync", validate="true").ok()
+        found = [f"sync: {name} {names}" for name, names in answer.json().items() if names]
+        if answer.headers["x-keyhole-source"] == "metadata+timeline":
+            found.append("sync: the metadata table is said to lag")
+        return found
