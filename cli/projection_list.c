@@ -27,6 +27,10 @@ static void put_json(struct text *out, const struct projection_status *status) {
                     ",\"groups_stale\":%zu,\"groups_disabled\":%zu",
                     status->size, status->records, format_iso_time(status->manifest->built).text,
                     status->groups, status->behind, status->disabled);
+        if (manifest_is_of_dataset(manifest))
+            text_printf(out, ",\"buckets\":%u,\"files\":%zu,\"files_newer\":%" PRIu64,
+                        manifest->dataset.buckets, manifest->dataset.files.count,
+                        status->newer_files);
     }
     text_puts(out, "}\n");
 }
@@ -45,6 +49,8 @@ static void put_row(struct text *out, const struct projection_status *status, in
     size_t affected = status->reason ? status->disabled : status->behind;
     if (affected > 0)
         text_printf(out, " (%zu of %zu groups)", affected, status->groups);
+    else if (status->newer_files > 0)
+        text_printf(out, " (%s newer files)", human_count(status->newer_files).text);
     text_putc(out, '\n');
 }
 

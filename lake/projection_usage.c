@@ -6,6 +6,7 @@ const char *mismatch_word(enum mismatch mismatch) {
         [MISMATCH_COMPACTED] = "compacted",
         [MISMATCH_ROLLBACK] = "rollback",
         [MISMATCH_CHANGED] = "changed",
+        [MISMATCH_DELETED] = "deleted",
         [MISMATCH_REORDERED] = "reordered",
         [MISMATCH_SCHEMA] = "schema",
         [MISMATCH_RECREATED] = "recreated",

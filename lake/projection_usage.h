@@ -24,6 +24,7 @@ enum mismatch {
     MISMATCH_COMPACTED, /* The group has a newer base file, or its logs were compacted. */
     MISMATCH_ROLLBACK,  /* An instant that it holds has been rolled back, or a restore undid it. */
     MISMATCH_CHANGED,   /* A file that it was made from is another now. */
+    MISMATCH_DELETED,   /* Or a file of a dataset is gone. */
     MISMATCH_REORDERED, /* A commit finished late, and belongs before some that it holds. */
     MISMATCH_SCHEMA,
     MISMATCH_RECREATED,

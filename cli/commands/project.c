@@ -1,69 +1,37 @@
-#include "base/escape.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/config_flags.h"
 #include "cli/progress.h"
+#include "cli/project_flags.h"
 #include "cli/projection_list.h"
-#include "lake/hudi/index/record_fields.h"
 #include "proxy/project/workspace.h"
 
-struct project_flags {
-    const char *index;
-    struct strings by;
+struct project_options {
+    struct project_flags projection;
     bool list, drop;
     const char *store;
-    struct projection_spec spec;
 };
 
-#define AT(field) offsetof(struct project_flags, field)
+#define AT(field) offsetof(struct project_options, field)
 
-static const struct flag flags[] = {
-    {"index", "NAME", flag_string, AT(index),
-     "The index, such as record_index, files or column_stats."},
-    {"by", "FIELD,...", flag_strings, AT(by),
-     "Order by these fields of the records, not by their keys."},
-    {"list", NULL, flag_switch, AT(list), "Show the table's projections and how fresh they are."},
-    {"drop", NULL, flag_switch, AT(drop), "Remove the projection that --index and --by name."},
-    {"force", NULL, flag_switch, AT(spec.force), "Rebuild unchanged file groups too."},
-    {"retain", "TIME", flag_duration, AT(spec.retain),
-     "How long superseded files stay for their readers. Default: 1h."},
-    {"sort-memory", "SIZE", flag_size, AT(spec.sort_memory),
-     "What --by sorts in memory; the rest goes through $TMPDIR. Default: 128MiB."},
+static const struct flag action_flags[] = {
+    {"list", NULL, flag_switch, AT(list), "Show the source's projections and how fresh they are."},
+    {"drop", NULL, flag_switch, AT(drop), "Remove the projection that the other flags name."},
+    {"force", NULL, flag_switch, AT(projection.spec.force), "Rebuild what has not changed too."},
     {0},
 };
 
 extern const struct command project_command;
 
-static bool read_fields(const struct strings *lists, struct names *by, struct arena *arena,
-                        struct err *err) {
-    for (size_t i = 0; i < lists->count; i++) {
-        struct bytes rest = bytes_str(lists->items[i]);
-        do {
-            struct bytes field = record_field_name(bytes_trim(bytes_split(&rest, ',')));
-            for (size_t earlier = 0; earlier < by->count; earlier++)
-                if (bytes_equal(by->items[earlier], field))
-                    return err_set(err, ERR_INVALID, "--by names %s twice", quoted(field).text);
-            if (field.len == 0 || by->count == MAX_SORT_FIELDS)
-                return err_set(err, ERR_INVALID, "--by takes 1 to %d fields, with commas between",
-                               MAX_SORT_FIELDS);
-            if (!names_add(by, arena, field, err))
-                return false;
-        } while (rest.len > 0);
-    }
-    return true;
-}
-
-static const char *find_misuse(const struct project_flags *options,
+static const char *find_misuse(const struct project_options *options,
                                const struct strings *operands) {
     if (operands->count != 1)
-        return "name one table: a folder or an s3:// URL";
+        return "name one table or dataset: a folder or an s3:// URL";
     if (!options->store || !*options->store)
         return "say where projections are kept, with --projections STORE";
     if (options->list && options->drop)
         return "--list and --drop do not go together";
-    if (!options->list && (!options->index || !*options->index))
-        return "name an index, such as --index record_index";
-    return NULL;
+    return project_flags_misuse(&options->projection, !options->list);
 }
 
 static bool list(struct project *project, struct err *err) {
@@ -100,22 +68,22 @@ static bool build(struct project *project, struct err *err) {
     project->workspace->progress = (struct progress_listener){0};
     progress_end(&bar);
     if (summary.is_published)
-        log_line("%s: rebuilt %zu of %zu file groups; %s records in %s", project->name,
-                 summary.groups_written, summary.groups, human_count(summary.records).text,
-                 human_size(summary.size).text);
+        log_line("%s: rebuilt %zu of %zu %s; %s records in %s", project->name,
+                 summary.groups_written, summary.groups,
+                 project->spec->is_csv ? "groups" : "file groups",
+                 human_count(summary.records).text, human_size(summary.size).text);
     return ok;
 }
 
-static int carry_out(struct project_flags *options, const char *table,
+static int carry_out(struct project_options *options, const char *table,
                      const struct fetch_config *config) {
     struct storage_workspace storage = {0};
     struct project project = {0};
     struct arena arena = {0};
     struct err err = {0};
-    options->spec.index = bytes_str(options->index);
-    bool ok = read_fields(&options->by, &options->spec.by, &arena, &err) &&
+    bool ok = project_flags_resolve(&options->projection, &arena, &err) &&
               storage_workspace_open(&storage, table, options->store, config, &err) &&
-              project_open(&project, &storage.workspace, &options->spec, &err) &&
+              project_open(&project, &storage.workspace, &options->projection.spec, &err) &&
               (options->list   ? list(&project, &err)
                : options->drop ? drop(&project, &err)
                                : build(&project, &err));
@@ -126,10 +94,11 @@ static int carry_out(struct project_flags *options, const char *table,
 }
 
 static int run(int argc, char **argv) {
-    struct project_flags options = {.spec = {.retain = SECOND * 60 * 60, .sort_memory = 128 * MIB}};
+    struct project_options options = {.projection = project_flags_default()};
     struct fetch_config config = fetch_config_default();
     const struct flag_group groups[] = {
-        {"Projection", flags, &options, false},
+        {"Projection", project_flags, &options.projection, false},
+        {"Action", action_flags, &options, false},
         {"Storage", storage_flags, &config, true},
         {0},
     };
@@ -145,23 +114,24 @@ static int run(int argc, char **argv) {
                         : carry_out(&options, operands.items[0], &config);
     }
     array_free(&operands);
-    array_free(&options.by);
+    project_flags_free(&options.projection);
     return status;
 }
 
 const struct command project_command = {
     .name = "project",
-    .summary = "Build a read-optimised copy of a table's index",
-    .usage = "TABLE --index NAME --projections STORE [FLAG]...",
+    .summary = "Build a read-optimised copy of a table's index or of a CSV dataset",
+    .usage = "TABLE --index NAME|DATASET --csv --projections STORE [FLAG]...",
     .description =
-        "Merges an index of a Hudi table into sorted files of small blocks, kept in STORE.\n"
-        "A proxy started with the same --projections then reads a few kilobytes for a key.\n"
-        "Run it again to catch up: only the file groups that changed are rebuilt. The table\n"
-        "is never written to.\n",
+        "Merges an index of a Hudi table, or the CSV files under a prefix, into sorted files\n"
+        "of small blocks, kept in STORE. A proxy started with the same --projections then reads\n"
+        "a few kilobytes for a key or a filter. Run it again to catch up: only what changed is\n"
+        "read. The source is never written to.\n",
     .examples =
         "  keyhole project s3://lake/trips --index record_index --projections /var/keyhole\n"
         "  keyhole project s3://lake/trips --index record_index --by partition,file_id \\\n"
         "      --projections s3://fast/projections\n"
+        "  keyhole project s3://lake/uploads --csv --by city,day --projections /var/keyhole\n"
         "  keyhole project s3://lake/trips --list --projections /var/keyhole\n",
     .run = run,
 };

@@ -9,6 +9,9 @@
 #define BLOCK_SIZE (12 * KIB)
 #define INDEX_BLOCK_SIZE (4 * MIB)
 
+/* A dataset's groups are far larger, and a cold filter should not pay for a whole index. */
+#define DATASET_INDEX_BLOCK_SIZE (16 * KIB)
+
 /* Groups */
 
 static bool add_group(struct build *build, const struct projected_group *group, struct err *err) {
@@ -51,6 +54,8 @@ static bool write_hfile(const struct manifest *manifest, struct projected_group 
                         struct err *err) {
     struct hfile_options options = {
         .codec = CODEC_ZSTD, .block_size = BLOCK_SIZE, .index_block_size = INDEX_BLOCK_SIZE};
+    if (manifest_is_of_dataset(manifest))
+        options.index_block_size = DATASET_INDEX_BLOCK_SIZE;
     if (group->schemas.count == 1)
         options.schema = manifest->schemas.items[group->schemas.items[0]]->text;
     struct hfile_writer *writer =
@@ -84,11 +89,17 @@ bool build_write_group(struct build *build, struct projected_group *group, group
     return ok;
 }
 
-void build_report_progress(const struct build *build, const char *unit, uint64_t done,
-                           uint64_t total) {
+bool build_carry_on(struct build *build, struct err *err) {
+    struct workspace *workspace = build->project->workspace;
+    return !atomic_load(&workspace->is_cancelled) || err_set(err, ERR_CANCELLED, "cancelled");
+}
+
+bool build_report_progress(struct build *build, const char *unit, uint64_t done, uint64_t total,
+                           struct err *err) {
     const struct progress_listener *listener = &build->project->workspace->progress;
     if (listener->update)
         listener->update(listener->context, unit, done, total);
+    return build_carry_on(build, err);
 }
 
 /* Publishing */
@@ -98,6 +109,10 @@ static bool pin_files(struct manifest *manifest, const struct store_contents *no
     for (size_t i = 0; i < manifest->groups.count; i++) {
         struct pinned_file *file = &manifest->groups.items[i].file;
         const struct listed *listed = contents_file(now, file->name);
+        if (listed && !listed->etag)
+            return err_set(err, ERR_UNSUPPORTED,
+                           "the store lists no ETags, by which a projection checks its files: keep "
+                           "projections in a folder or another store");
         if (listed && !file->etag)
             file->etag = listed->etag;
         if (!listed || !contents_hold(now, file))
@@ -144,7 +159,8 @@ static bool put_manifest(struct project *project, const struct manifest *manifes
 static bool publish(struct build *build, struct err *err) {
     struct manifest *manifest = build->manifest;
     const struct manifest *previous = build->before.manifest;
-    if (previous && build->groups_written == 0 && previous->groups.count == manifest->groups.count)
+    if (previous && !build->has_changed && build->groups_written == 0 &&
+        previous->groups.count == manifest->groups.count)
         return true;
     struct store_contents now = {0};
     bool ok = contents_read(&now, build->project, err) && pin_files(manifest, &now, err);

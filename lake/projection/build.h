@@ -10,6 +10,7 @@ struct build {
     struct store_contents before; /* Groups that are kept borrow from its manifest. */
     struct manifest *manifest;    /* The new one. */
     size_t groups_written;
+    bool has_changed; /* The manifest must be written, even if it has the same groups. */
 };
 
 /* Whether a group of the previous manifest still has its file, and may be kept. */
@@ -25,5 +26,8 @@ typedef bool group_filler(void *context, struct hfile_writer *writer, struct err
 bool build_write_group(struct build *build, struct projected_group *group, group_filler *fill,
                        void *context, struct err *err);
 
-void build_report_progress(const struct build *build, const char *unit, uint64_t done,
-                           uint64_t total);
+/* Call one of these often, such as every RECORDS_A_REPORT. They fail if the build must stop. */
+enum { RECORDS_A_REPORT = 4096 };
+bool build_carry_on(struct build *build, struct err *err);
+bool build_report_progress(struct build *build, const char *unit, uint64_t done, uint64_t total,
+                           struct err *err);

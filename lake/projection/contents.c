@@ -96,7 +96,8 @@ const struct listed *contents_file(const struct store_contents *contents, const 
 
 bool contents_hold(const struct store_contents *contents, const struct pinned_file *file) {
     const struct listed *found = contents_file(contents, file->name);
-    return found && found->size == file->size && strcmp(found->etag, file->etag) == 0;
+    return found && found->size == file->size && found->etag &&
+           strcmp(found->etag, file->etag) == 0;
 }
 
 static bool delete_file(const struct listing *folder, struct project *project, const char *name,

@@ -76,8 +76,7 @@ void inventory_spoil(struct projection_usage *usage) {
 /* `key_order` is the name of the index's projection in key order, or empty for every index. */
 static bool is_wanted(const struct listed *entry, const char *key_order, enum orders orders) {
     struct bytes rest = bytes_str(entry->name);
-    if (!entry->etag || !bytes_ends_with(rest, BYTES(MANIFEST_SUFFIX)) ||
-        !bytes_strip(&rest, bytes_str(key_order)))
+    if (!bytes_ends_with(rest, BYTES(MANIFEST_SUFFIX)) || !bytes_strip(&rest, bytes_str(key_order)))
         return false;
     return !*key_order || bytes_is(rest, MANIFEST_SUFFIX) ||
            (orders == ANY_ORDER && bytes_starts_with(rest, BYTES("@")));
@@ -89,7 +88,7 @@ bool inventory_has(const struct projection_access *access, struct bytes index, b
     if (!access->place->bucket)
         return true;
     const struct inventory *inventory = take_inventory(access, err);
-    const char *key_order = projection_name(index, &(struct names){0}, access->arena);
+    const char *key_order = projection_name(index, &(struct names){0}, 0, access->arena);
     if (!inventory || !arena_ok(access->arena, err))
         return false;
     for (size_t i = 0; i < inventory->folder.count; i++)
@@ -120,7 +119,9 @@ static struct manifest *read_manifest(const struct projection_access *access, co
 
 /* A manifest that has been copied under another name would answer for the wrong index. */
 static bool is_in_its_place(const struct found_projection *found, struct arena *arena) {
-    const char *name = projection_name(found->manifest->index, &found->manifest->by, arena);
+    const struct manifest *manifest = found->manifest;
+    const char *name =
+        projection_name(manifest->index, &manifest->by, manifest->dataset.buckets, arena);
     return name && strcmp(name, found->name) == 0;
 }
 
@@ -157,7 +158,7 @@ bool inventory_find(const struct projection_access *access, struct bytes index, 
                     struct arena *arena, struct found_projections *out, struct err *err) {
     *out = (struct found_projections){0};
     const struct inventory *inventory = take_inventory(access, err);
-    const char *key_order = projection_name(index, &(struct names){0}, arena);
+    const char *key_order = projection_name(index, &(struct names){0}, 0, arena);
     if (!inventory || !arena_ok(arena, err))
         return false;
     for (size_t i = 0; i < inventory->folder.count; i++) {
@@ -169,4 +170,29 @@ bool inventory_find(const struct projection_access *access, struct bytes index, 
         (void)arena_push(arena, out, found);
     }
     return arena_ok(arena, err);
+}
+
+/* The manifest says how long a tail holds each root index, which saves the second round that a
+ * guess would often need. */
+struct seek *seek_in_groups(struct store *store, const char *bucket,
+                            const struct group_selection *selections, size_t count,
+                            struct arena *arena, struct err *err) {
+    struct seek_target *targets = arena_alloc(arena, count, sizeof *targets);
+    uint64_t tail_size = 0, usual_tail_size = store->tail_size;
+    for (size_t i = 0; i < count; i++) {
+        const struct projected_group *group = selections[i].group;
+        const char *key = arena_printf(arena, "%s%s", selections[i].folder, group->file.name);
+        if (!arena_ok(arena, err))
+            return NULL;
+        struct object *object =
+            store_object(store, bucket, key, group->file.etag, group->file.size, err);
+        if (!object)
+            return NULL;
+        targets[i] = (struct seek_target){whole_object(object), selections[i].selector};
+        tail_size = max_u64(tail_size, group->tail_size);
+    }
+    store->tail_size = max_u64(tail_size, 4 * KIB);
+    struct seek *seek = seek_new(store, targets, count, IN_KEY_ORDER, err);
+    store->tail_size = usual_tail_size;
+    return seek;
 }

@@ -1,7 +1,8 @@
-/* Finding the projections of a source. */
+/* Finding the projections of a source, and opening their files. */
 #pragma once
 
 #include "lake/projection/manifest.h"
+#include "seek/hfile/seek.h"
 
 /* How one request reaches the projections of its source. All of it is borrowed. */
 struct projection_access {
@@ -36,3 +37,14 @@ bool inventory_has(const struct projection_access *access, struct bytes index, b
 
 /* Makes the next request list the store again. */
 void inventory_spoil(struct projection_usage *usage);
+
+struct group_selection {
+    const char *folder; /* Of the projection's files. */
+    const struct projected_group *group;
+    const struct selector *selector;
+};
+
+/* A seek whose targets are the groups' files, in key order. It borrows the selectors. */
+struct seek *seek_in_groups(struct store *store, const char *bucket,
+                            const struct group_selection *selections, size_t count,
+                            struct arena *arena, struct err *err);

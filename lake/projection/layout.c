@@ -15,13 +15,16 @@ static const char *move_to_arena(struct text *text, struct arena *arena) {
     return string;
 }
 
-const char *projection_name(struct bytes index, const struct names *by, struct arena *arena) {
+const char *projection_name(struct bytes index, const struct names *by, unsigned buckets,
+                            struct arena *arena) {
     struct text name = {0};
     text_percent_encode(&name, index);
     for (size_t i = 0; i < by->count; i++) {
         text_putc(&name, i == 0 ? '@' : ',');
         text_percent_encode(&name, by->items[i]);
     }
+    if (buckets > 0)
+        text_printf(&name, "@%u", buckets);
     return move_to_arena(&name, arena);
 }
 

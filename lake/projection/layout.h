@@ -13,8 +13,9 @@
 
 /* The following live in `arena`, and are NULL if it has no memory. Folders end with a slash. */
 
-/* `record_index`, or with fields `record_index@partition,file_id`. */
-const char *projection_name(struct bytes index, const struct names *by, struct arena *arena);
+/* `record_index`, with fields `record_index@partition,file_id`, and with buckets `csv@x,y@16`. */
+const char *projection_name(struct bytes index, const struct names *by, unsigned buckets,
+                            struct arena *arena);
 
 const char *manifests_folder(const struct projection_store *place, struct arena *arena);
 const char *manifest_key(const struct projection_store *place, const char *projection,

@@ -174,6 +174,41 @@ static void read_retired(struct manifest_reader *r, const json_t *list) {
     }
 }
 
+static enum csv_type read_type(struct manifest_reader *r, const json_t *object,
+                               const char *member) {
+    enum csv_type type;
+    if (csv_type_of_name(document_member(object, member), &type))
+        return type;
+    r->malformed = true;
+    return CSV_STRING;
+}
+
+static void read_dataset(struct manifest_reader *r, const json_t *object) {
+    struct projected_files *dataset = &r->manifest->dataset;
+    uint64_t buckets = read_number(r, json_object_get(object, "buckets"));
+    dataset->buckets = (unsigned)buckets;
+    const json_t *columns = read_list(r, object, "columns"), *files = read_list(r, object, "files");
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *item = json_array_get(columns, i);
+        struct csv_column column = {bytes_str(read_string(r, item, "name")),
+                                    .type = read_type(r, item, "inferred")};
+        (void)arena_push(r->arena, &dataset->inferred, column);
+        column.is_declared = json_object_get(item, "declared") != NULL;
+        column.type = column.is_declared ? read_type(r, item, "declared") : column.type;
+        (void)arena_push(r->arena, &dataset->columns, column);
+    }
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *name = json_array_get(json_array_get(files, i), 0);
+        const char *version = json_string_value(json_array_get(json_array_get(files, i), 1));
+        r->malformed |= !json_is_string(name) || !version;
+        struct source_file file = {arena_string(r->arena, document_string(name)),
+                                   version ? strtoull(version, NULL, 16) : 0};
+        (void)arena_push(r->arena, &dataset->files, file);
+    }
+    r->malformed |= buckets > MAX_BUCKETS || dataset->columns.count == 0 ||
+                    dataset->columns.count > MAX_CSV_COLUMNS;
+}
+
 static bool read_manifest(struct manifest *manifest, const json_t *root, struct err *err) {
     struct manifest_reader r = {.manifest = manifest, .arena = &manifest->arena};
     manifest->built = read_number(&r, json_object_get(root, "built"));
@@ -192,6 +227,8 @@ static bool read_manifest(struct manifest *manifest, const json_t *root, struct 
     }
     read_groups(&r, read_list(&r, root, "groups"));
     read_retired(&r, read_list(&r, root, "retired"));
+    if (json_object_get(root, "dataset"))
+        read_dataset(&r, json_object_get(root, "dataset"));
     r.malformed |= manifest->by.count > MAX_SORT_FIELDS;
     return arena_ok(r.arena, err) &&
            (!r.malformed || err_set(err, ERR_CORRUPT, "the manifest is malformed"));
@@ -281,6 +318,25 @@ static void put_group(struct text *out, const struct projected_group *group, siz
     text_putc(out, '}');
 }
 
+static void put_dataset(struct text *out, const struct projected_files *dataset) {
+    text_printf(out, ",\n\"dataset\":{\"buckets\":%u,\"columns\":[", dataset->buckets);
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        const struct csv_column *column = &dataset->columns.items[i];
+        text_puts(out, i ? ",{\"name\":" : "{\"name\":");
+        text_json_string(out, column->name);
+        put_string(out, ",\"inferred\":", csv_type_name(dataset->inferred.items[i].type));
+        if (column->is_declared)
+            put_string(out, ",\"declared\":", csv_type_name(column->type));
+        text_putc(out, '}');
+    }
+    text_puts(out, "],\n\"files\":[");
+    for (size_t i = 0; i < dataset->files.count; i++) {
+        put_string(out, i ? ",\n[" : "\n[", dataset->files.items[i].name);
+        text_printf(out, ",\"%016" PRIx64 "\"]", dataset->files.items[i].version);
+    }
+    text_puts(out, "]}");
+}
+
 void manifest_write(const struct manifest *manifest, struct text *out) {
     size_t start = out->len;
     text_printf(out, "{\"version\":%d,\"built\":%" PRIu64, MANIFEST_VERSION, manifest->built);
@@ -291,6 +347,8 @@ void manifest_write(const struct manifest *manifest, struct text *out) {
     put_string(out, ",\"definition\":", manifest->definition);
     put_string(out, ",\"first_time\":", manifest->first_time);
     put_string(out, ",\"first_mark\":", manifest->first_mark);
+    if (manifest_is_of_dataset(manifest))
+        put_dataset(out, &manifest->dataset);
 
     text_puts(out, ",\n\"groups\":[");
     for (size_t i = 0; i < manifest->groups.count; i++) {

@@ -1,6 +1,7 @@
 /* What a projection holds and what it was made from. docs/projections.md has the stored form. */
 #pragma once
 
+#include "lake/dataset/column.h"
 #include "lake/projection/layout.h"
 #include "lake/projection/sort_key.h"
 #include "seek/avro/schema.h"
@@ -15,7 +16,7 @@ struct pinned_file {
     uint64_t size;
 };
 
-/* One file group of the index, merged into one HFile. */
+/* One HFile: a file group of the index, merged, or a sorted run of a dataset's rows. */
 struct projected_group {
     const char *id;
     struct pinned_file file;
@@ -43,6 +44,23 @@ struct retired_file {
     uint64_t since; /* Nanoseconds since 1970. */
 };
 
+#define CSV_INDEX "csv" /* Where an index's projections have its name, a dataset's have this. */
+
+struct source_file {
+    const char *name;
+    uint64_t version; /* As in `struct dataset_file`. */
+};
+
+/* What the projection of a dataset was made from. It has no columns in that of an index. */
+struct projected_files {
+    unsigned buckets;            /* Or 0. */
+    struct csv_columns inferred; /* What the sample said, whose digest is the `definition`. */
+    struct csv_columns columns;  /* The same columns, with the types that they are stored in. */
+    struct {
+        ARRAY_OF(struct source_file);
+    } files; /* A later build only adds to the end, since rows refer to positions. */
+};
+
 /* Once shared, only `damaged` changes. */
 struct manifest {
     struct shared shared;
@@ -64,6 +82,7 @@ struct manifest {
     struct {
         ARRAY_OF(struct retired_file);
     } retired;
+    struct projected_files dataset;
     struct names applied; /* Of all groups. Only a parsed manifest has this. */
     struct arena arena;   /* Holds all of the above. */
 };
@@ -72,6 +91,10 @@ struct manifest *manifest_new(struct budget *budget, struct err *err);
 
 static inline void manifest_release(struct manifest *manifest) {
     shared_release(manifest ? &manifest->shared : NULL);
+}
+
+static inline bool manifest_is_of_dataset(const struct manifest *manifest) {
+    return manifest->dataset.columns.count > 0;
 }
 
 /* A damaged one is ERR_CORRUPT, and one of another version ERR_UNSUPPORTED. */

@@ -1,17 +1,18 @@
 #include "lake/projection/project.h"
 
 #include "lake/projection/contents.h"
+#include "lake/projection/csv/source.h"
 #include "lake/projection/index/source.h"
 
 bool project_open(struct project *project, struct workspace *workspace,
                   const struct projection_spec *spec, struct err *err) {
     *project = (struct project){.workspace = workspace, .spec = spec};
-    project->name = projection_name(spec->index, &spec->by, &project->arena);
+    project->name = projection_name(spec->index, &spec->by, spec->buckets, &project->arena);
     if (project->name)
         project->manifest_key = manifest_key(&workspace->target, project->name, &project->arena);
     if (!arena_ok(&project->arena, err))
         return false;
-    project->source = index_source_new(project, err);
+    project->source = spec->is_csv ? csv_source_new(project, err) : index_source_new(project, err);
     return project->source != NULL;
 }
 
@@ -32,7 +33,7 @@ bool project_drop(struct project *project, struct err *err) {
 /* Surveying */
 
 const char *projection_state_word(const struct projection_status *status) {
-    return status->reason ? "disabled" : status->behind ? "stale" : "fresh";
+    return status->reason ? "disabled" : status->newer_files ? "stale" : "fresh";
 }
 
 static bool measure_files(struct project *project, struct projection_status *status,

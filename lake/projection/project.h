@@ -2,13 +2,17 @@
  * every kind of source; what differs is behind lake/projection/source.h. */
 #pragma once
 
+#include "lake/dataset/dataset.h"
 #include "lake/projection/manifest.h"
 #include "lake/projection/workspace.h"
 
 /* Which projection of a source is meant, and how to build it. All of it is borrowed. */
 struct projection_spec {
-    struct bytes index;
+    bool is_csv;        /* The source is a dataset, and not a Hudi table. */
+    struct bytes index; /* CSV_INDEX for a dataset. */
     struct names by;
+    unsigned buckets; /* If not 0, `by` are the columns that are hashed. */
+    struct csv_reading reading;
     uint64_t retain; /* How long a superseded file is kept, in nanoseconds. */
     uint64_t sort_memory;
     bool force; /* Rebuild groups that have not changed. */
@@ -44,6 +48,11 @@ struct projection_status {
     enum mismatch reason;            /* The first that any group has. */
     size_t groups, behind, disabled;
     uint64_t records, size;
+
+    /* What a query may have to read on top of it: the logs of the group that has most, or the files
+     * that were added to a dataset. Only the latter have their size counted. */
+    uint64_t newer_files, newer_bytes;
+    bool has_other_types; /* Than the spec gives the dataset's columns. */
 };
 
 struct projection_statuses {

@@ -38,10 +38,33 @@ static uint64_t ordered_bits(double real) {
     return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }
 
-enum sort_tag sort_key_put(struct text *key, const struct value *value) {
+static enum sort_tag tag_of_kind(enum value_kind kind) {
     enum sort_tag tag = SORT_NULL;
-    while (tag < SORT_OTHER && kind_of_tag[tag] != value->kind)
+    while (tag < SORT_OTHER && kind_of_tag[tag] != kind)
         tag++;
+    return tag;
+}
+
+/* Years have four digits, so no timestamp overflows in microseconds. */
+struct value sort_key_as_number(struct value value) {
+    if (value.kind != VALUE_DATE && value.kind != VALUE_TIMESTAMP)
+        return value;
+    int64_t count = value.integer;
+    for (; value.kind == VALUE_TIMESTAMP && value.scale < SCALE_MICROS; value.scale++)
+        count *= 10;
+    for (; value.scale > SCALE_MICROS; value.scale--)
+        count = count / 10 - (count % 10 < 0);
+    return value_integer(count);
+}
+
+struct sort_field sort_field_of_kind(enum value_kind kind) {
+    bool is_count = kind == VALUE_DATE || kind == VALUE_TIMESTAMP;
+    return (struct sort_field){NO_COLUMN, 1U << (is_count ? SORT_INTEGER : tag_of_kind(kind)),
+                               is_count ? kind : VALUE_NULL};
+}
+
+enum sort_tag sort_key_put(struct text *key, const struct value *value) {
+    enum sort_tag tag = tag_of_kind(value->kind);
     text_putc(key, tag);
     if (tag == SORT_BOOLEAN || tag == SORT_INTEGER) {
         text_be64(key, (uint64_t)value->integer ^ SIGN_BIT);
@@ -93,7 +116,8 @@ static struct text *start_key(struct selecting *s, struct bytes prefix) {
 
 static struct bytes key_with_value(struct selecting *s, struct bytes prefix,
                                    const struct value *value) {
-    sort_key_put(start_key(s, prefix), value);
+    struct value stored = sort_key_as_number(*value);
+    sort_key_put(start_key(s, prefix), &stored);
     return arena_bytes(s->arena, text_bytes(&s->key));
 }
 
@@ -112,6 +136,10 @@ static bool has_tag(const struct sort_field *field, enum sort_tag tag) {
     return (field->tags >> tag & 1) != 0;
 }
 
+static enum value_kind kind_in_field(const struct sort_field *field, enum sort_tag tag) {
+    return tag == SORT_INTEGER && field->counts != VALUE_NULL ? field->counts : kind_of_tag[tag];
+}
+
 /* Extends each prefix by each value that the field may have. False if there is no such list. */
 static bool extend_by_choices(struct selecting *s, const struct sort_field *field,
                               struct prefixes *prefixes) {
@@ -125,7 +153,7 @@ static bool extend_by_choices(struct selecting *s, const struct sort_field *fiel
         for (size_t choice = 0; choice < count; choice++) {
             struct value value = {.kind = VALUE_OPAQUE};
             if (tag != SORT_OTHER &&
-                !literal_to_value(choices.items[choice], kind_of_tag[tag], &value))
+                !literal_to_value(choices.items[choice], kind_in_field(field, tag), &value))
                 continue;
             for (size_t i = 0; i < prefixes->count; i++)
                 (void)arena_push(s->arena, &longer, key_with_value(s, prefixes->items[i], &value));
@@ -148,7 +176,8 @@ static struct key_range range_of_bounds(struct selecting *s, struct bytes prefix
     }
     if (bounds->high.kind != VALUE_NULL) {
         struct bytes high = key_with_value(s, prefix, &bounds->high);
-        high = bounds->high_excluded ? high : key_after(s, high);
+        bool was_rounded_down = bounds->high.scale > SCALE_MICROS;
+        high = bounds->high_excluded && !was_rounded_down ? high : key_after(s, high);
         range.to = bytes_compare(high, range.to) < 0 ? high : range.to;
     }
     return range;
@@ -159,7 +188,7 @@ static bool find_bounds(const struct where *filter, const struct sort_field *fie
                         struct where_bounds bounds[static SORT_TAG_COUNT]) {
     bool any = false;
     for (enum sort_tag tag = SORT_BOOLEAN; tag < SORT_TAG_COUNT; tag++)
-        any |= where_bounds(filter, field->column, kind_of_tag[tag], &bounds[tag]);
+        any |= where_bounds(filter, field->column, kind_in_field(field, tag), &bounds[tag]);
     return any;
 }
 

@@ -30,7 +30,17 @@ bool sort_key_record_key(struct bytes sort_key, size_t field_count, struct bytes
 struct sort_field {
     size_t column; /* Of the filter, or NO_COLUMN if it does not name the field. */
     unsigned tags; /* Bit 1 << tag is set for each that occurs in the field. */
+
+    /* VALUE_DATE or VALUE_TIMESTAMP if its integers stand for those, and otherwise VALUE_NULL. */
+    enum value_kind counts;
 };
+
+/* In a field that has one type, a date can be stored as its days and a timestamp as its
+ * microseconds, rounded down, and so be searched. Other values are returned as they are. */
+struct value sort_key_as_number(struct value value);
+
+/* Describes such a field, but for its column. */
+struct sort_field sort_field_of_kind(enum value_kind kind);
 
 /* Adds ranges that hold every record that matches `filter`: from equalities on leading fields, and
  * then bounds on one more. `*used` is the number of fields that helped; if it is 0, the order does

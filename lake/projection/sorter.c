@@ -116,10 +116,11 @@ static bool spill(struct sorter *sorter, struct err *err) {
     return ok;
 }
 
-struct sorter *sorter_new(const struct scratch_ops *scratch, uint64_t memory, struct err *err) {
+struct sorter *sorter_new(const struct scratch_ops *scratch, uint64_t memory, struct budget *budget,
+                          struct err *err) {
     struct sorter *sorter = calloc(1, sizeof *sorter);
     if (sorter)
-        *sorter = (struct sorter){.scratch = scratch, .memory = memory};
+        *sorter = (struct sorter){.scratch = scratch, .memory = memory, .arena.budget = budget};
     else
         (void)err_no_memory(err);
     return sorter;
@@ -138,9 +139,12 @@ void sorter_free(struct sorter *sorter) {
 
 bool sorter_add(struct sorter *sorter, struct bytes key, struct bytes value, struct err *err) {
     struct key_value copy = {arena_bytes(&sorter->arena, key), arena_bytes(&sorter->arena, value)};
-    if (sorter->arena.failed || !array_push(&sorter->held, copy))
+    if (!arena_ok(&sorter->arena, err))
+        return false;
+    if (!array_push(&sorter->held, copy))
         return err_no_memory(err);
-    return sorter->arena.size + sorter->held.count * sizeof copy < sorter->memory ||
+    /* qsort() takes as much again as the list. */
+    return sorter->arena.size + 2 * sorter->held.count * sizeof copy < sorter->memory ||
            spill(sorter, err);
 }
 

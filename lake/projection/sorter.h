@@ -8,8 +8,9 @@
 
 struct sorter;
 
-/* It holds about `memory` bytes of records. */
-struct sorter *sorter_new(const struct scratch_ops *scratch, uint64_t memory, struct err *err);
+/* It holds about `memory` bytes of records, which `budget` pays for if it is not NULL. */
+struct sorter *sorter_new(const struct scratch_ops *scratch, uint64_t memory, struct budget *budget,
+                          struct err *err);
 void sorter_free(struct sorter *sorter); /* Accepts NULL. */
 
 /* Copies the record. After a failure of any function, only free the sorter. */

@@ -52,6 +52,7 @@ struct workspace {
     const struct workspace_ops *ops;
     const struct scratch_ops *scratch;
     struct progress_listener progress; /* Zeroed if nobody listens. */
+    atomic_bool is_cancelled;          /* Any thread may set it, and a build then soon stops. */
 
     /* The source, which is only read. `place` is its projections as a request would see them
      * through the source's store, and has no bucket unless they are to be listed. */

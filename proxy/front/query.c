@@ -274,7 +274,7 @@ bool query_accept(struct request *request, enum query_kind kind, struct err *err
     const struct params *params = request->is_virtual ? &request->virtual_query : &request->query;
     producer->question = (struct question){
         .kind = kind, .bucket = request->bucket, .key = request->key, .params = params};
-    producer->needs_whole = request->is_virtual;
+    producer->needs_whole = producer->question.is_for_program = request->is_virtual;
     /* A virtual object has an ETag of its own. The copy is for a worker that outlives the client.
      */
     if (!request->is_virtual && request->headers.conditions.if_match)

@@ -74,13 +74,13 @@ enum operation {
     OP_GET_BUCKET, /* Anything else about a bucket, such as its policy or versions. */
     OP_LOOKUP,
     OP_TABLE,
+    OP_DATASET,
     OP_WRITE,
 };
 
 static const char *const operation_names[] = {
-    "GetObject",   "HeadObject",    "ListBuckets", "HeadBucket", "GetBucketLocation",
-    "ListObjects", "ListObjectsV2", "GetBucket",   "Lookup",     "Table",
-    "Write",
+    "GetObject",     "HeadObject", "ListBuckets", "HeadBucket", "GetBucketLocation", "ListObjects",
+    "ListObjectsV2", "GetBucket",  "Lookup",      "Table",      "Dataset",           "Write",
 };
 
 /* The origin might heed the parameter that we did not check: a second `prefix`, or a listing's
@@ -105,8 +105,8 @@ static enum operation operation_of(const struct request *request) {
     bool is_read = request->is_head || strcmp(request->method, "GET") == 0;
     if (*request->bucket && (is_read || strcmp(request->method, "POST") == 0)) {
         enum query_kind kind = query_kind_of(params);
-        if (kind == QUERY_TABLE)
-            return OP_TABLE;
+        if (kind == QUERY_TABLE || kind == QUERY_DATASET)
+            return kind == QUERY_TABLE ? OP_TABLE : OP_DATASET;
         if (request->is_virtual || (*request->key && kind == QUERY_LOOKUP))
             return OP_LOOKUP;
     }
@@ -141,6 +141,7 @@ static bool may_list(struct request *request, struct err *err) {
 static bool authorise(struct request *request, enum operation operation, struct err *err) {
     switch (operation) {
     case OP_TABLE:
+    case OP_DATASET:
         return may_read_table(request, err);
     case OP_LIST_OBJECTS:
     case OP_LIST_OBJECTS_V2:
@@ -162,8 +163,11 @@ static bool authorise(struct request *request, enum operation operation, struct 
 static bool hand_over(struct request *request, enum operation operation, struct err *err) {
     switch (operation) {
     case OP_LOOKUP:
+        return query_accept(request, QUERY_LOOKUP, err);
     case OP_TABLE:
-        return query_accept(request, operation == OP_TABLE ? QUERY_TABLE : QUERY_LOOKUP, err);
+        return query_accept(request, QUERY_TABLE, err);
+    case OP_DATASET:
+        return query_accept(request, QUERY_DATASET, err);
     case OP_GET_OBJECT:
     case OP_HEAD_OBJECT:
         return get_object_accept(request, err);

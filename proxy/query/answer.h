@@ -8,18 +8,19 @@
 #include "proxy/query/facts.h"
 #include "seek/step.h"
 
-enum query_kind { QUERY_NONE, QUERY_LOOKUP, QUERY_TABLE };
+enum query_kind { QUERY_NONE, QUERY_LOOKUP, QUERY_TABLE, QUERY_DATASET };
 
 /* All of it is borrowed and outlives the answer. Parameters that are not the answer's own are
  * ignored. */
 struct question {
     enum query_kind kind;
     const char *bucket;
-    const char *key; /* The HFile, or the table's base path. */
+    const char *key; /* The HFile, the table's base path or the dataset's prefix. */
     const struct params *params;
     struct bytes body; /* Keys that were POSTed. */
     bool has_body;
     bool body_is_json;
+    bool is_for_program; /* It is a virtual object, which S3 clients read and people do not. */
     const struct table_options *table; /* For every kind but a lookup. */
 };
 

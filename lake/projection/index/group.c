@@ -8,7 +8,7 @@
 #include "lake/projection/sorter.h"
 
 struct group_writer {
-    struct project *project;
+    struct build *build;
     struct table *table;
     struct manifest *manifest;
     struct projected_group *group;
@@ -141,7 +141,7 @@ static struct bytes stored_value(struct group_writer *w, const struct merged_rec
 }
 
 static bool make_sort_key(struct group_writer *w, struct merge *merge, struct bytes key) {
-    const struct names *by = &w->project->spec->by;
+    const struct names *by = &w->build->project->spec->by;
     struct record_fields fields = {.key = key, .record = merge_value(merge, w->err)};
     if (!fields.record)
         return false;
@@ -161,8 +161,8 @@ static bool make_sort_key(struct group_writer *w, struct merge *merge, struct by
 static bool add_record(struct group_writer *w, struct merge *merge,
                        const struct merged_record *record) {
     struct bytes value = stored_value(w, record);
-    w->group->records++;
-    if (!text_ok(&w->value, w->err))
+    if (!text_ok(&w->value, w->err) ||
+        (++w->group->records % RECORDS_A_REPORT == 0 && !build_carry_on(w->build, w->err)))
         return false;
     if (!w->sorter)
         return hfile_writer_add(w->writer, record->key, value, w->err);
@@ -181,7 +181,8 @@ static bool add_merged(struct group_writer *w) {
 }
 
 static bool add_sorted(struct group_writer *w) {
-    w->sorter = sorter_new(w->project->workspace->scratch, w->project->spec->sort_memory, w->err);
+    w->sorter = sorter_new(w->build->project->workspace->scratch,
+                           w->build->project->spec->sort_memory, NULL, w->err);
     bool ok = w->sorter && add_merged(w) && sorter_finish(w->sorter, w->err);
     struct bytes key, value;
     enum step step = ok ? STEP_MORE : STEP_FAILED;
@@ -195,13 +196,13 @@ static bool fill_file(void *context, struct hfile_writer *writer, struct err *er
     struct group_writer *w = context;
     assert(err == w->err);
     w->writer = writer;
-    return w->project->spec->by.count > 0 ? add_sorted(w) : add_merged(w);
+    return w->build->project->spec->by.count > 0 ? add_sorted(w) : add_merged(w);
 }
 
 bool index_group_write(struct build *build, struct table *table, const struct table_index *index,
                        const struct file_slice *slice, struct err *err) {
     struct projected_group group = {0};
-    struct group_writer w = {build->project, table, build->manifest, &group, .err = err};
+    struct group_writer w = {build, table, build->manifest, &group, .err = err};
     w.part = (struct group_query){&w.slice, selector_everything()};
     w.query = (struct index_query){
         .index = index, .groups = {&w.part, 1, 1}, .must_be_complete = true, .unprojected = true};

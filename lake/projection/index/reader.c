@@ -92,30 +92,18 @@ static bool hold_all(struct cover_reader *reader, struct stream *stream, struct 
     return step == STEP_END;
 }
 
-/* The manifest says how long a tail holds each root index, which saves the second round that a
- * guess would often need. */
 static bool open_files(struct cover_reader *reader, struct err *err) {
-    const struct projection_store *place = &reader->table->options->projections;
-    struct store *store = reader->table->store;
-    struct seek_target *targets = arena_alloc(&reader->arena, reader->count, sizeof *targets);
-    uint64_t tail_size = 0, usual_tail_size = store->tail_size;
+    struct group_selection *selections =
+        arena_alloc(&reader->arena, reader->count, sizeof *selections);
+    if (!arena_ok(&reader->arena, err))
+        return false;
     for (size_t i = 0; i < reader->count; i++) {
         const struct cover *cover = reader->streams[i].cover;
-        const struct pinned_file *file = &cover->group->file;
-        const char *key = arena_printf(&reader->arena, "%s%s", cover->folder, file->name);
-        if (!arena_ok(&reader->arena, err))
-            return false;
-        struct object *object =
-            store_object(store, place->bucket, key, file->etag, file->size, err);
-        if (!object)
-            return false;
-        targets[i] = (struct seek_target){whole_object(object),
-                                          cover->sort_keys ? cover->sort_keys : cover->keys};
-        tail_size = max_u64(tail_size, cover->group->tail_size);
+        selections[i] = (struct group_selection){cover->folder, cover->group,
+                                                 cover->sort_keys ? cover->sort_keys : cover->keys};
     }
-    store->tail_size = max_u64(tail_size, 4 * KIB);
-    reader->seek = seek_new(store, targets, reader->count, IN_KEY_ORDER, err);
-    store->tail_size = usual_tail_size;
+    reader->seek = seek_in_groups(reader->table->store, reader->table->options->projections.bucket,
+                                  selections, reader->count, &reader->arena, err);
     return reader->seek != NULL;
 }
 

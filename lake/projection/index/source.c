@@ -96,8 +96,9 @@ static bool add_groups(struct projection_source *base, struct build *build, stru
     struct index_source *source = index_source_of(base);
     enum step step = STEP_MORE;
     for (unsigned attempts = 1; step == STEP_MORE; attempts++) {
-        build_report_progress(build, "file groups", build->manifest->groups.count,
-                              source->expected_groups);
+        if (!build_report_progress(build, "file groups", build->manifest->groups.count,
+                                   source->expected_groups, err))
+            return false;
         step = add_next_group(source, build, err);
         if (step == STEP_MORE) {
             attempts = 0;
@@ -136,7 +137,9 @@ static bool compare_groups(struct index_source *source, const struct table_index
         return false;
     for (size_t i = 0; i < status->groups; i++) {
         status->disabled += states[i].mismatch != MISMATCH_NONE;
-        status->behind += !states[i].mismatch && group_is_behind(&states[i]);
+        size_t newer = states[i].mismatch ? 0 : states[i].slice->log_count - states[i].first_newer;
+        status->behind += newer > 0;
+        status->newer_files = max_u64(status->newer_files, newer);
         if (!status->reason)
             status->reason = states[i].mismatch;
     }

@@ -90,7 +90,7 @@ static size_t surplus(const char *text, unsigned tags, size_t expected_used) {
     struct selector selector = selector_empty(NULL);
     struct row row = {.filter = where_parse(bytes_str(text), &selector.arena, &err)};
     assert_ok(row.filter, &err);
-    struct sort_field fields[] = {{NO_COLUMN, tags}, {NO_COLUMN, tags}};
+    struct sort_field fields[] = {{NO_COLUMN, .tags = tags}, {NO_COLUMN, .tags = tags}};
     for (size_t i = 0; i < row.filter->column_count; i++)
         fields[bytes_is(row.filter->columns[i], "b")].column = i;
     size_t used, in_vain = 0;

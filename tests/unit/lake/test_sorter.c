@@ -7,7 +7,7 @@
 /* Keys are 0 to count - 1 in a scrambled order, so the nth record out must hold n. */
 static void check_sort(uint32_t count, uint64_t memory) {
     struct err err = {0};
-    struct sorter *sorter = sorter_new(&temporary_files, memory, &err);
+    struct sorter *sorter = sorter_new(&temporary_files, memory, NULL, &err);
     assert_ok(sorter, &err);
     struct text record = {0};
     for (uint32_t i = 0; i < count; i++) {
@@ -47,7 +47,7 @@ static void sorts_through_files(void **state) {
 static void says_where_it_cannot_write(void **state) {
     (void)state;
     struct err err = {0};
-    struct sorter *sorter = sorter_new(&temporary_files, 1, &err);
+    struct sorter *sorter = sorter_new(&temporary_files, 1, NULL, &err);
     setenv("TMPDIR", "/dev/null/folder", true);
     assert_false(sorter_add(sorter, BYTES("k"), BYTES("v"), &err));
     assert_err(&err, ERR_SYSTEM, "in /dev/null/folder");
