@@ -145,6 +145,8 @@ const struct flag server_flags[] = {
      "Let --admin-listen go beyond loopback, as --allow-anonymous also does."},
     {"client-timeout", "TIME", parse_positive_duration, AT(client_timeout),
      "How long a client may stay silent or not read. Default: 60s."},
+    {"queue-timeout", "TIME", parse_positive_duration, AT(queue_timeout),
+     "How long a request may wait for memory or a worker, before SlowDown. Default: 50s."},
     {"drain-delay", "TIME", flag_duration, AT(drain_delay),
      "After SIGTERM, how long to fail the health check while still serving. Default: 0."},
     {"threads", "N", parse_threads, AT(threads), "Event loops. Default: one for each core."},

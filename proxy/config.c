@@ -24,6 +24,7 @@ struct server_config server_config_default(void) {
         .fetch = fetch_config_default(),
         .listen = "127.0.0.1:7430",
         .client_timeout = 60 * SECOND,
+        .queue_timeout = 50 * SECOND, /* SDKs wait 60 s for a reply. */
     };
 }
 

@@ -54,6 +54,7 @@ struct server_config {
     const char *ledger;
     uint64_t timeline_ttl;
     uint64_t client_timeout; /* The longest that a client may keep us waiting. */
+    uint64_t queue_timeout;  /* The longest that we may keep a client waiting to be admitted. */
     uint64_t drain_delay;    /* How long to fail the health check before refusing connections. */
     unsigned threads;        /* 0: one for each core. */
 };

@@ -8,12 +8,16 @@
 #include "base/log.h"
 #include "base/saved_text.h"
 #include "base/thread.h"
+#include "proxy/admission/admission.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/front/admin.h"
 #include "proxy/front/listener.h"
 
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
-enum { MAX_WORKERS = 128 };
+enum { MAX_WORKERS = 192 };
+
+/* Large queries mostly compute, so there are a few for each core. */
+enum { TURNS_PER_THREAD = 4, LEAST_TURNS = 12 };
 
 /* For the ledger, the admin listener, name lookups, credentials and the disk. */
 enum { OTHER_DESCRIPTORS = 48 };
@@ -61,6 +65,7 @@ static void write_metrics(struct admin *admin, struct text *out) {
     for (unsigned i = 0; i < server->loops.count; i++)
         connections += atomic_load(&server->fronts[i].connections);
     write_cache_metrics(fetch, out);
+    admission_write_metrics(server->proxy.admission, out);
     metric_gauge(out, "memory_bytes", budget_used(&fetch->budget), "Memory held by requests.");
     metric_gauge(out, "memory_limit_bytes", fetch->budget.limit, "The --memory-limit.");
     metric_gauge(out, "connections", connections, "Open client connections.");
@@ -148,6 +153,18 @@ static bool load_clients(struct server *server, struct err *err) {
     return true;
 }
 
+static bool open_admission(struct server *server, struct err *err) {
+    uint64_t turns = max_u64(LEAST_TURNS, (uint64_t)TURNS_PER_THREAD * server->loops.count);
+    server->proxy.admission =
+        admission_new(&(struct admission_config){.budget = &server->fetch.budget,
+                                                 .loop = server->loops.items[0],
+                                                 .workers = MAX_WORKERS,
+                                                 .turns = (unsigned)min_u64(turns, MAX_WORKERS / 2),
+                                                 .patience = server->proxy.config->queue_timeout},
+                      err);
+    return server->proxy.admission != NULL;
+}
+
 static bool open_fronts(struct server *server, struct err *err) {
     server->proxy.keeps_rounds = server->meter || server->bill_listener.settled;
     server->proxy.front_count = server->loops.count;
@@ -228,6 +245,7 @@ static void free_server(struct server *server) {
     wait_until_idle(server, UINT64_MAX);
     pool_free(server->proxy.workers);
     fetch_close(&server->fetch, &server->loops);
+    admission_free(server->proxy.admission);
     loops_free(&server->loops);
     meter_close(server->meter);
 
@@ -261,8 +279,8 @@ struct server *server_start(const struct server_config *config,
     tune_process(threads);
     if (bind_sockets(server, err) && load_tls(server, err) &&
         loops_start(&server->loops, threads, err) && open_origin(server, err) &&
-        open_meter(server, err) && open_fronts(server, err) && describe(server, err) &&
-        start_listening(server, err))
+        open_meter(server, err) && open_admission(server, err) && open_fronts(server, err) &&
+        describe(server, err) && start_listening(server, err))
         return server;
     free_server(server);
     return NULL;

@@ -174,7 +174,8 @@ static void attend(struct task *task);
 
 static void dispatch(struct object_queue *queue) {
     struct fetch *fetch = queue->flights->fetch;
-    if (queue->may_have_neighbours) {
+    /* Nobody has made room for the gaps that a merge reads. */
+    if (queue->may_have_neighbours && budget_used(&fetch->budget) <= fetch->budget.limit / 2) {
         struct coalesce_rule rule = fetch->rule;
         if (rule.mode == COALESCE_AUTO)
             rule.speed = upstream_speed(&fetch->main);

@@ -37,10 +37,20 @@ bool ranged_get_init(struct ranged_get *get, const struct object_read *read,
     return !get->arena.failed;
 }
 
+/* Its requesters made room before they asked (see round_cost()), so the budget cannot refuse. */
+static struct buf *buf_new_forced(size_t len, struct budget *budget, struct err *err) {
+    struct buf *buf = buf_new(len, NULL, err);
+    if (buf) {
+        buf->shared.budget = budget;
+        budget_force(budget, buf->shared.cost);
+    }
+    return buf;
+}
+
 bool ranged_get_make_room(struct ranged_get *get, struct range range, struct err *err) {
     if (!get->buffer || get->buffer->len != range_size(range)) {
         buf_release(get->buffer);
-        get->buffer = buf_new(range_size(range), get->budget, err);
+        get->buffer = buf_new_forced(range_size(range), get->budget, err);
     }
     get->got = (struct extent){.range = range};
     if (get->buffer)

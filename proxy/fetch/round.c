@@ -29,20 +29,17 @@ static bool settle(struct round *round, struct err *err) {
     return true;
 }
 
-static enum round_state begin(struct round *round, bool may_call_origin, struct err *err) {
+/* Takes what is at hand. Without `may_call_origin` it fails unless that is everything. */
+static bool begin(struct round *round, bool may_call_origin, bool *needs_origin, struct err *err) {
     assert(!round->is_waiting);
     err_clear(&round->failure);
-    bool needs_origin = false;
-    if (!gather(round, &needs_origin, err))
-        return ROUND_FAILED;
-    if (needs_origin && !may_call_origin) {
-        err_record(err, ERR_WOULD_BLOCK, "not cached");
-        return ROUND_FAILED;
-    }
-    round->is_waiting = needs_origin && flights_join(round->requester->fetch->flights, round);
-    if (round->is_waiting)
-        return ROUND_WAITING;
-    return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
+    return gather(round, needs_origin, err) &&
+           (may_call_origin || !*needs_origin || err_set(err, ERR_WOULD_BLOCK, "not cached"));
+}
+
+static bool start_waiting(struct round *round) {
+    round->is_waiting = flights_join(round->requester->fetch->flights, round);
+    return round->is_waiting;
 }
 
 static void stop_waiting(struct round *round) {
@@ -64,7 +61,26 @@ static void wake_loop(struct round *round) {
 enum round_state round_start(struct round *round, bool may_call_origin, struct err *err) {
     round->wake = wake_loop;
     round->landed.run = on_landed;
-    return begin(round, may_call_origin, err);
+    bool needs_origin = false;
+    if (!begin(round, may_call_origin, &needs_origin, err))
+        return ROUND_FAILED;
+    if (needs_origin && start_waiting(round))
+        return ROUND_WAITING;
+    return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
+}
+
+uint64_t round_cost(const struct round *round) {
+    uint64_t cost = 0;
+    for (size_t i = 0; i < round->count; i++) {
+        const struct object_read *read = &round->reads[i];
+        struct ranges plan = {0};
+        if (object_read_needs_origin(read) && read->kind != READ_RANGES)
+            cost += read->tail;
+        else if (object_read_needs_origin(read) && object_read_plan(read, round->requester, &plan))
+            cost += min_u64(ranges_size(&plan), UINT64_MAX / 2 - cost);
+        array_free(&plan);
+    }
+    return cost;
 }
 
 void round_cancel(struct round *round) {
@@ -85,14 +101,26 @@ static void wake_worker(struct round *round) {
     sem_post(&round->requester->wakeup);
 }
 
+/* The memory is asked for on this thread, which can wait for it, and not by the flights. */
+static bool fetch_and_sleep(struct round *round, struct err *err) {
+    struct budget *budget = &round->requester->fetch->budget;
+    uint64_t cost = round_cost(round);
+    if (!budget_take(budget, cost))
+        return err_over_budget(err);
+    bool is_wanted = true;
+    if (start_waiting(round)) {
+        is_wanted = requester_sleep(round->requester, err);
+        stop_waiting(round);
+    }
+    budget_give(budget, cost);
+    return is_wanted;
+}
+
 bool round_run(struct requester *requester, struct object_read *reads, size_t count, bool may_block,
                struct err *err) {
     struct round round = {
         .requester = requester, .reads = reads, .count = count, .wake = wake_worker};
-    enum round_state state = begin(&round, may_block, err);
-    if (state != ROUND_WAITING)
-        return state == ROUND_DONE;
-    bool is_wanted = requester_sleep(requester, err);
-    stop_waiting(&round);
-    return is_wanted && settle(&round, err);
+    bool needs_origin = false;
+    return begin(&round, may_block, &needs_origin, err) &&
+           (!needs_origin || fetch_and_sleep(&round, err)) && settle(&round, err);
 }

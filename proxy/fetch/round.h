@@ -28,6 +28,10 @@ enum round_state { ROUND_FAILED, ROUND_DONE, ROUND_WAITING };
  * with ERR_WOULD_BLOCK. */
 enum round_state round_start(struct round *round, bool may_call_origin, struct err *err);
 
+/* After ERR_WOULD_BLOCK: how many bytes it would have the origin send. Flights charge their buffers
+ * to the budget but never ask it, so whoever lets a round call the origin must have made room. */
+uint64_t round_cost(const struct round *round);
+
 /* Gives up a round that waits, so that `done` is not called. Accepts any other round too. */
 void round_cancel(struct round *round);
 

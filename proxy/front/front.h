@@ -14,6 +14,7 @@ struct proxy {
     struct fetch *fetch;
     unsigned front_count;
     struct pool *workers;
+    struct admission *admission;
     const char *tls_certificate, *tls_key; /* PEM text, or NULL. */
     bool keeps_rounds;
     void (*settled)(struct proxy *, const struct bill *); /* Any thread. */

@@ -10,6 +10,10 @@
 #include "proxy/front/response.h"
 #include "proxy/http/headers.h"
 
+/* What a stream needs besides its pieces, and what any other call needs besides its bytes. */
+#define STREAM_MEMORY MIB
+#define CALL_MEMORY (64 * KIB)
+
 /* A longer range of an uncached object streams, unless it is meant to wait for neighbours. */
 #define LARGEST_MERGEABLE (256 * KIB)
 
@@ -18,7 +22,6 @@ enum get_state {
     GET_FINDING_VERSION, /* The round finds the object's version, or confirms the cached one. */
     GET_LOADING_WINDOW,  /* The round brings the next bytes, and the version if that is unknown. */
     GET_HOLDING_WINDOW,  /* The read has the bytes that are to be sent next. */
-    GET_AWAITING_MEMORY,
 };
 
 struct get_object {
@@ -220,6 +223,8 @@ static void discount_repeats(struct bill_use *use) {
 }
 
 static void take_read(struct get_object *get) {
+    if (!get->read.follower)
+        ticket_resize(&get->request->ticket, 0); /* The window's buffers are charged by now. */
     if (get->request->is_answered)
         discount_repeats(&get->request->bill->use);
     if (get->read.follower && get->read.wanted.count)
@@ -227,22 +232,53 @@ static void take_read(struct get_object *get) {
     get->state = get->state == GET_LOADING_WINDOW ? GET_HOLDING_WINDOW : GET_EMPTY_HANDED;
 }
 
-/* After ROUND_WAITING, on_round_done() carries on. */
+static void on_round_done(struct round *round, const struct err *failure);
+
+static void resume_read(struct request *request) {
+    struct get_object *get = request->state;
+    struct err err = {0};
+    enum round_state state = round_start(&get->round, true, &err);
+    if (state != ROUND_WAITING)
+        on_round_done(&get->round, state == ROUND_FAILED ? &err : NULL);
+}
+
+static enum demand demand_for_read(const struct get_object *get, uint64_t bytes) {
+    if (get->request->is_answered)
+        return DEMAND_NEXT_WINDOW;
+    bool is_known_long = get->read.follower && get->handle->version;
+    return is_known_long ? DEMAND_LARGE_TRANSFER : demand_for_transfer(bytes);
+}
+
+static enum round_state run_when_admitted(struct get_object *get, struct err *err) {
+    uint64_t cost = get->read.follower ? 0 : round_cost(&get->round);
+    if (cost > request_fetch(get->request)->budget.limit) {
+        (void)err_over_budget(err);
+        return ROUND_FAILED;
+    }
+    uint64_t bytes = get->read.follower ? STREAM_MEMORY : cost + CALL_MEMORY;
+    if (request_admit(get->request, demand_for_read(get, bytes), bytes, resume_read))
+        return round_start(&get->round, true, err);
+    extents_free(&get->read.have);
+    return ROUND_WAITING;
+}
+
+/* After ROUND_WAITING, for admission or for the origin, on_round_done() carries on. */
 static enum round_state run_read(struct get_object *get, struct err *err) {
-    bool has_room = get->request->is_answered || request_may_enter(get->request);
-    enum round_state state = round_start(&get->round, has_room, err);
-    if (state == ROUND_DONE)
-        take_read(get);
+    enum round_state state =
+        round_start(&get->round, ticket_has_memory(&get->request->ticket), err);
     if (err->kind == ERR_WOULD_BLOCK) {
         err_clear(err);
-        (void)err_over_budget(err);
+        state = run_when_admitted(get, err);
     }
+    if (state == ROUND_DONE)
+        take_read(get);
     return state;
 }
 
 static void forget_progress(struct get_object *get) {
     object_read_free(&get->read);
     stop_following(get);
+    ticket_resize(&get->request->ticket, 0);
     parts_free(&get->parts);
     session_reset(&get->session);
     get->handle = NULL;
@@ -266,20 +302,13 @@ static bool may_succeed_if_relayed(const struct get_object *get, const struct er
 
 static void advance(struct request *request);
 
-static void wait_or_fail(struct get_object *get, const struct err *err) {
-    if (err->kind == ERR_MEMORY && request_await_memory(get->request, advance))
-        get->state = GET_AWAITING_MEMORY;
-    else
-        response_fail(get->request, err);
-}
-
-/* Once the headers are out only a lack of memory can be waited out: versions must not mix. */
+/* Once the headers are out it cannot start again, since versions must not mix. */
 static void recover(struct get_object *get, const struct err *err) {
     struct request *request = get->request;
     if (request->is_answered) {
         object_read_free(&get->read);
         get->state = GET_EMPTY_HANDED;
-        wait_or_fail(get, err);
+        response_fail(request, err);
         return;
     }
     if (may_succeed_if_relayed(get, err)) {
@@ -297,7 +326,7 @@ static void recover(struct get_object *get, const struct err *err) {
     if (is_premature || (err->kind == ERR_CHANGED && get->restarts++ < MAX_RESTARTS))
         advance(request);
     else
-        wait_or_fail(get, err);
+        response_fail(request, err);
 }
 
 static bool open_object(struct get_object *get, struct err *err) {
@@ -333,10 +362,21 @@ static void work_towards_headers(struct get_object *get) {
 }
 
 static void advance(struct request *request) {
-    if (request->is_answered)
-        load_next_window(request->state);
-    else
-        work_towards_headers(request->state);
+    work_towards_headers(request->state);
+}
+
+/* A download of unknown size may start on the reserve. One that turns out long would hold that for
+ * as long as its client liked, so it starts again when there is room elsewhere. */
+static bool has_outgrown_reserve(const struct get_object *get) {
+    return get->read.follower && ticket_is_on_reserve(&get->request->ticket) &&
+           get->parts.window_end < min_u64(get->follower.until, get->handle->object.size);
+}
+
+static void queue_as_large(struct get_object *get) {
+    forget_progress(get);
+    bill_discard(get->request->bill);
+    if (request_admit(get->request, DEMAND_LARGE_TRANSFER, STREAM_MEMORY, advance))
+        advance(get->request);
 }
 
 static void on_round_done(struct round *round, const struct err *failure) {
@@ -348,6 +388,8 @@ static void on_round_done(struct round *round, const struct err *failure) {
     take_read(get);
     if (get->request->is_answered)
         request_wake(get->request);
+    else if (has_outgrown_reserve(get))
+        queue_as_large(get);
     else
         work_towards_headers(get);
 }
@@ -363,7 +405,6 @@ static size_t read_body(struct request *request, uint8_t *out, size_t room) {
     size_t n = read_window(get, out, room);
     if (n > 0 || get->state != GET_HOLDING_WINDOW)
         return n;
-    request->memory_tries = 0;
     load_next_window(get);
     return read_window(get, out, room);
 }

@@ -115,7 +115,7 @@ void lifecycle_end(void *context, struct MHD_Connection *handle, void **slot,
         shutdown(connection->hang_up.fd, SHUT_RDWR);
     request->is_over = true;
     request->is_suspended = false;
-    timer_cancel(&request->memory_timer);
+    ticket_cancel(&request->ticket);
 
     struct bill *bill = request->bill;
     bill->duration = clock_monotonic() - request->arrived;

@@ -11,12 +11,13 @@ static bool is_lookup(const struct producer *producer) {
     return producer->question.kind == QUERY_LOOKUP;
 }
 
-/* Steps until the part is longer than `size` or the answer ends. */
+/* Steps until the answer ends or the part is longer than `size`, or less when memory is short. */
 static bool fill_part(struct producer *producer, uint64_t size, struct err *err) {
     struct store *store = &producer->session.store;
     struct text *part = &producer->part;
     enum step step = STEP_MORE;
-    while (step == STEP_MORE && part->len <= size) {
+    while (step == STEP_MORE &&
+           part->len <= (producer->needs_whole ? size : budget_portion(part->budget, size))) {
         size_t before = part->len;
         step = answer_next(producer->answer, part, err);
         if (step == STEP_FAILED || !text_ok(part, err) ||
@@ -106,7 +107,7 @@ void producer_keep_only_part(struct producer *producer) {
     session_reset(&producer->session);
 }
 
-static void let_go(struct producer *producer) {
+void producer_reset(struct producer *producer) {
     producer_keep_only_part(producer);
     text_free(&producer->part);
 }
@@ -115,7 +116,7 @@ bool producer_begin(struct producer *producer, struct err *err) {
     struct bill *bill = producer->session.requester.bill;
     producer->part.budget = producer->session.store.budget;
     while (!attempt(producer, err)) {
-        let_go(producer);
+        producer_reset(producer);
         if (err->kind == ERR_CHANGED || err->kind == ERR_WOULD_BLOCK || err->kind == ERR_MEMORY)
             bill_discard(bill);
         if (err->kind != ERR_CHANGED || producer->restarts++ == MAX_RESTARTS)
@@ -139,6 +140,6 @@ bool producer_continue(struct producer *producer, struct err *err) {
 }
 
 void producer_free(struct producer *producer) {
-    let_go(producer);
+    producer_reset(producer);
     session_free(&producer->session);
 }

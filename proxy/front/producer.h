@@ -35,4 +35,7 @@ bool producer_continue(struct producer *producer, struct err *err);
 /* After the last part: lets go of the blocks behind it, which a slow client need not hold. */
 void producer_keep_only_part(struct producer *producer);
 
+/* Lets go of everything, so that it can begin again. */
+void producer_reset(struct producer *producer);
+
 void producer_free(struct producer *producer);

@@ -12,6 +12,9 @@
 
 #define LARGEST_BODY (64 * MIB)
 
+/* A longer body is not read until there is room for it. */
+#define SMALL_BODY (256 * KIB)
+
 struct query_handler {
     struct request *request;
     struct payload *payload; /* Only for a POST. */
@@ -25,6 +28,7 @@ struct query_handler {
     struct producer producer;
     struct virtual_object virtual;
     struct err failure;
+    enum denial denial;
 };
 
 static void free_query(struct query_handler *query) {
@@ -121,34 +125,42 @@ static void respond(struct query_handler *query) {
 
 static void work(struct task *task) {
     struct query_handler *query = CONTAINER_OF(task, struct query_handler, work);
-    if (session_is_wanted(&query->producer.session, &query->failure))
-        produce(query);
+    struct ticket *ticket = &query->request->ticket;
+    ticket_begin_step(ticket);
+    bool ok = session_is_wanted(&query->producer.session, &query->failure) && produce(query);
+    query->denial = ticket_end_step(ticket, ok && !query->producer.is_last_part);
     loop_post(query->producer.session.requester.loop, &query->worked);
 }
 
-static void go_to_worker(struct query_handler *query) {
-    query->is_working = true;
-    request_hold(query->request);
-    session_allow_blocking(&query->producer.session);
-    pool_submit(query->request->front->proxy->workers, &query->work);
-}
-
-static void enter(struct request *request);
-
-static void fail(struct query_handler *query) {
-    struct request *request = query->request;
-    bool may_wait = query->failure.kind == ERR_MEMORY && !query->producer.answer;
-    if (!may_wait || !request_await_memory(request, enter))
-        response_fail(request, &query->failure);
-}
-
-static void enter(struct request *request) {
+static void go_to_worker(struct request *request) {
     struct query_handler *query = request->state;
     err_clear(&query->failure);
-    if (request_may_enter(request) || err_over_budget(&query->failure))
-        go_to_worker(query);
-    else
-        fail(query);
+    query->is_working = true;
+    request_hold(request);
+    session_allow_blocking(&query->producer.session);
+    pool_submit(request->front->proxy->workers, &query->work);
+}
+
+static void ask_for_worker(struct request *request, enum demand demand) {
+    if (request_admit(request, demand, 0, go_to_worker))
+        go_to_worker(request);
+}
+
+/* A query that turned out large, or gave way to an older one, starts again when it is its turn. */
+static bool may_queue_again(const struct query_handler *query) {
+    const struct request *request = query->request;
+    return query->failure.kind == ERR_MEMORY && query->denial == DENIAL_QUEUE &&
+           !request->is_answered &&
+           loop_now(request->front->loop) <
+               request->arrived + request_config(request)->queue_timeout;
+}
+
+static void start_over(struct query_handler *query, enum demand demand) {
+    virtual_object_free(&query->virtual);
+    query->virtual = (struct virtual_object){0};
+    producer_reset(&query->producer);
+    bill_discard(query->request->bill);
+    ask_for_worker(query->request, demand);
 }
 
 static void on_worked(struct task *task) {
@@ -158,8 +170,10 @@ static void on_worked(struct task *task) {
     query->sent = 0;
     if (request->is_over)
         free_query(query);
+    else if (may_queue_again(query))
+        start_over(query, DEMAND_LARGE_QUERY);
     else if (query->failure.kind != ERR_NONE)
-        fail(query);
+        response_fail(request, &query->failure);
     else if (request->is_answered)
         request_wake(request);
     else
@@ -171,14 +185,52 @@ static bool err_body_too_large(struct err *err) {
     return err_set(err, ERR_LIMIT, "the body is over the limit of 64 MiB: send fewer keys at once");
 }
 
+static uint64_t most_for_a_body(const struct request *request) {
+    return min_u64(LARGEST_BODY, request_fetch(request)->budget.limit / 2);
+}
+
+static bool check_body_size(const struct request *request, uint64_t size, struct err *err) {
+    if (size > LARGEST_BODY)
+        return err_body_too_large(err);
+    return size <= most_for_a_body(request) || err_over_budget(err);
+}
+
+/* From here on the ticket pays for the body. */
+static void take_long_body(struct request *request) {
+    struct query_handler *query = request->state;
+    uint64_t size = 0;
+    budget_give(query->body.budget, query->body.capacity);
+    query->body.budget = NULL;
+    if (payload_size(query->payload, &size))
+        text_room(&query->body, size);
+    request_wake(request);
+}
+
+/* Until then the body stays in the client's socket. */
+static bool has_room_for_body(struct query_handler *query) {
+    struct request *request = query->request;
+    uint64_t size = 0;
+    bool has_size = payload_size(query->payload, &size);
+    if (!query->body.budget || (has_size ? size : query->body.len) <= SMALL_BODY)
+        return true;
+    if (!request_admit(request, DEMAND_BODY, has_size ? size : most_for_a_body(request),
+                       take_long_body))
+        return false;
+    take_long_body(request);
+    return true;
+}
+
 static void receive(struct request *request, struct bytes *wire) {
     struct query_handler *query = request->state;
     struct err *err = &query->failure;
+    if (query->payload && !has_room_for_body(query))
+        return;
     bool ok = !query->payload || (payload_feed(query->payload, *wire, &query->body, err) &&
-                                  (query->body.len <= LARGEST_BODY || err_body_too_large(err)));
+                                  check_body_size(request, query->body.len, err));
     wire->len = 0;
     if (!ok) {
         text_free(&query->body);
+        ticket_release(&request->ticket);
         response_fail(request, err);
     }
 }
@@ -190,17 +242,20 @@ static void start(struct request *request) {
         return;
     }
     query->producer.question.body = text_bytes(&query->body);
-    if (produce(query))
+    ticket_shrink_body(&request->ticket, query->body.len);
+    if (query->body.len > SMALL_BODY)
+        ask_for_worker(request, DEMAND_LARGE_QUERY);
+    else if (produce(query))
         respond(query);
-    else if (query->failure.kind == ERR_WOULD_BLOCK)
-        enter(request);
+    else if (query->failure.kind == ERR_WOULD_BLOCK || query->failure.kind == ERR_MEMORY)
+        start_over(query, DEMAND_SMALL_QUERY);
     else
-        fail(query);
+        response_fail(request, &query->failure);
 }
 
 static size_t read_body(struct request *request, uint8_t *out, size_t room) {
     struct query_handler *query = request->state;
-    if (query->is_working)
+    if (query->is_working || request->ticket.is_waiting)
         return 0;
     if (request->is_virtual)
         return parts_read(&query->virtual.parts, &query->virtual.content, out, room);
@@ -213,7 +268,7 @@ static size_t read_body(struct request *request, uint8_t *out, size_t room) {
     query->sent += n;
     /* The next part is made while the socket drains this one's end. */
     if (n == unsent.len && !query->producer.is_last_part)
-        go_to_worker(query);
+        ask_for_worker(request, DEMAND_NEXT_PART);
     return n;
 }
 
@@ -241,8 +296,8 @@ static bool expect_body(struct query_handler *query, struct err *err) {
         return false;
     query->payload = payload_new(request->client, &signed_request, err);
     uint64_t size = 0;
-    return query->payload && (!payload_size(query->payload, &size) || size <= LARGEST_BODY ||
-                              err_body_too_large(err));
+    return query->payload &&
+           (!payload_size(query->payload, &size) || check_body_size(request, size, err));
 }
 
 static bool describe_table(struct query_handler *query, struct err *err) {

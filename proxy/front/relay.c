@@ -13,6 +13,8 @@
 /* Of a body that streams, more than this unsent pauses the origin. One more step may follow. */
 #define BACKLOG (64 * KIB)
 
+#define HEAD_STEP (16 * KIB)
+
 struct relay {
     struct request *request;
     struct transfer transfer;
@@ -22,10 +24,11 @@ struct relay {
     struct params headers;
     struct range range; /* Of the object, in this reply. */
 
-    struct text buffer;
-    size_t sent; /* Of the buffer. */
-    uint64_t reserved;
-    bool has_arrived; /* All of the body. */
+    uint64_t step;
+    struct text buffer; /* The ticket pays for it. */
+    size_t sent;        /* Of the buffer. */
+    bool is_known_long; /* From an earlier reply. */
+    bool has_arrived;   /* All of the body. */
 };
 
 static struct relay *relay_of(struct transfer *transfer) {
@@ -68,25 +71,29 @@ static bool locate_range(struct relay *relay, const struct reply *reply, struct 
     return true;
 }
 
-/* Charges for the buffers of libcurl and libmicrohttpd, `total` in all. */
-static bool reserve(struct relay *relay, uint64_t total, struct err *err) {
-    if (!budget_take(relay->buffer.budget, total - relay->reserved))
-        return err_over_budget(err);
-    relay->reserved = total;
-    return true;
-}
-
 static bool is_long(const struct relay *relay) {
     return relay->length != LENGTH_UNKNOWN && relay->length > HELD_BODY;
 }
 
-/* All that it will ever need is taken now, while a lack can still be waited out. */
-static bool reserve_memory(struct relay *relay, struct err *err) {
-    if (relay->request->is_head || relay->status == 304)
+/* With the buffers of libcurl and libmicrohttpd, for a body of this length. */
+static uint64_t memory_for(uint64_t length, uint64_t step) {
+    if (length <= HELD_BODY)
+        return step + length;
+    return 3 * step + (length == LENGTH_UNKNOWN ? HELD_BODY : BACKLOG);
+}
+
+/* It was admitted with enough for any reply, and now keeps what this one needs. */
+static bool fit_memory(struct relay *relay, struct err *err) {
+    struct request *request = relay->request;
+    if (request->is_head || relay->status == 304)
         return true;
+    /* It would hold the reserve for as long as its client liked. */
+    if (is_long(relay) && ticket_is_on_reserve(&request->ticket)) {
+        relay->is_known_long = true;
+        return err_over_budget(err);
+    }
     uint64_t step = relay->transfer.request.step;
-    if (relay->length > HELD_BODY && !reserve(relay, 2 * step, err))
-        return false;
+    ticket_resize(&request->ticket, memory_for(relay->length, step));
     uint64_t most_buffered = is_long(relay) ? BACKLOG + step : HELD_BODY + step;
     text_room(&relay->buffer, min_u64(relay->length, most_buffered));
     return text_ok(&relay->buffer, err);
@@ -101,7 +108,7 @@ static bool on_head(struct transfer *transfer, const struct reply *reply, struct
     relay->buffer.len = relay->headers.count = 0;
     params_add_all(&relay->headers, request->arena, &reply->headers);
     return arena_ok(request->arena, err) &&
-           (!relay->is_content || locate_range(relay, reply, err)) && reserve_memory(relay, err);
+           (!relay->is_content || locate_range(relay, reply, err)) && fit_memory(relay, err);
 }
 
 static void begin_stream(struct relay *relay) {
@@ -179,8 +186,6 @@ static void respond(struct request *request, unsigned status, const struct param
 static void stop(struct relay *relay) {
     transfer_end(&relay->transfer);
     text_free(&relay->buffer);
-    budget_give(relay->buffer.budget, relay->reserved);
-    relay->reserved = 0;
 }
 
 static void start(struct request *request);
@@ -189,12 +194,12 @@ static void fail(struct relay *relay, const struct err *failure) {
     struct request *request = relay->request;
     if (!relay->transfer.is_committed)
         bill_discard(request->bill);
-    if (failure->kind == ERR_MEMORY && !relay->transfer.is_committed) {
+    if (relay->is_known_long && ticket_is_on_reserve(&request->ticket)) {
         stop(relay);
-        if (request_await_memory(request, start))
-            return;
+        start(request);
+    } else {
+        response_fail(request, failure);
     }
-    response_fail(request, failure);
 }
 
 static void on_done(struct transfer *transfer, const struct err *failure) {
@@ -222,7 +227,7 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
 static const struct transfer_events relay_events = {
     .head = on_head, .body = on_body, .is_whole = is_whole, .done = on_done};
 
-static void start(struct request *request) {
+static void call_origin(struct request *request) {
     struct relay *relay = request->state;
     struct err err = {0};
     relay->transfer = (struct transfer){
@@ -236,12 +241,20 @@ static void start(struct request *request) {
     if (relay->is_content)
         header_add(&relay->transfer.request.headers, request->arena, "accept-encoding",
                    request->headers.accept_encoding);
-    uint64_t step = relay->transfer.request.step = transfer_step(relay->buffer.budget);
-    if (arena_ok(request->arena, &err) && (request_may_enter(request) || err_over_budget(&err)) &&
-        reserve(relay, min_u64(step, relay->buffer.budget->limit / 16), &err))
+    relay->transfer.request.step = relay->step;
+    if (arena_ok(request->arena, &err))
         transfer_start(&relay->transfer);
     else
-        fail(relay, &err);
+        response_fail(request, &err);
+}
+
+static void start(struct request *request) {
+    struct relay *relay = request->state;
+    relay->step = request->is_head ? HEAD_STEP : transfer_step(&request_fetch(request)->budget);
+    uint64_t length = request->is_head ? 0 : relay->is_known_long ? HELD_BODY + 1 : LENGTH_UNKNOWN;
+    if (request_admit(request, relay->is_known_long ? DEMAND_LARGE_TRANSFER : DEMAND_SMALL_TRANSFER,
+                      memory_for(length, relay->step), call_origin))
+        call_origin(request);
 }
 
 static size_t read_body(struct request *request, uint8_t *out, size_t room) {
@@ -291,7 +304,8 @@ bool relay_accept(struct request *request, struct err *err) {
     if (relay) {
         relay->request = request;
         relay->is_content = asks_for_content(request);
-        relay->buffer.budget = &request_fetch(request)->budget;
+        /* A list of buckets is held whole, however long it is. */
+        relay->buffer.budget = is_filtered(request) ? &request_fetch(request)->budget : NULL;
     }
     return relay != NULL;
 }

@@ -3,9 +3,7 @@
 #include <microhttpd.h>
 
 #include "base/clock.h"
-#include "base/map.h"
-
-#define MEMORY_PATIENCE (10 * SECOND)
+#include "proxy/front/response.h"
 
 static void settle(void *context, const struct bill *bill) {
     struct front *front = context;
@@ -67,6 +65,7 @@ void request_hold(struct request *request) {
 void request_release(struct request *request) {
     if (--request->holds > 0)
         return;
+    ticket_release(&request->ticket);
     if (request->clients)
         shared_release(&request->clients->shared);
     text_free(&request->error_body);
@@ -91,32 +90,22 @@ void *request_install(struct request *request, const struct handler_ops *handler
     return request->state;
 }
 
-/* The rest of the budget is for those who are in already to grow into. */
-bool request_may_enter(const struct request *request) {
-    const struct budget *budget = &request_fetch(request)->budget;
-    return budget_used(budget) <= budget->limit - budget->limit / 4;
+static void on_decided(struct ticket *ticket, const struct err *refusal) {
+    struct request *request = CONTAINER_OF(ticket, struct request, ticket);
+    if (refusal)
+        response_fail(request, refusal);
+    else
+        request->when_admitted(request);
 }
 
-static void try_again(struct timer *timer) {
-    struct request *request = CONTAINER_OF(timer, struct request, memory_timer);
-    request->when_memory_is_free(request);
-}
-
-bool request_await_memory(struct request *request, void (*retry)(struct request *)) {
-    const struct budget *budget = &request_fetch(request)->budget;
-    uint64_t now = loop_now(request->front->loop);
-    if (request->memory_tries == 0)
-        request->memory_deadline = now + MEMORY_PATIENCE;
-    /* One that keeps failing while nearly all is free is simply too large. */
-    bool is_alone = budget_used(budget) < budget->limit / 16;
-    request->memory_tries_alone = is_alone ? request->memory_tries_alone + 1 : 0;
-    if (now >= request->memory_deadline || request->memory_tries_alone > 2)
-        return false;
-
-    uint64_t longest = 4 * MILLISECOND << min_u64(request->memory_tries++, 6);
-    request->when_memory_is_free = retry;
-    request->memory_timer.fire = try_again;
-    timer_set(request->front->loop, &request->memory_timer,
-              longest / 2 + map_hash(bytes_str(request->bill->id)) % longest);
-    return true;
+bool request_admit(struct request *request, enum demand demand, uint64_t bytes,
+                   void (*later)(struct request *)) {
+    struct ticket *ticket = &request->ticket;
+    const struct bill *bill = request->bill;
+    const char *client = bill->client ? bill->client : bill->remote;
+    if (!ticket->admission)
+        ticket_init(ticket, request->front->proxy->admission, request->front->loop, request->bucket,
+                    client ? client : "", on_decided);
+    request->when_admitted = later;
+    return !ticket->is_waiting && ticket_ask(ticket, demand, bytes);
 }

@@ -1,6 +1,7 @@
 /* One HTTP request, from its first line to its end. It lives on its front's loop. */
 #pragma once
 
+#include "proxy/admission/admission.h"
 #include "proxy/auth/verify.h"
 #include "proxy/front/front.h"
 #include "proxy/http/headers.h"
@@ -68,11 +69,9 @@ struct request {
     uint64_t body_dropped;
     unsigned holds;
 
-    /* See request_await_memory(). */
-    struct timer memory_timer;
-    void (*when_memory_is_free)(struct request *);
-    uint64_t memory_deadline;
-    unsigned memory_tries, memory_tries_alone;
+    /* See request_admit(). */
+    struct ticket ticket;
+    void (*when_admitted)(struct request *);
 };
 
 struct request *request_new(struct front *front, struct MHD_Connection *connection,
@@ -97,9 +96,13 @@ static inline const struct server_config *request_config(const struct request *r
 void *request_install(struct request *request, const struct handler_ops *handler, size_t size,
                       struct err *err);
 
-/* Whether enough of the memory budget is free to take on another request. */
-bool request_may_enter(const struct request *request);
+/* Asks admission for a worker or for `bytes` of memory. True if it may go on at once. Otherwise the
+ * request should hold as little as it can: `later` is called when it may go on, or it is answered
+ * with a refusal. What it was given is given back when it ends. */
+bool request_admit(struct request *request, enum demand demand, uint64_t bytes,
+                   void (*later)(struct request *));
 
-/* Calls `retry` in a moment. The request should hold no memory meanwhile. False if it has waited
- * long enough, or if waiting cannot help. */
-bool request_await_memory(struct request *request, void (*retry)(struct request *));
+/* The demand for a transfer that needs this much. */
+static inline enum demand demand_for_transfer(uint64_t bytes) {
+    return bytes <= SMALL_TRANSFER ? DEMAND_SMALL_TRANSFER : DEMAND_LARGE_TRANSFER;
+}

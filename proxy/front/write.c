@@ -154,22 +154,21 @@ static bool call_origin(struct write *write, struct err *err) {
     return true;
 }
 
-static bool admit(struct write *write, struct err *err) {
-    return write->body.buffer.capacity > 0 ||
-           ((request_may_enter(write->request) || err_over_budget(err)) &&
-            write_body_reserve(&write->body, err));
+/* The buffer charges the budget by itself; the ticket pays for libcurl's. */
+static bool is_admitted(struct write *write) {
+    struct request *request = write->request;
+    return request->ticket.admission ||
+           request_admit(request, DEMAND_SMALL_TRANSFER, USUAL_STEP / 4, request_wake);
 }
 
 static void receive(struct request *request, struct bytes *wire) {
     struct write *write = request->state;
     struct err err;
     err_clear(&err);
-    if (!admit(write, &err)) {
-        if (!request_await_memory(request, request_wake))
-            fail(write, &err);
+    if (!is_admitted(write) || request->ticket.is_waiting)
         return;
-    }
-    bool ok = write_body_receive(&write->body, wire, &err);
+    bool ok =
+        write_body_reserve(&write->body, &err) && write_body_receive(&write->body, wire, &err);
     if (ok && (write->is_calling || wire->len > 0))
         ok = call_origin(write, &err);
     if (!ok)

@@ -114,7 +114,8 @@ struct fetch_progress {
 static struct fetch_progress measure_progress(const struct seek *seek) {
     const struct budget *budget = seek->store->budget;
     uint64_t limit = budget ? min_u64(budget->limit / BUDGET_SHARE, LARGEST_BATCH) : LARGEST_BATCH;
-    struct fetch_progress progress = {.limit = max_u64(limit, SMALLEST_BATCH)};
+    struct fetch_progress progress = {.limit =
+                                          max_u64(budget_portion(budget, limit), SMALLEST_BATCH)};
     for (const struct scan *scan = seek->scans; scan < seek->scans + seek->count; scan++) {
         progress.held += scan->used < scan->loaded ? scan->batch_size : 0;
         progress.unloaded += scan->unloaded_size;

@@ -129,3 +129,10 @@ def record_index(count=20000, block_size="16KiB", codec="gz", seed=1):
         options = ("--count", count, "--block-size", block_size, "--codec", codec, "--seed", seed)
         keyhole("sample", path, *options, timeout=600)
         return HFile(path.read_bytes())
+
+
+def sample_keys(table):
+    """Every record key of a table from `keyhole sample --table`, as the body of a POST."""
+    flags = ("--index", "record_index", "--prefix", "")
+    lines = keyhole("table", "records", table, *flags, timeout=600).stdout.splitlines()
+    return "\n".join(json.loads(line)["key"] for line in lines).encode()

@@ -93,7 +93,7 @@ static inline void run_loop(void) {
 
 /* The origin. Every object is OBJECT_SIZE long, and its bytes follow from its ETag. */
 
-enum { OBJECT_SIZE = 1 << 20, MOST_CALLS = 1024 };
+enum { OBJECT_SIZE = 4 << 20, MOST_CALLS = 1024 };
 
 struct scripted_call {
     struct call call;
@@ -102,6 +102,8 @@ struct scripted_call {
     struct arena arena;
     struct origin_request request;
     struct reply reply;
+    const char *etag;
+    struct range unsent;
     bool is_cancelled, is_paused, is_done;
 };
 
@@ -187,19 +189,38 @@ static inline void reply_with(size_t index, unsigned status, struct bytes body) 
     end_call(index, NULL);
 }
 
-/* Answers a ranged GET from the version with this ETag, whatever its conditions say. */
-static inline void answer_call(size_t index, const char *etag) {
-    static uint8_t body[OBJECT_SIZE];
+/* Sends the head of the reply to a ranged GET from the version with this ETag, whatever its
+ * conditions say. */
+static inline void begin_answer(size_t index, const char *etag) {
+    struct scripted_call *call = &calls[index];
     struct byte_ranges asked;
     struct err err = {0};
-    assert_ok(byte_ranges_parse(header_of_call(index, "range"), &calls[index].arena, &asked, &err),
-              &err);
-    struct range range = byte_range_resolve(asked.items[0], OBJECT_SIZE);
-    for (uint64_t at = range.start; at < range.end; at++)
-        body[at - range.start] = object_byte(etag, at);
+    assert_ok(byte_ranges_parse(header_of_call(index, "range"), &call->arena, &asked, &err), &err);
+    call->etag = etag;
+    call->unsent = byte_range_resolve(asked.items[0], OBJECT_SIZE);
     add_reply_header(index, "etag", etag);
-    add_reply_header(index, "content-range", format_content_range(range, OBJECT_SIZE).text);
-    reply_with(index, 206, bytes_of(body, range_size(range)));
+    add_reply_header(index, "content-range", format_content_range(call->unsent, OBJECT_SIZE).text);
+    call->reply.status = 206;
+    call->reply.length = range_size(call->unsent);
+    call->listener->events->head(call->listener, &call->reply);
+}
+
+/* Sends up to `size` more bytes of it, and ends the call with the last. */
+static inline void continue_answer(size_t index, uint64_t size) {
+    static uint8_t body[OBJECT_SIZE];
+    struct scripted_call *call = &calls[index];
+    size = min_u64(size, range_size(call->unsent));
+    for (uint64_t i = 0; i < size; i++)
+        body[i] = object_byte(call->etag, call->unsent.start++);
+    if (!call->is_cancelled)
+        call->listener->events->body(call->listener, bytes_of(body, size));
+    if (range_size(call->unsent) == 0)
+        end_call(index, NULL);
+}
+
+static inline void answer_call(size_t index, const char *etag) {
+    begin_answer(index, etag);
+    continue_answer(index, OBJECT_SIZE);
 }
 
 static inline void refuse_call(size_t index, unsigned status, const char *code) {

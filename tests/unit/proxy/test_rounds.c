@@ -1,5 +1,6 @@
 /* The orders in which requests, flights and retries can meet. */
 #include "proxy/fetch/flights.h"
+#include "proxy/fetch/ranged_get.h"
 #include "proxy/fetch/session.h"
 #include "tests/unit/proxy/scripted_world.h"
 
@@ -14,6 +15,7 @@ struct reader {
     struct bill *bill;
     struct handle *handle;
     struct object_read read;
+    struct follower follower;
     struct round round;
     enum round_state state;
     struct err failure;
@@ -37,6 +39,7 @@ static int close_fetch(void **state) {
     while (reader_count > 0) {
         struct reader *reader = &readers[--reader_count];
         round_cancel(&reader->round);
+        round_end_following(&reader->session.requester, &reader->follower, reader->handle);
         object_read_free(&reader->read);
         session_free(&reader->session);
         bill_release(reader->bill);
@@ -75,6 +78,7 @@ static struct reader *ask(struct reader *reader, uint64_t start, uint64_t end) {
     object_read_free(&reader->read);
     reader->read =
         (struct object_read){.handle = reader->handle, .why = PURPOSE_DATA, .may_merge = true};
+    reader->read.follower = reader->follower.until ? &reader->follower : NULL;
     assert_true(array_push(&reader->read.wanted, (struct range){start, end}));
     reader->state = round_start(&reader->round, true, &reader->failure);
     return reader;
@@ -300,6 +304,85 @@ static void a_round_that_may_not_call_the_origin_says_so(void **state) {
     assert_int_equal(call_count, 0);
 }
 
+/* Streams start at byte 1, since a short download from byte 0 comes in one piece. */
+static struct reader *ask_for_piece(struct reader *reader, uint64_t number) {
+    reader->follower.until = OBJECT_SIZE;
+    ask(reader, 1 + number * STREAM_PIECE, OBJECT_SIZE);
+    run_loop();
+    return reader;
+}
+
+static struct reader *start_stream(void) {
+    struct reader *reader = ask_for_piece(arrive("lake", IMMUTABLE), 0);
+    begin_answer(0, V1);
+    continue_answer(0, STREAM_PIECE);
+    assert_has_bytes(reader, V1);
+    return reader;
+}
+
+static void stop_following(struct reader *reader) {
+    round_cancel(&reader->round);
+    round_end_following(&reader->session.requester, &reader->follower, reader->handle);
+    run_loop();
+}
+
+static void a_stream_runs_only_while_it_is_awaited_and_holds_no_slot(void **state) {
+    (void)state;
+    struct reader *reader = start_stream();
+    assert_true(calls[0].is_paused);
+    assert_int_equal(flights_running(fetch.flights), 0);
+    pass_time(10 * config.origin.timeout);
+    ask_for_piece(reader, 1);
+    assert_false(calls[0].is_paused);
+    continue_answer(0, STREAM_PIECE);
+    assert_has_bytes(reader, V1);
+    assert_true(calls[0].is_paused);
+    assert_paid(reader, 1, 2 * STREAM_PIECE);
+}
+
+static void a_stream_outlives_its_payer_and_ends_with_its_last_follower(void **state) {
+    (void)state;
+    struct reader *payer = start_stream();
+    struct reader *other = ask_for_piece(arrive("lake", IMMUTABLE), 1);
+    stop_following(payer);
+    continue_answer(0, STREAM_PIECE);
+    assert_has_bytes(other, V1);
+    assert_paid(other, 0, 0);
+    stop_following(other);
+    assert_true(calls[0].is_cancelled);
+}
+
+static void a_payer_that_lags_is_billed_for_its_stream_as_read(void **state) {
+    (void)state;
+    struct reader *payer = start_stream();
+    ask_for_piece(arrive("lake", IMMUTABLE), 1);
+    continue_answer(0, OBJECT_SIZE);
+    assert_has_bytes(ask_for_piece(payer, 1), V1);
+    assert_paid(payer, 1, OBJECT_SIZE - 1);
+    assert_int_equal(bill_tally(payer->bill).bytes_wasted, 0);
+}
+
+static void a_stream_that_breaks_while_paused_goes_on_where_it_was(void **state) {
+    (void)state;
+    struct reader *reader = start_stream();
+    continue_answer(0, 100);
+    end_call(0, &(struct err){.kind = ERR_ORIGIN});
+    pass_time(SECOND);
+    assert_string_equal(header_of_call(1, "range"), "bytes=524289-4194303");
+    assert_string_equal(header_of_call(1, "if-match"), V1);
+    ask_for_piece(reader, 1);
+    answer_call(1, V1);
+    assert_has_bytes(reader, V1);
+}
+
+static void a_stream_is_not_joined_once_its_version_has_expired(void **state) {
+    (void)state;
+    start_stream();
+    pass_time(config.cache_ttl);
+    ask_for_piece(arrive("lake", IMMUTABLE), 1);
+    assert_int_equal(call_count, 2);
+}
+
 #define ORDERING(test) cmocka_unit_test_setup_teardown(test, open_fetch, close_fetch)
 
 int main(void) {
@@ -320,6 +403,11 @@ int main(void) {
         ORDERING(a_write_keeps_a_running_flight_from_later_readers),
         ORDERING(flights_that_wait_for_a_slot_are_merged),
         ORDERING(a_round_that_may_not_call_the_origin_says_so),
+        ORDERING(a_stream_runs_only_while_it_is_awaited_and_holds_no_slot),
+        ORDERING(a_stream_outlives_its_payer_and_ends_with_its_last_follower),
+        ORDERING(a_payer_that_lags_is_billed_for_its_stream_as_read),
+        ORDERING(a_stream_that_breaks_while_paused_goes_on_where_it_was),
+        ORDERING(a_stream_is_not_joined_once_its_version_has_expired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
