@@ -4,6 +4,8 @@
 
 #include "proxy/fetch/flights.h"
 
+#define USUAL_DOCUMENT (64 * KIB)
+
 static bool gather(struct round *round, bool *needs_origin, struct err *err) {
     for (size_t i = 0; i < round->count; i++) {
         if (!object_read_gather(&round->reads[i], round->requester))
@@ -69,17 +71,23 @@ enum round_state round_start(struct round *round, bool may_call_origin, struct e
     return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
 }
 
+static uint64_t cost_of(const struct object_read *read, const struct requester *requester) {
+    if (!object_read_needs_origin(read))
+        return 0;
+    if (read->kind != READ_RANGES)
+        return read->tail;
+    struct ranges plan = {0};
+    uint64_t cost = object_read_plan(read, requester, &plan) ? ranges_size(&plan) : 0;
+    array_free(&plan);
+    /* A document of unknown size is asked for up to its limit, which few come near. */
+    bool is_document = read->why != PURPOSE_DATA && read->handle->object.size == SIZE_UNKNOWN;
+    return is_document ? min_u64(cost, USUAL_DOCUMENT) : cost;
+}
+
 uint64_t round_cost(const struct round *round) {
     uint64_t cost = 0;
-    for (size_t i = 0; i < round->count; i++) {
-        const struct object_read *read = &round->reads[i];
-        struct ranges plan = {0};
-        if (object_read_needs_origin(read) && read->kind != READ_RANGES)
-            cost += read->tail;
-        else if (object_read_needs_origin(read) && object_read_plan(read, round->requester, &plan))
-            cost += min_u64(ranges_size(&plan), UINT64_MAX / 2 - cost);
-        array_free(&plan);
-    }
+    for (size_t i = 0; i < round->count; i++)
+        cost += min_u64(cost_of(&round->reads[i], round->requester), UINT64_MAX / 2 - cost);
     return cost;
 }
 
