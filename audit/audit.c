@@ -78,6 +78,21 @@ static bool note_query(struct audit *audit, struct bytes index, struct totals to
     return breakdown_add(&audit->clues[CLUE_QUERIES], index, &totals);
 }
 
+/* For the view by file. A plain request's reads join the history with the rest of it. */
+static bool remember_seek(struct history *history, struct bytes path, const struct visit *visit) {
+    struct past *past = history_of_object(history, path);
+    if (!past)
+        return false;
+    past->size = visit_object_size(visit);
+    for (size_t i = 0; i < visit->count; i++) {
+        const struct ranges *read = &visit->rounds[i].read;
+        for (size_t j = 0; j < read->count; j++)
+            if (!history_add_read(history, past, read->items[j], range_size(read->items[j])))
+                return false;
+    }
+    return true;
+}
+
 /* What a request read from objects other than the one it named moves from `rest` to them. */
 static bool add_visit(struct audit *audit, const struct visit *visit, struct totals *rest) {
     const struct log_record *record = visit->record;
@@ -86,7 +101,8 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     struct totals totals = visit_totals(visit);
     struct object_place place = object_place_of(path);
     object_map_offer(&audit->map, path, visit, &totals.tally);
-    if (!replay_visit(&audit->replay, path, visit))
+    if (!replay_visit(&audit->replay, path, visit) ||
+        (record_is_seek(record) && !remember_seek(&audit->history, path, visit)))
         return false;
     if (place.index.len > 0 && wants_projection(visit, &totals) &&
         !note_query(audit, place.index, totals))
@@ -97,29 +113,29 @@ static bool add_visit(struct audit *audit, const struct visit *visit, struct tot
     return add_to_place(audit, path, place, &totals);
 }
 
-static bool is_whole_download(const struct log_record *record, struct object_place place) {
-    const uint64_t first_read = 64 * KIB; /* A seek reads a smaller file whole as well. */
-    return place.area == AREA_METADATA && bytes_is(record->op, "GetObject") &&
-           is_hfile_name(record->key) && record->object_size > first_read &&
-           record->totals.bytes_sent >= record->object_size;
-}
-
-static bool note_clues(struct audit *audit, const struct log_record *record, struct bytes path,
-                       struct object_place place) {
+static bool note_clues(struct audit *audit, const struct log_record *record, struct bytes path) {
     const struct totals *totals = &record->totals;
     struct breakdown *clues = audit->clues;
     uint64_t minute = record->time / MINUTE * MINUTE;
     struct totals listings = {0};
     listings.tally.calls = totals->tally.calls_by_kind[CALL_LIST];
     listings.tally.calls_by_kind[CALL_LIST] = listings.tally.calls;
-    return (!is_whole_download(record, place) ||
-            breakdown_add(&clues[CLUE_DOWNLOADS], path, totals)) &&
-           (listings.tally.calls == 0 ||
+    return (listings.tally.calls == 0 ||
             breakdown_add(&clues[CLUE_LISTINGS], bytes_of(&minute, sizeof minute), &listings)) &&
            (!bytes_is(record->source, "listing") ||
             breakdown_add(&clues[CLUE_FALLBACKS], path, totals)) &&
            (!bytes_is(record->projection, "disabled") ||
             breakdown_add(&clues[CLUE_PROJECTIONS], path, totals));
+}
+
+static bool add_plain_request(struct audit *audit, const struct log_record *record,
+                              struct bytes path) {
+    struct plain_request request;
+    if (!plain_request_begin(&request, &audit->history, record, path))
+        return false;
+    struct reliefs reliefs = prediction_play(&audit->prediction, &audit->history, &request);
+    return causes_add(&audit->causes, &audit->prediction, &request, &reliefs) &&
+           plain_request_end(&request, &audit->history);
 }
 
 static bool add_places(struct audit *audit, struct log_record *record) {
@@ -139,7 +155,11 @@ static bool add_places(struct audit *audit, struct log_record *record) {
     struct object_place place = is_query
                                     ? (struct object_place){.area = AREA_TIMELINE, .table = path}
                                     : object_place_of(path);
-    return add_to_place(audit, path, place, &rest) && note_clues(audit, record, path, place);
+    bool is_plain = record->totals.requests > 0 && !record_is_seek(record);
+    bool ok = add_to_place(audit, path, place, &rest) && note_clues(audit, record, path) &&
+              (!is_plain || add_plain_request(audit, record, path));
+    history_trim(&audit->history);
+    return ok;
 }
 
 static struct bytes name_hour(struct audit *audit, uint64_t time) {
@@ -193,12 +213,16 @@ static bool set_up(struct audit *audit, const struct audit_config *config) {
     if (config->until == 0)
         audit->config.until = UINT64_MAX;
     audit->reader = (struct log_reader){.sink = add_record, .context = audit};
+    struct prediction_config defaults = prediction_config_default();
+    history_init(&audit->history);
+    prediction_init(&audit->prediction, config->prediction ? config->prediction : &defaults,
+                    prices);
     audit->named_hour = UINT64_MAX;
     audit->unplaced.prices = prices;
     for (size_t i = 0; i < DIMENSIONS; i++)
         audit->by[i].prices = prices;
     for (size_t i = 0; i < CLUES; i++)
-        audit->clues[i].prices = prices;
+        audit->clues[i].prices = &findings_yardstick;
     return replay_init(&audit->replay, prices);
 }
 
@@ -221,6 +245,9 @@ void audit_free(struct audit *audit) {
         breakdown_free(&audit->clues[i]);
     breakdown_free(&audit->unplaced);
     replay_free(&audit->replay);
+    history_free(&audit->history);
+    causes_free(&audit->causes);
+    prediction_free(&audit->prediction);
     array_free(&audit->findings);
     text_free(&audit->map.path);
     text_free(&audit->path);
@@ -249,12 +276,14 @@ bool audit_finish(struct audit *audit, struct err *err) {
     breakdown_sort_by_name(&audit->by[BY_HOUR]);
     breakdown_sort_by_name(&audit->by[BY_DAY]);
     replay_finish(&audit->replay, &audit->total);
+    history_finish(&audit->history);
 
     uint64_t period = audit->series.last - audit->series.first;
+    prediction_finish(&audit->prediction, &audit->total, period);
     audit->usd = totals_usd(&audit->total, &audit->config.prices);
     audit->usd_per_month = period >= MINUTE ? audit->usd * (double)MONTH / (double)period : NAN;
     return (ok && !audit->path.failed && !audit->last_index.failed && !audit->map.path.failed &&
-            findings_collect(audit)) ||
+            !audit->prediction.folder.failed && findings_collect(audit)) ||
            err_no_memory(err);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audit/breakdown.h"
+#include "audit/causes.h"
 #include "audit/logs/reader.h"
 #include "audit/object_map.h"
 #include "audit/replay.h"
@@ -34,7 +35,6 @@ static inline bool dimension_is_time(enum dimension by) {
 
 /* Sums that only findings use. */
 enum clue {
-    CLUE_DOWNLOADS,   /* Whole metadata files, by object. */
     CLUE_LISTINGS,    /* By minute. */
     CLUE_QUERIES,     /* Seeks without a projection, by index. Its blocks count files. */
     CLUE_FALLBACKS,   /* Table queries answered from a listing, by table. */
@@ -45,12 +45,16 @@ enum clue {
 struct finding {
     const char *kind; /* A stable name, for programs. */
     const char *title, *detail, *advice;
-    double usd; /* What the traffic concerned cost. */
+    const char *change;   /* The flags or the setting alone. */
+    double usd;           /* What the traffic concerned cost. */
+    double saves[BOUNDS]; /* What the change would save of that. */
+    bool overlaps;        /* Other findings may count the same dollars. */
 };
 
 struct audit_config {
     const char *prices_name; /* Borrowed. */
     struct prices prices;
+    const struct prediction_config *prediction; /* NULL for the defaults. */
     uint64_t since, until; /* Half-open, in nanoseconds since 1970. An `until` of 0 is no limit. */
 };
 
@@ -66,10 +70,14 @@ struct audit {
     struct series series;
     struct replay replay;
     struct object_map map;
+    struct history history;
+    struct causes causes;
+    struct prediction prediction;
 
     /* Set by audit_finish(). */
     double usd;
     double usd_per_month; /* NaN for too short a period. */
+    double usd_explained; /* By the findings, with no dollar counted twice. */
     struct {
         ARRAY_OF(struct finding);
     } findings;

@@ -3,10 +3,10 @@
  * `prices`. */
 #pragma once
 
+#include "audit/logs/record.h"
 #include "base/map.h"
-#include "meter/totals.h"
 
-enum { MOST_ROWS = 16384, LONGEST_NAME = 1100 };
+enum { MOST_ROWS = 16384 };
 
 #define OTHERS_NAME "(others)"
 

@@ -17,6 +17,8 @@ void recorder_add(struct recorder *recorder, const struct bill *bill) {
     pthread_mutex_lock(&recorder->lock);
     if (recorder->err.kind == ERR_NONE && text_ok(&line, &recorder->err))
         log_reader_feed(&recorder->audit->reader, text_bytes(&line), &recorder->err);
+    if (recorder->traces && !trace_add(&recorder->trace, bill, &tally))
+        (void)err_no_memory(&recorder->err);
     pthread_mutex_unlock(&recorder->lock);
     text_free(&line);
 }
@@ -40,6 +42,7 @@ bool recorder_finish(struct recorder *recorder, struct err *err) {
 
 void recorder_close(struct recorder *recorder) {
     audit_free(recorder->audit);
+    trace_free(&recorder->trace);
 }
 
 bool report_recent_traffic(struct meter *meter, struct text *html, struct err *err) {

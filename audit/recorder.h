@@ -5,14 +5,17 @@
 #include <pthread.h>
 
 #include "audit/audit.h"
+#include "audit/trace.h"
 #include "meter/ledger_line.h"
 
 /* Audits every bill that it is given. */
 struct recorder {
     struct audit *audit;
+    bool traces; /* Set it before the first bill. */
+    struct trace trace;
 
     struct ledger_settings settings;
-    pthread_mutex_t lock; /* Guards the audit and `err` while the server runs. */
+    pthread_mutex_t lock; /* Guards the audit, the trace and `err` while the server runs. */
     struct err err;
 };
 

@@ -63,7 +63,7 @@ static struct bytes undecorated(struct bytes text) {
     return text;
 }
 
-static bool parse_dollars(struct bytes text, double *dollars, struct err *err) {
+bool parse_dollars(struct bytes text, double *dollars, struct err *err) {
     struct bytes number = undecorated(text);
     char digits[64], *end;
     snprintf(digits, sizeof digits, "%.*s", BYTES_ARG(number));

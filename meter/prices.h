@@ -25,6 +25,9 @@ bool prices_load(const char *name_or_path, struct prices *prices, struct err *er
 /* The text of a prices file, as it was saved. */
 bool prices_parse(struct bytes saved, struct prices *prices, struct err *err);
 
+/* An amount such as 0.09 or $0.09. */
+bool parse_dollars(struct bytes text, double *dollars, struct err *err);
+
 bool prices_is_preset(const char *name);
 
 /* Gives a rule what COALESCE_COST needs. */

@@ -96,6 +96,8 @@ install_python_packages() {
         say "Installing tests/requirements.txt into build/venv"
         python3 -m venv --clear "$VENV"
         "$VENV/bin/pip" install -q --disable-pip-version-check -r tests/requirements.txt
+        "$VENV/bin/pip" install -q --disable-pip-version-check --no-warn-conflicts \
+            --target "$VENV/s3fs" -r tests/requirements-s3fs.txt
         cp tests/requirements.txt "$VENV/requirements.txt"
     fi
     PATH=$VENV/bin:$PATH

@@ -173,9 +173,10 @@ bool minio_record_parse(struct bytes line, struct record_scratch *scratch,
     if (!json_scan_done(&scan, line, "MinIO audit entry", err))
         return false;
     /* MinIO also logs its own work, and calls of its admin and token services. */
-    record->is_no_request = (event.trigger.len > 0 && !bytes_is(event.trigger, "incoming")) ||
-                            bytes_starts_with(event.path, BYTES("/minio/")) ||
-                            bytes_starts_with(event.outcome.operation, BYTES("AssumeRole"));
+    record->is_no_request =
+        (event.trigger.len > 0 && !bytes_is_nocase(bytes_trim(event.trigger), "incoming")) ||
+        bytes_starts_with(event.path, BYTES("/minio/")) ||
+        bytes_starts_with(event.outcome.operation, BYTES("AssumeRole"));
     if (record->is_no_request)
         return true;
     if (event.parent_user.len > 0)

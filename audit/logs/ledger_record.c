@@ -127,8 +127,7 @@ static bool check_calls(struct tally *tally, struct err *err) {
  * A 502 stands for calls that all failed. The status tells nothing of a seek's many calls. */
 static void infer_charges(struct log_record *record) {
     struct tally *tally = &record->totals.tally;
-    bool is_delete = bytes_starts_with(record->op, BYTES("Delete")) ||
-                     bytes_is(record->op, "AbortMultipartUpload");
+    bool is_delete = op_is_delete(record->op);
     enum charge charge =
         is_delete ? CHARGE_FREE : charge_of_reply((unsigned)record->status, BYTES(""));
     bool is_ours = record->status == 499 || record->status == 504;

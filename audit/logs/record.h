@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "meter/totals.h"
 
+/* S3 allows a key 1,024 bytes, but a log may hold any length. Names are cut to this when kept. */
+enum { LONGEST_NAME = 1100 };
+
 /* One round of reading, as a ledger line tells of it: see struct bill_round. */
 struct logged_round {
     struct bytes bucket, key;
@@ -76,6 +79,11 @@ struct log_record {
 /* A lookup or a table query, in which keyhole chose what to read. */
 static inline bool op_is_seek(struct bytes op) {
     return bytes_is(op, "Lookup") || bytes_is(op, "Table");
+}
+
+/* Of a ledger. Every store lets these go free. */
+static inline bool op_is_delete(struct bytes op) {
+    return bytes_starts_with(op, BYTES("Delete")) || bytes_is(op, "AbortMultipartUpload");
 }
 
 static inline bool record_is_seek(const struct log_record *record) {

@@ -1,6 +1,7 @@
 #include "audit/report/content.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "audit/doubts.h"
 #include "audit/figures.h"
@@ -17,10 +18,110 @@ const char *say_period(const struct audit *audit, struct arena *arena) {
     uint64_t requests = audit->total.requests;
     if (requests == 0)
         return audit->records_outside ? "No requests in that period." : "No requests.";
-    return say(arena, "%s request%s from %.19sZ to %.19sZ (%s).", human_count(requests).text,
-               plural(requests), format_iso_time(series->first).text,
-               format_iso_time(series->last).text,
-               human_seconds((double)(series->last - series->first) / (double)SECOND).text);
+    uint64_t others = audit->reader.other_entries;
+    const char *left_out =
+        others == 0 ? ""
+                    : say(arena, " Entries that are no requests to the store were left out: %s.",
+                          human_count(others).text);
+    return say(
+        arena, "%s request%s from %.19sZ to %.19sZ (%s).%s", human_count(requests).text,
+        plural(requests), format_iso_time(series->first).text, format_iso_time(series->last).text,
+        human_seconds((double)(series->last - series->first) / (double)SECOND).text, left_out);
+}
+
+double per_month(const struct audit *audit, double usd) {
+    return audit->usd > 0 ? usd * audit->usd_per_month / audit->usd : audit->usd_per_month;
+}
+
+static double share_of(double part, double whole) {
+    return whole > 0 ? part / whole : 0;
+}
+
+/* One figure if the bounds agree. */
+static const char *say_between(struct human low, struct human high, struct arena *arena) {
+    return strcmp(low.text, high.text) == 0 ? say(arena, "%s", low.text)
+                                            : say(arena, "%s to %s", low.text, high.text);
+}
+
+/* By the month, where the period allows it. */
+static const char *say_amounts(const struct audit *audit, double low, double high,
+                               struct arena *arena) {
+    if (isnan(audit->usd_per_month))
+        return say_between(human_usd(low), human_usd(high), arena);
+    return say(
+        arena, "%s a month",
+        say_between(human_usd(per_month(audit, low)), human_usd(per_month(audit, high)), arena));
+}
+
+const char *say_explained(const struct audit *audit, struct arena *arena) {
+    return say(arena, "These explain %.0f%% of the cost.",
+               100 * share_of(audit->usd_explained, audit->usd));
+}
+
+const char *say_finding_cost(const struct audit *audit, const struct finding *finding,
+                             struct arena *arena) {
+    return say(arena, "%s, %.0f%%%s", say_amounts(audit, finding->usd, finding->usd, arena),
+               100 * share_of(finding->usd, audit->usd),
+               finding->overlaps ? ", which other findings may count too" : "");
+}
+
+const char *say_finding_saving(const struct audit *audit, const struct finding *finding,
+                               struct arena *arena) {
+    double least = finding->saves[AT_WORST], most = finding->saves[AT_BEST];
+    if (most <= 0)
+        return "At these prices that saves nothing.";
+    return say(arena, "That saves %s%s.", least > 0 ? "" : "up to ",
+               say_amounts(audit, least > 0 ? least : most, most, arena));
+}
+
+bool forecast_applies(const struct audit *audit, size_t setup) {
+    return setup != SETUP_CONNECTOR || audit->prediction.metadata_reads > 0;
+}
+
+bool forecast_is_bounded(const struct forecast *forecast) {
+    const struct tally *worst = &forecast->totals[AT_WORST].tally,
+                       *best = &forecast->totals[AT_BEST].tally;
+    return worst->calls != best->calls || worst->bytes_transferred != best->bytes_transferred;
+}
+
+static const char *say_forecast_limits(const struct audit *audit, struct arena *arena) {
+    bool has_bounds = false;
+    for (enum setup setup = 0; setup < SETUPS; setup++)
+        has_bounds |= forecast_is_bounded(&audit->prediction.forecasts[setup]);
+    return say(
+        arena, "%s%s%s%s",
+        has_bounds ? " Two figures are bounds: a log has no ranges, so a further read of a file "
+                     "may or may not repeat an earlier one."
+                   : "",
+        forecast_applies(audit, SETUP_CONNECTOR) ? " The connector's are bounds that assume a few "
+                                                   "keys for each file, since no log has the keys."
+                                                 : "",
+        audit->prediction.lifecycle_actions > 0
+            ? " Lifecycle rules are at work here, so --sole-writer is not safe."
+            : "",
+        audit->history.forgotten > 0
+            ? " There were more names than the audit remembers, so repeats far apart were missed."
+            : "");
+}
+
+const char *say_forecast(const struct audit *audit, struct arena *arena) {
+    const struct prediction *prediction = &audit->prediction;
+    const char *limits = say_forecast_limits(audit, arena);
+    size_t best = SETUP_DEFAULT;
+    for (size_t setup = 0; setup < SETUPS; setup++) {
+        bool is_safe = setup != SETUP_SOLE_WRITER || prediction->lifecycle_actions == 0;
+        /* A setup that asks more of the operator has to save more than a trifle. */
+        if (is_safe && prediction->forecasts[setup].usd[AT_BEST] <
+                           prediction->forecasts[best].usd[AT_BEST] - audit->usd / 50)
+            best = setup;
+    }
+    const double *usd = prediction->forecasts[best].usd;
+    if (audit->usd - usd[AT_BEST] <= audit->usd / 200)
+        return say(arena, "keyhole's cache would save nothing on this traffic.%s", limits);
+    const char *flags = or_empty(forecast_flags(prediction, best, arena));
+    return say(arena, "With %s, keyhole would save %s. %s%s", *flags ? flags : "its default flags",
+               say_amounts(audit, audit->usd - usd[AT_WORST], audit->usd - usd[AT_BEST], arena),
+               forecast_conditions[best], limits);
 }
 
 const char *gap_flag(const struct replay_scenario *scenario, struct arena *arena) {
@@ -135,10 +236,6 @@ struct warnings warnings_of(const struct audit *audit, struct arena *arena) {
     return warnings;
 }
 
-static double share_of(double part, double whole) {
-    return whole > 0 ? part / whole : 0;
-}
-
 static void add_totals(struct grid *grid, const struct audit *audit, struct bytes name,
                        const struct totals *totals) {
     double usd = totals_usd(totals, &audit->config.prices);
@@ -222,6 +319,55 @@ struct grid doubts_grid(const struct audit *audit, struct arena *arena) {
     return grid;
 }
 
+static struct human percent_saved(const struct audit *audit, double usd) {
+    struct human text;
+    snprintf(text.text, sizeof text.text, "%.0f%%",
+             round(100 * share_of(audit->usd - usd, audit->usd)) + 0.0);
+    return text;
+}
+
+struct grid forecasts_grid(const struct audit *audit, struct arena *arena) {
+    static const char *const names[] = {
+        [SETUP_DEFAULT] = "default flags", [SETUP_CONNECTOR] = "the Spark connector"};
+    struct grid grid = {.arena = arena};
+    grid_add(&grid, BYTES("setup"), NULL, 0, "cost", "saving", "calls", "transferred");
+    grid_add(&grid, BYTES("as recorded"), NULL, audit->usd > 0, human_usd(audit->usd).text, "-",
+             human_count(audit->total.tally.calls).text,
+             human_size(audit->total.tally.bytes_transferred).text);
+    for (size_t setup = 0; setup < FORECASTS; setup++) {
+        const struct forecast *one = &audit->prediction.forecasts[setup];
+        const struct tally *best = &one->totals[AT_BEST].tally,
+                           *worst = &one->totals[AT_WORST].tally;
+        if (!forecast_applies(audit, setup))
+            continue;
+        grid_add(&grid,
+                 bytes_str(names[setup] ? names[setup]
+                                        : forecast_flags(&audit->prediction, setup, arena)),
+                 forecast_is_bounded(one) ? "bounds" : NULL,
+                 fmin(share_of(one->usd[AT_WORST], audit->usd), 1),
+                 say_between(human_usd(one->usd[AT_BEST]), human_usd(one->usd[AT_WORST]), arena),
+                 say_between(percent_saved(audit, one->usd[AT_WORST]),
+                             percent_saved(audit, one->usd[AT_BEST]), arena),
+                 say_between(human_count(best->calls), human_count(worst->calls), arena),
+                 say_between(human_size(best->bytes_transferred),
+                             human_size(worst->bytes_transferred), arena));
+    }
+    return grid;
+}
+
+struct grid files_grid(const struct audit *audit, size_t top, struct arena *arena) {
+    struct grid grid = {.arena = arena};
+    grid_add(&grid, BYTES("file"), NULL, 0, "size", "reads", "read", "read again");
+    for (size_t i = 0; i < min_u64(top, audit->history.file_count); i++) {
+        const struct past *file = audit->history.files[i];
+        grid_add(&grid, file->name, NULL, 0,
+                 file->size == UINT64_MAX ? "-" : human_size(file->size).text,
+                 human_count(file->reads).text, human_size(file->bytes_read).text,
+                 human_size(file->bytes_read_again).text);
+    }
+    return grid;
+}
+
 struct grid gaps_grid(const struct audit *audit, struct arena *arena) {
     return scenarios_grid(&audit->replay.gaps, true, arena);
 }
@@ -240,4 +386,24 @@ void byte_uses_of(const struct totals *totals, struct byte_use uses[static BYTE_
     uses[5] = (struct byte_use){"unknown", totals->bytes_logged};
     for (size_t i = 1; i < BYTE_USES; i++)
         uses[0].bytes -= min_u64(uses[0].bytes, uses[i].bytes);
+}
+
+void cost_parts_of(const struct totals *totals, const struct prices *prices,
+                   struct cost_part parts[static COST_PARTS]) {
+    struct totals without_fees = *totals;
+    without_fees.fees = 0;
+    enum store_kind store = prices->store;
+    const struct prices only[] = {
+        {.list_per_1000 = prices->list_per_1000, .store = store},
+        {.get_per_1000 = prices->get_per_1000, .store = store},
+        {.put_per_1000 = prices->put_per_1000, .store = store},
+        {.per_gb = prices->per_gb,
+         .client_per_gb = prices->client_per_gb,
+         .upload_per_gb = prices->upload_per_gb},
+    };
+    static const char *const names[] = {"listings", "reads", "writes", "bytes"};
+    for (size_t i = 0; i < COUNT_OF(only); i++)
+        parts[i] = (struct cost_part){names[i], totals_usd(&without_fees, &only[i])};
+    parts[COUNT_OF(only)] =
+        (struct cost_part){"fees", totals_usd(&(struct totals){.fees = totals->fees}, prices)};
 }

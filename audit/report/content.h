@@ -8,6 +8,8 @@
 struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, size_t top,
                            struct arena *arena);
 struct grid doubts_grid(const struct audit *audit, struct arena *arena); /* Without rows if none. */
+struct grid forecasts_grid(const struct audit *audit, struct arena *arena);
+struct grid files_grid(const struct audit *audit, size_t top, struct arena *arena);
 struct grid gaps_grid(const struct audit *audit, struct arena *arena);
 struct grid caches_grid(const struct audit *audit, struct arena *arena);
 
@@ -16,6 +18,15 @@ static inline size_t first_row_shown(const struct audit *audit, enum dimension b
     size_t count = audit->by[by].rows.count;
     return dimension_is_time(by) ? count - min_u64(top, count) : 0;
 }
+
+/* Whether a setup is worth a row: the connector is not without reads of Hudi's indexes. */
+bool forecast_applies(const struct audit *audit, size_t setup);
+
+/* Whether its two bounds differ. */
+bool forecast_is_bounded(const struct forecast *forecast);
+
+/* What an amount comes to in a month at the audit's rate. NaN for too short a period. */
+double per_month(const struct audit *audit, double usd);
 
 /* False if every row would be nameless. */
 bool breakdown_has_names(const struct breakdown *breakdown);
@@ -28,7 +39,22 @@ struct byte_use {
 enum { BYTE_USES = 6 };
 void byte_uses_of(const struct totals *totals, struct byte_use uses[static BYTE_USES]);
 
+/* What the dollars were paid for. Together they are all of them. */
+struct cost_part {
+    const char *name;
+    double usd;
+};
+enum { COST_PARTS = 5 };
+void cost_parts_of(const struct totals *totals, const struct prices *prices,
+                   struct cost_part parts[static COST_PARTS]);
+
 const char *say_period(const struct audit *audit, struct arena *arena);
+const char *say_explained(const struct audit *audit, struct arena *arena);
+const char *say_finding_cost(const struct audit *audit, const struct finding *finding,
+                             struct arena *arena);
+const char *say_finding_saving(const struct audit *audit, const struct finding *finding,
+                               struct arena *arena);
+const char *say_forecast(const struct audit *audit, struct arena *arena);
 const char *say_gap_advice(const struct audit *audit, struct arena *arena);
 const char *say_cache_advice(const struct audit *audit, struct arena *arena);
 const char *say_downloads(const struct audit *audit, struct arena *arena);

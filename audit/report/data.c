@@ -153,6 +153,63 @@ static void put_findings(struct text *out, const struct audit *audit) {
         put_string(out, ",\"detail\":", finding->detail);
         put_string(out, ",\"advice\":", finding->advice);
         put_number(out, ",\"usd\":", finding->usd);
+        put_number(out, ",\"usd_per_month\":", per_month(audit, finding->usd));
+        put_string(out, ",\"change\":", finding->change);
+        put_number(out, ",\"usd_saved\":", finding->saves[AT_WORST]);
+        put_number(out, ",\"usd_saved_at_best\":", finding->saves[AT_BEST]);
+        put_flag(out, ",\"overlaps\":", finding->overlaps);
+        text_putc(out, '}');
+    }
+    put_number(out, "],\n\"usd_explained\":", audit->usd_explained);
+}
+
+static void put_bound(struct text *out, const struct audit *audit, const struct forecast *forecast,
+                      enum bound bound) {
+    put_count(out, "\"calls\":", forecast->totals[bound].tally.calls);
+    put_count(out, ",\"bytes_transferred\":", forecast->totals[bound].tally.bytes_transferred);
+    put_number(out, ",\"usd\":", forecast->usd[bound]);
+    put_number(out, ",\"usd_saved\":", audit->usd - forecast->usd[bound]);
+}
+
+static void put_forecasts(struct text *out, const struct audit *audit, struct arena *arena) {
+    text_puts(out, ",\n\"predictions\":[");
+    for (size_t setup = 0; audit->prediction.requests > 0 && setup < FORECASTS; setup++) {
+        const struct forecast *forecast = &audit->prediction.forecasts[setup];
+        put_string(out, setup ? ",\n {\"name\":" : "\n {\"name\":", forecast_names[setup]);
+        put_string(out, ",\"flags\":", forecast_flags(&audit->prediction, setup, arena));
+        put_string(out, ",\"condition\":", forecast_conditions[setup]);
+        put_flag(out, ",\"bounds\":", forecast_is_bounded(forecast));
+        text_putc(out, ',');
+        put_bound(out, audit, forecast, AT_WORST);
+        text_puts(out, ",\"at_best\":{");
+        put_bound(out, audit, forecast, AT_BEST);
+        text_puts(out, "}}");
+    }
+    put_string(out, "],\n\"verdict\":",
+               audit->prediction.requests > 0 ? say_forecast(audit, arena) : NULL);
+}
+
+static void put_ranges(struct text *out, const char *before, const struct ranges *ranges) {
+    text_printf(out, "%s[", before);
+    for (size_t i = 0; i < ranges->count; i++)
+        text_printf(out, "%s[%" PRIu64 ",%" PRIu64 "]", i ? "," : "", ranges->items[i].start,
+                    range_size(ranges->items[i]));
+    text_putc(out, ']');
+}
+
+static void put_files(struct text *out, const struct history *history, size_t top) {
+    text_puts(out, ",\n\"files\":[");
+    for (size_t i = 0; i < min_u64(top, history->file_count); i++) {
+        const struct past *file = history->files[i];
+        text_puts(out, i ? ",\n {\"name\":" : "\n {\"name\":");
+        text_json_string(out, file->name);
+        if (file->size != UINT64_MAX)
+            put_count(out, ",\"size\":", file->size);
+        put_count(out, ",\"reads\":", file->reads);
+        put_count(out, ",\"bytes_read\":", file->bytes_read);
+        put_count(out, ",\"bytes_read_again\":", file->bytes_read_again);
+        put_ranges(out, ",\"read\":", &file->read);
+        put_ranges(out, ",\"read_again\":", &file->read_again);
         text_putc(out, '}');
     }
     text_putc(out, ']');
@@ -227,7 +284,9 @@ void report_json(const struct audit *audit, size_t top, const char *more_members
     put_context(out, audit, &arena);
     put_doubts(out, audit);
     put_findings(out, audit);
+    put_forecasts(out, audit, &arena);
     put_replay(out, audit, &arena);
+    put_files(out, &audit->history, top);
     for (enum dimension by = 0; by < DIMENSIONS; by++)
         put_breakdown(out, audit, by, top);
     text_puts(out, "}\n");

@@ -36,6 +36,21 @@ void grid_write_text(const struct grid *grid, struct text *out) {
     }
 }
 
+void grid_write_markdown(const struct grid *grid, struct text *out) {
+    for (const struct grid_row *row = grid->heading; row; row = row->next) {
+        text_printf(out, "| %.*s |", BYTES_ARG(row->name));
+        for (size_t i = 0; i < row->count;
+             i++) /* Text between two dollar signs would be a formula. */
+            text_printf(out, " %s%s |", row->figures[i][0] == '$' ? "\\" : "", row->figures[i]);
+        if (row == grid->heading) {
+            text_puts(out, "\n|---|");
+            for (size_t i = 0; i < row->count; i++)
+                text_puts(out, "---:|");
+        }
+        text_putc(out, '\n');
+    }
+}
+
 static void put_html_name(const struct grid_row *row, struct text *out) {
     text_printf(out, "<td style=\"--share:%.1f%%\"><span>", 100 * row->share);
     text_xml(out, row->name);

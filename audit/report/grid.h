@@ -29,4 +29,5 @@ void grid_add_row(struct grid *grid, struct bytes name, const char *note, double
 
 /* Names go last on a terminal, where they may be of any length. */
 void grid_write_text(const struct grid *grid, struct text *out);
+void grid_write_markdown(const struct grid *grid, struct text *out); /* Only for our own names. */
 void grid_write_html(const struct grid *grid, struct text *out);

@@ -28,15 +28,16 @@ static const char report_style[] =
     "footer{font-size:12.5px}\n"
 
     /* Figures and findings. */
-    ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(160px,1fr));gap:14px}\n"
+    ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(140px,1fr));gap:14px}\n"
     ".figures strong{display:block;font-size:25px;line-height:1.3;letter-spacing:-.02em}\n"
     ".figures p{margin:0;font-size:12.5px}\n"
     ".advice{color:var(--ink);margin:8px 0 0}.warning{border-left:4px solid var(--amber)}\n"
-    ".findings{display:grid;grid-template-columns:repeat(auto-fit,minmax(300px,1fr));gap:14px 24px;"
+    ".findings{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(300px,100%),1fr));gap:"
+    "14px 24px;"
     "margin-top:8px}\n"
     "article{border-left:3px solid var(--amber);padding-left:12px}\n"
-    "article p,article .advice{margin:2px 0 0;font-size:13px}\n"
-    "h3 small{color:var(--soft);font-weight:400}\n"
+    "article p,article .advice{margin:2px 0 0;font-size:13px}.saving{color:var(--good)}\n"
+    "h3 small{color:var(--soft);font-weight:400;display:block}\n"
 
     /* Tables. */
     ".scroll{overflow-x:auto}table{width:100%;border-collapse:collapse;font-size:13px}\n"
@@ -49,16 +50,27 @@ static const char report_style[] =
     "td span{unicode-bidi:isolate}em{color:var(--good);font:600 11px Inter,system-ui,sans-serif}\n"
 
     /* Charts and their keys. */
-    "svg{display:block;width:100%;max-height:280px}svg text{fill:var(--soft);font-size:11px}\n"
+    "svg{display:block;width:100%;max-height:300px}svg text{fill:var(--soft);font-size:11px}\n"
     ".middle{text-anchor:middle}.end{text-anchor:end}.grid{stroke:var(--line)}\n"
     "svg .current{fill:var(--ink);font-weight:700}svg .best{fill:var(--good);font-weight:700}\n"
     ".unmarked{opacity:.5}rect{fill:var(--paint)}.unread{--paint:var(--page)}\n"
-    ".selected,.calls{--paint:var(--blue)}.gap,.bytes{--paint:var(--amber)}\n"
-    ".index{--paint:var(--teal)}.ahead{--paint:#9b72e8}.wasted{--paint:#e0524d}"
-    ".unknown{--paint:#8391a9}\n"
+    ".selected,.calls,.reads,.once{--paint:var(--blue)}.gap,.bytes,.again{--paint:var(--amber)}\n"
+    ".index,.listings{--paint:var(--teal)}.writes{--paint:#9b72e8}.fees{--paint:#e0524d}\n"
+    ".file p{margin:8px 0 2px;font-size:13px}.file span{color:var(--ink);unicode-bidi:isolate}\n"
+    ".strip{position:relative;height:10px;margin-right:2px;background:var(--page)}\n"
+    ".strip i{position:absolute;height:100%;min-width:2px;background:var(--paint)}\n"
     ".key{font-size:12px;margin:0}.key i{font-style:normal;margin-right:12px}\n"
     ".key i:before{content:'';display:inline-block;width:9px;height:9px;margin-right:5px;"
-    "border-radius:2px;background:var(--paint)}\n";
+    "border-radius:2px;background:var(--paint)}.key i{white-space:nowrap}\n"
+
+    /* On a phone, charts shrink and so need larger type, and a row's name gets a line to itself. */
+    "@media(max-width:600px){body{padding:12px}section,.figures div{padding:12px}\n"
+    ".figures strong{font-size:19px}svg text{font-size:16px}svg .tick{font-size:13px}\n"
+    "#map text{font-size:28px}\n"
+    "tr{display:flex;flex-wrap:wrap;border-top:1px solid var(--line)}td{border:0}\n"
+    "th,td{flex:1 1 0;min-width:0;padding:2px 0 2px 4px;font-size:10.5px;white-space:normal}\n"
+    "th+th:nth-child(2),td+td:nth-child(2){flex-grow:1.4}\n"
+    "tr>:first-child{flex:1 0 100%;font-size:13px}}\n";
 
 struct html_page {
     const struct audit *audit;
@@ -107,6 +119,10 @@ static void put_figures(struct html_page *page) {
     put_figure(page, "Cost", human_usd(audit->usd),
                has_rate ? human_usd(audit->usd_per_month) : (struct human){""},
                has_rate ? "a month at this rate" : "too brief to project");
+    if (audit->findings.count > 0)
+        put_figure(page, "Explained by findings", human_usd(audit->usd_explained),
+                   human_count(audit->findings.count),
+                   audit->findings.count == 1 ? "finding" : "findings");
     put_figure(page, "Origin calls", human_count(tally->calls),
                human_count(tally->calls_by_kind[CALL_LIST]), "of them listings");
     put_figure(page, "Transferred", human_size(tally->bytes_transferred),
@@ -142,17 +158,36 @@ static void put_thresholds(struct html_page *page) {
 
 static void put_traffic(struct html_page *page) {
     const struct audit *audit = page->audit;
-    struct byte_use uses[BYTE_USES];
-    byte_uses_of(&audit->total, uses);
-    open_section(page, false, "Traffic over time");
+    struct cost_part parts[COST_PARTS];
+    cost_parts_of(&audit->total, &audit->config.prices, parts);
+    open_section(page, false, "Cost over time");
     text_puts(page->out, "<p class=\"key\">");
-    for (size_t i = 0; i < BYTE_USES; i++)
-        if (uses[i].bytes > 0)
-            text_printf(page->out, "<i class=\"%s\">%s</i>", uses[i].name, uses[i].name);
-    text_printf(page->out, "bytes from the origin every %s, UTC</p>\n",
+    for (size_t i = 0; i < COST_PARTS; i++)
+        if (parts[i].usd > 0)
+            text_printf(page->out, "<i class=\"%s\">%s</i> ", parts[i].name, parts[i].name);
+    text_printf(page->out, "every %s, UTC</p>\n",
                 human_seconds((double)audit->series.width / (double)SECOND).text);
-    chart_traffic(&audit->series, page->out);
+    chart_traffic(&audit->series, &audit->config.prices, page->out);
     put_paragraph(page, "advice", say_downloads(audit, &page->arena));
+    close_section(page);
+}
+
+static void put_files(struct html_page *page, size_t top) {
+    const struct history *history = &page->audit->history;
+    open_section(page, true, "By file, those read again first");
+    text_puts(
+        page->out,
+        "<p class=\"key\"><i class=\"once\">read once</i> <i class=\"again\">read again</i></p>\n");
+    for (size_t i = 0; i < min_u64(top, history->file_count); i++) {
+        const struct past *file = history->files[i];
+        text_puts(page->out, "<div class=\"file\"><p><span>");
+        text_xml(page->out, file->name);
+        text_printf(page->out, "</span> <small>%s read%s, %s, of which %s again</small></p>",
+                    human_count(file->reads).text, plural(file->reads),
+                    human_size(file->bytes_read).text, human_size(file->bytes_read_again).text);
+        chart_file(file, page->out);
+        text_puts(page->out, "</div>\n");
+    }
     close_section(page);
 }
 
@@ -171,13 +206,15 @@ static void put_map(struct html_page *page) {
 
 static void put_findings(struct html_page *page) {
     open_section(page, true, "Findings");
+    put_paragraph(page, "", say_explained(page->audit, &page->arena));
     text_puts(page->out, "<div class=\"findings\">\n");
     for (size_t i = 0; i < page->audit->findings.count; i++) {
         const struct finding *finding = &page->audit->findings.items[i];
         text_printf(page->out, "<article><h3>%s <small>%s</small></h3>\n", finding->title,
-                    human_usd(finding->usd).text);
+                    say_finding_cost(page->audit, finding, &page->arena));
         put_paragraph(page, "detail", finding->detail);
         put_paragraph(page, "advice", finding->advice);
+        put_paragraph(page, "saving", say_finding_saving(page->audit, finding, &page->arena));
         text_puts(page->out, "</article>\n");
     }
     text_puts(page->out, "</div>");
@@ -226,10 +263,15 @@ void report_html(const struct audit *audit, size_t top, const char *title, struc
         put_thresholds(&page);
     if (audit->total.requests > 0)
         put_traffic(&page);
-    if (audit->map.path.len > 0)
-        put_map(&page);
+    if (audit->prediction.requests > 0)
+        put_grid(&page, false, "Predicted through keyhole", forecasts_grid(audit, &page.arena),
+                 say_forecast(audit, &page.arena));
     if (audit->findings.count > 0)
         put_findings(&page);
+    if (audit->map.path.len > 0)
+        put_map(&page);
+    if (audit->history.file_count > 0)
+        put_files(&page, top);
     put_grids(&page, top);
     text_puts(out, "</main>\n<footer>");
     put_paragraph(&page, "prices", say_prices(audit, &page.arena));

@@ -3,11 +3,25 @@
 
 #include "audit/audit.h"
 
-void measurement_write_json(const struct audit *audit, bool optimized, struct text *out);
+/* What a comparison needs of an earlier run. It is priced afresh, so only the traffic differs. */
+struct baseline {
+    struct totals totals;
+    double seconds; /* NaN if the file does not say. */
+};
 
-/* Reads the total from that JSON, which must have been made in the same mode. */
-bool measurement_parse(struct bytes saved, bool optimized, struct totals *totals, struct err *err);
+struct measurement {
+    const struct audit *audit;
+    bool is_optimized;
+    double seconds;                  /* That the command ran for. */
+    int status;                      /* The command's. */
+    const struct baseline *baseline; /* Or NULL. */
+    const char *excess;              /* A line for each budget that it went over, or "". */
+};
 
-/* `baseline` may be NULL. It is priced afresh, so that only the traffic differs. */
-void measurement_write_text(const struct audit *audit, bool optimized,
-                            const struct totals *baseline, struct text *out);
+void measurement_write_text(const struct measurement *run, struct text *out);
+void measurement_write_markdown(const struct measurement *run, struct text *out);
+void measurement_write_json(const struct measurement *run, struct text *out);
+
+/* Reads that JSON, which must have been made in the same mode. */
+bool baseline_parse(struct bytes saved, bool is_optimized, struct baseline *baseline,
+                    struct err *err);

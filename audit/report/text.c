@@ -55,14 +55,16 @@ static void put_summary(const struct audit *audit, struct text *out) {
                 human_ratio(totals_amplification(total)).text, human_size(total->bytes_sent).text);
 }
 
-static void put_findings(const struct audit *audit, struct text *out) {
-    if (audit->findings.count > 0)
-        text_puts(out, "\nFindings\n");
+static void put_findings(const struct audit *audit, struct arena *arena, struct text *out) {
+    if (audit->findings.count == 0)
+        return;
+    text_printf(out, "\nFindings. %s\n", say_explained(audit, arena));
     for (size_t i = 0; i < audit->findings.count; i++) {
         const struct finding *finding = &audit->findings.items[i];
-        text_printf(out, "  * %s (%s)\n", finding->title, human_usd(finding->usd).text);
+        text_printf(out, "  * %s (%s)\n", finding->title, say_finding_cost(audit, finding, arena));
         report_paragraph(out, 4, finding->detail);
         report_paragraph(out, 4, finding->advice);
+        report_paragraph(out, 4, say_finding_saving(audit, finding, arena));
     }
 }
 
@@ -76,7 +78,10 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
     struct arena arena = {0};
     report_paragraph(out, 0, say_period(audit, &arena));
     put_summary(audit, out);
-    put_findings(audit, out);
+    put_findings(audit, &arena, out);
+    if (audit->prediction.requests > 0)
+        put_replay(out, "Predicted through keyhole", forecasts_grid(audit, &arena),
+                   say_forecast(audit, &arena));
     struct grid doubts = doubts_grid(audit, &arena);
     if (doubts.heading) {
         text_puts(out, "\nNot priced with certainty\n");
@@ -98,6 +103,11 @@ void report_text(const struct audit *audit, size_t top, struct text *out) {
         text_printf(out, "\nBy %s\n", dimension_names[by]);
         struct grid grid = breakdown_grid(audit, by, top, &arena);
         grid_write_text(&grid, out);
+    }
+    if (audit->history.file_count > 0) {
+        text_puts(out, "\nBy file, those read again first\n");
+        struct grid files = files_grid(audit, top, &arena);
+        grid_write_text(&files, out);
     }
     text_putc(out, '\n');
     report_paragraph(out, 0, say_prices(audit, &arena));

@@ -14,7 +14,8 @@ struct audit_options {
     const char *html;
     unsigned top; /* 0: the usual number for people, all for programs. */
     struct audit_config config;
-    struct strings gaps;
+    struct prediction_config prediction;
+    struct strings gaps, patterns;
 };
 
 /* A time, or how long ago. */
@@ -46,6 +47,26 @@ static const struct flag flags[] = {
      "Rows of each breakdown. Default: 10, or all in JSON and CSV."},
     {"replay-gap", "SIZE", flag_strings, offsetof(struct audit_options, gaps),
      "Replay this threshold beside the usual ones. Repeatable."},
+    {0},
+};
+
+static bool flag_kinds(void *field, const char *text, struct err *err) {
+    return cache_kinds_parse(bytes_str(text), field, err);
+}
+
+#define AT(field) offsetof(struct audit_options, field)
+
+static const struct flag prediction_flags[] = {
+    {"cache-size", "SIZE", flag_size, AT(prediction.cache_size),
+     "As for `serve`. Default: 256MiB."},
+    {"cache-ttl", "TIME", flag_duration, AT(prediction.rules.ttl), "As for `serve`. Default: 60s."},
+    {"cache-kinds", "LIST", flag_kinds, AT(prediction.rules.kinds),
+     "As for `serve`. Default: metadata,data,timeline."},
+    {"cache-pattern", "GLOB", flag_strings, AT(patterns), "As for `serve`. Repeatable."},
+    {"cache-dir-size", "SIZE", flag_size, AT(prediction.disk_size),
+     "Of the setup with a disk cache. Default: 10GiB."},
+    {"max-staleness", "TIME", flag_duration, AT(prediction.rules.max_staleness),
+     "Of the setup that allows stale answers. Default: 60s."},
     {0},
 };
 
@@ -118,6 +139,9 @@ static int audit_sources(struct audit_options *options, const struct strings *so
 
     struct err err = {0};
     config->prices_name = fetch->prices;
+    config->prediction = &options->prediction;
+    options->prediction.rules.patterns = options->patterns.items;
+    options->prediction.rules.pattern_count = options->patterns.count;
     if (!prices_load(config->prices_name, &config->prices, &err) ||
         !save_check(options->html, fetch, &err))
         return command_failed(&err);
@@ -132,11 +156,12 @@ static int audit_sources(struct audit_options *options, const struct strings *so
 }
 
 static int run(int argc, char **argv) {
-    struct audit_options options = {0};
+    struct audit_options options = {.prediction = prediction_config_default()};
     struct fetch_config fetch = fetch_config_default();
     struct strings sources = {0};
     const struct flag_group groups[] = {
         {"Report", flags, &options, false},
+        {"The proxy to predict for", prediction_flags, &options, false},
         {"Prices, and storage for s3:// sources", storage_flags, &fetch, true},
         {0},
     };
@@ -145,18 +170,20 @@ static int run(int argc, char **argv) {
         status = audit_sources(&options, &sources, &fetch);
     array_free(&sources);
     array_free(&options.gaps);
+    array_free(&options.patterns);
     return status;
 }
 
 const struct command audit_command = {
     .name = "audit",
-    .summary = "Price ledgers or S3 access logs, and find what to change",
+    .summary = "Price ledgers or a store's logs, and find what to change",
     .usage = "SOURCE... [FLAG]...",
     .description =
-        "Reports cost, calls and bytes by table, index, object, operation, requester, agent, tag\n"
-        "and hour, and names what is wasteful. A ledger is also replayed under other thresholds\n"
-        "and cache sizes. A SOURCE is a file (plain, gzip or zstd), a folder, an s3:// prefix, or\n"
-        "- for standard input.\n",
+        "Reports what the requests cost and why, and predicts what keyhole would save. It reads\n"
+        "ledgers, S3 access logs and Athena's CSV of them, CloudTrail events, Google Cloud "
+        "Storage\n"
+        "usage logs and MinIO audit logs. A SOURCE is a file (plain, gzip or zstd), a folder, an\n"
+        "s3:// prefix, or - for standard input.\n",
     .examples = "  keyhole audit ledger.jsonl --prices s3-cross-region --html report.html\n"
                 "  keyhole audit s3://my-logs/lake/2025-03 --since 2025-03-10 --json\n",
     .run = run,

@@ -1,52 +1,67 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "audit/recorder.h"
-#include "audit/report/measurement.h"
 #include "audit/report/report.h"
 #include "base/log.h"
 #include "base/saved_text.h"
 #include "cli/audit/save.h"
 #include "cli/config_flags.h"
 #include "cli/measure/child.h"
+#include "cli/measure/limits.h"
 #include "proxy/server.h"
 
-#define NO_BUDGET UINT64_MAX
 #define LARGEST_BASELINE (64 * MIB)
 
 extern const struct command measure_command;
 
+enum output { OUTPUT_SAVE, OUTPUT_HTML, OUTPUT_MARKDOWN, OUTPUT_TRACE, OUTPUTS };
+
 struct measure_options {
     bool optimize;
-    const char *save, *baseline, *html;
-    uint64_t max_calls, max_bytes;
+    const char *baseline, *outputs[OUTPUTS];
+    struct limits limits;
 };
 
+#define AT(field) offsetof(struct measure_options, field)
+
 static const struct flag flags[] = {
-    {"optimize", NULL, flag_switch, offsetof(struct measure_options, optimize),
+    {"optimize", NULL, flag_switch, AT(optimize),
      "Cache and merge as `serve` does, and show the saving. Otherwise each request is one call."},
-    {"save", "FILE", flag_string, offsetof(struct measure_options, save),
-     "Write the result as JSON."},
-    {"baseline", "FILE", flag_string, offsetof(struct measure_options, baseline),
+    {"save", "FILE", flag_string, AT(outputs[OUTPUT_SAVE]),
+     "Write the result as JSON, unless the command fails."},
+    {"baseline", "FILE", flag_string, AT(baseline),
      "Compare with an earlier --save made in the same mode."},
-    {"html", "FILE", flag_string, offsetof(struct measure_options, html),
-     "Write the full report as a page."},
-    {"max-calls", "N", flag_count, offsetof(struct measure_options, max_calls),
-     "Exit with status 3 if the origin got more calls."},
-    {"max-bytes", "SIZE", flag_size, offsetof(struct measure_options, max_bytes),
-     "Exit with status 3 if the origin sent more bytes."},
+    {"html", "FILE", flag_string, AT(outputs[OUTPUT_HTML]), "Write the full report as a page."},
+    {"markdown", "FILE", flag_string, AT(outputs[OUTPUT_MARKDOWN]),
+     "Write the comparison as Markdown, for a pull request."},
+    {"trace", "FILE", flag_string, AT(outputs[OUTPUT_TRACE]),
+     "Write the requests as a Chrome trace, for Perfetto."},
+    {"max-calls", "N|+N%", flag_call_limit, AT(limits.calls),
+     "Exit with status 3 if the origin got more calls. A percentage is above the baseline."},
+    {"max-bytes", "SIZE|+N%", flag_byte_limit, AT(limits.bytes),
+     "The same for the bytes that the origin sent."},
+    {"max-usd", "DOLLARS|+N%", flag_usd_limit, AT(limits.usd), "The same for the cost."},
     {0},
 };
+
+/* As the proxy chooses it, but for an endpoint in a profile. */
+static const char *origin_of(const struct server_config *config) {
+    const char *origin = config->fetch.origin.location;
+    origin = origin ? origin : getenv("AWS_ENDPOINT_URL_S3");
+    return origin ? origin : getenv("AWS_ENDPOINT_URL");
+}
 
 static bool has_folder_origin(const struct server_config *config) {
     const char *origin = config->fetch.origin.location;
     return origin && !strstr(origin, "://");
 }
 
-static bool load_baseline(const struct measure_options *options, struct totals *totals,
+static bool load_baseline(const struct measure_options *options, struct baseline *baseline,
                           struct err *err) {
     struct text file = {0};
     bool ok = read_whole_file(options->baseline, LARGEST_BASELINE, &file, err) &&
-              (measurement_parse(text_bytes(&file), options->optimize, totals, err) ||
+              (baseline_parse(text_bytes(&file), options->optimize, baseline, err) ||
                err_wrap(err, "%s", options->baseline));
     text_free(&file);
     return ok || err_wrap(err, "--baseline");
@@ -66,18 +81,22 @@ static void on_settled(void *recorder, const struct bill *bill) {
     recorder_add(recorder, bill);
 }
 
-/* On failure `*status` is the one to exit with. */
+/* On failure the run's `status` is the one to exit with. */
 static bool run_behind_proxy(const struct server_config *config, struct recorder *recorder,
-                             char *const *command, int *status) {
+                             char *const *command, struct measurement *run) {
     struct err err = {0};
     child_hold_signals();
     struct server *server =
         server_start(config, &(struct bill_listener){on_settled, recorder}, &err);
     if (!server) {
-        *status = command_failed(&err);
+        run->status = command_failed(&err);
         return false;
     }
-    bool has_run = child_run(command, server_url(server), has_folder_origin(config), status, &err);
+    struct bypass_watch watch = bypass_watch_of(server_url(server), origin_of(config));
+    uint64_t start = clock_monotonic();
+    bool has_run = child_run(command, server_url(server), has_folder_origin(config), &watch,
+                             &run->status, &err);
+    run->seconds = (double)(clock_monotonic() - start) / (double)SECOND;
     server_stop(server);
     child_release_signals();
     if (!has_run)
@@ -85,80 +104,141 @@ static bool run_behind_proxy(const struct server_config *config, struct recorder
     return has_run;
 }
 
-static bool report(const struct audit *audit, const struct measure_options *options,
-                   const struct totals *baseline, const struct fetch_config *fetch,
-                   struct err *err) {
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    if (!a || !b || strcmp(a, "-") == 0)
+        return false;
+    return strcmp(a, b) == 0 ||
+           (stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+            first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+/* The saved file is the next run's baseline, so a run that went wrong must not become it. */
+static const char *why_not_saved(const struct measure_options *options,
+                                 const struct measurement *run) {
+    if (run->status != EXIT_DONE)
+        return "the command failed";
+    if (!is_same_file(options->outputs[OUTPUT_SAVE], options->baseline))
+        return NULL;
+    if (*run->excess)
+        return "it is the baseline, and the run is over budget";
+    return run->audit->total.requests == 0 ? "it is the baseline, and nothing was measured" : NULL;
+}
+
+static void make_output(enum output output, const struct measurement *run, struct trace *trace,
+                        struct text *out) {
+    if (output == OUTPUT_SAVE)
+        measurement_write_json(run, out);
+    else if (output == OUTPUT_HTML)
+        report_html(run->audit, USUAL_TOP, "measurement", out);
+    else if (output == OUTPUT_MARKDOWN)
+        measurement_write_markdown(run, out);
+    else
+        trace_write(trace, out);
+}
+
+static bool report(const struct measure_options *options, const struct measurement *run,
+                   struct trace *trace, const struct fetch_config *fetch, struct err *err) {
     struct text summary = {0};
-    measurement_write_text(audit, options->optimize, baseline, &summary);
+    measurement_write_text(run, &summary);
     bool ok = text_ok(&summary, err);
     fputs(text_str(&summary), stderr); /* Standard output is the command's. */
     text_free(&summary);
-    /* The run may be costly to repeat, so one file's failure does not stop the other. */
-    if (ok && options->save) {
-        struct text json = {0};
-        measurement_write_json(audit, options->optimize, &json);
-        ok = save_report(options->save, &json, fetch, err);
+    if (trace->left_out > 0)
+        log_line("the trace lacks the last %s requests", human_count(trace->left_out).text);
+
+    /* The run may be costly to repeat, so one file's failure does not stop the others. */
+    for (enum output output = 0; output < OUTPUTS; output++) {
+        const char *path = options->outputs[output];
+        const char *obstacle = path && output == OUTPUT_SAVE ? why_not_saved(options, run) : NULL;
+        if (obstacle)
+            log_line("%s was not written: %s", path, obstacle);
+        if (!path || obstacle)
+            continue;
+        struct text content = {0};
+        make_output(output, run, trace, &content);
+        ok &= save_report(path, &content, fetch, ok ? err : &(struct err){0});
     }
-    return (!options->html || save_html(options->html, audit, USUAL_TOP, "measurement", fetch,
-                                        ok ? err : &(struct err){0})) &&
-           ok;
+    return ok;
 }
 
-static bool is_over(const char *flag, uint64_t used, uint64_t budget) {
-    if (used > budget)
-        log_line("over budget: %s exceeds --%s %s", human_count(used).text, flag,
-                 human_count(budget).text);
-    return used > budget;
-}
-
-static int judge(const struct totals *total, const struct measure_options *options, int status) {
-    if (total->requests == 0) {
+static int judge(const struct measure_options *options, const struct measurement *run) {
+    if (run->audit->total.requests == 0) {
         log_line("WARNING: the command sent no requests through the proxy, so nothing was "
-                 "measured. Its S3 client must use $AWS_ENDPOINT_URL, with path-style addressing.");
-        bool has_budget = options->max_calls != NO_BUDGET || options->max_bytes != NO_BUDGET;
-        return has_budget && status == EXIT_DONE ? EXIT_FAILED : status;
+                 "measured. Its S3 client must use $AWS_ENDPOINT_URL.");
+        bypass_log_remedies();
+        return limits_are_given(&options->limits) && run->status == EXIT_DONE ? EXIT_FAILED
+                                                                              : run->status;
     }
-    bool has_too_many = is_over("max-calls", total->tally.calls, options->max_calls);
-    bool has_too_much = is_over("max-bytes", total->tally.bytes_transferred, options->max_bytes);
-    return has_too_many || has_too_much ? EXIT_OVER_BUDGET : status;
+    for (struct bytes rest = bytes_str(run->excess); rest.len > 0;) {
+        struct bytes line = bytes_split(&rest, '\n');
+        log_line("over budget: %.*s", BYTES_ARG(line));
+    }
+    return *run->excess ? EXIT_OVER_BUDGET : run->status;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    return a && b && strcmp(a, b) == 0 && strcmp(a, "-") != 0;
+static int conclude(const struct measure_options *options, struct measurement run,
+                    struct recorder *recorder, const struct fetch_config *fetch) {
+    struct err err = {0};
+    struct text excess = {0};
+    if (!recorder_finish(recorder, &err))
+        return command_failed(&err);
+    limits_check(&options->limits, run.audit, run.baseline, &excess);
+    run.excess = text_str(&excess);
+    bool ok = text_ok(&excess, &err) && report(options, &run, &recorder->trace, fetch, &err);
+    int status = judge(options, &run);
+    text_free(&excess);
+    return ok ? status : command_failed(&err);
+}
+
+static const char *find_misuse(const struct measure_options *options,
+                               const struct server_config *config) {
+    if (options->optimize && config->observe)
+        return "give --optimize or --observe, not both";
+    if (limits_need_baseline(&options->limits) && !options->baseline)
+        return "a budget in percent needs --baseline";
+    for (size_t i = 0; i < OUTPUTS; i++) {
+        bool is_shared = is_same_file(options->outputs[i], config->ledger) ||
+                         (i != OUTPUT_SAVE && is_same_file(options->outputs[i], options->baseline));
+        for (size_t j = 0; j < i; j++)
+            is_shared |= is_same_file(options->outputs[i], options->outputs[j]);
+        if (is_shared)
+            return "--save, --html, --markdown, --trace and --ledger need a file each";
+    }
+    return NULL;
 }
 
 static int measure(const struct measure_options *options, struct server_config *config,
                    struct strings *command) {
-    if (command->count == 0)
-        return command_misused(&measure_command, "give the command to measure after --");
-    if (options->optimize && config->observe)
-        return command_misused(&measure_command, "give --optimize or --observe, not both");
-    if (is_same_file(options->save, options->html) || is_same_file(options->save, config->ledger) ||
-        is_same_file(options->html, config->ledger))
-        return command_misused(&measure_command, "--save, --html and --ledger need a file each");
+    const char *misuse =
+        command->count == 0 ? "give the command to measure after --" : find_misuse(options, config);
+    if (misuse)
+        return command_misused(&measure_command, "%s", misuse);
     config->observe = !options->optimize;
 
     struct err err = {0};
-    struct totals baseline = {0};
+    struct baseline baseline = {0};
     struct recorder recorder = {0};
-    int status = EXIT_FAILED;
     bool ok = (array_push(command, NULL) || err_no_memory(&err)) &&
-              (!options->baseline || load_baseline(options, &baseline, &err)) &&
-              save_check(options->save, &config->fetch, &err) &&
-              save_check(options->html, &config->fetch, &err) &&
-              open_recorder(&recorder, config, &err);
-    if (ok && run_behind_proxy(config, &recorder, (char *const *)command->items, &status)) {
-        ok = recorder_finish(&recorder, &err) &&
-             report(recorder.audit, options, options->baseline ? &baseline : NULL, &config->fetch,
-                    &err);
-        status = judge(&recorder.audit->total, options, status);
-    }
+              (!options->baseline || load_baseline(options, &baseline, &err));
+    for (size_t i = 0; ok && i < OUTPUTS; i++)
+        ok = save_check(options->outputs[i], &config->fetch, &err);
+    ok = ok && open_recorder(&recorder, config, &err);
+    recorder.traces = options->outputs[OUTPUT_TRACE] != NULL;
+
+    struct measurement run = {.audit = recorder.audit,
+                              .is_optimized = options->optimize,
+                              .baseline = options->baseline ? &baseline : NULL};
+    if (!ok)
+        run.status = command_failed(&err);
+    else if (run_behind_proxy(config, &recorder, (char *const *)command->items, &run))
+        run.status = conclude(options, run, &recorder, &config->fetch);
     recorder_close(&recorder);
-    return ok ? status : command_failed(&err);
+    return run.status;
 }
 
 static int run(int argc, char **argv) {
-    struct measure_options options = {.max_calls = NO_BUDGET, .max_bytes = NO_BUDGET};
+    struct measure_options options = {0};
     struct server_config config = server_config_default();
     config.listen = "127.0.0.1:0";
     struct strings command = {0};
@@ -185,6 +265,6 @@ const struct command measure_command = {
         "prints its requests, bytes and cost on standard error. The exit status is the command's,\n"
         "or 3 if it went over a budget.\n",
     .examples = "  keyhole measure --origin ./buckets --origin-latency 30ms -- python bench.py\n"
-                "  keyhole measure --baseline main.json --max-bytes 2MiB -- cargo bench\n",
+                "  keyhole measure --baseline main.json --max-calls +5% -- cargo bench\n",
     .run = run,
 };

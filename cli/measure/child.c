@@ -8,6 +8,11 @@
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/clock.h"
+
+#define SHORTEST_PAUSE (10 * MILLISECOND) /* Between looks at the command's connections. */
+
+#define CATALOG_PREFIX "PYICEBERG_CATALOG__"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 
@@ -42,10 +47,65 @@ static void bypass_http_proxies(struct environment *environment, struct bytes ad
     struct bytes host = bytes_head(address, bytes_find_last(address, BYTES(":")));
     if (others && strcmp(others, "*") == 0)
         return;
-    const char *list = arena_printf(&environment->arena, "%.*s%s%s", BYTES_ARG(host),
-                                    others && *others ? "," : "", others ? others : "");
+    bool has_proxy = is_set("http_proxy") || is_set("HTTP_PROXY");
+    const char *list = arena_printf(&environment->arena, "%.*s%s%s%s", BYTES_ARG(host),
+                                    has_proxy ? ",localhost" : "", others && *others ? "," : "",
+                                    others ? others : "");
     set(environment, "no_proxy", list ? list : "");
     set(environment, "NO_PROXY", list ? list : "");
+}
+
+/* DuckDB puts the bucket before the host's name, and no variable tells it otherwise. That works
+ * with localhost, under which every name is loopback, but not with an address. */
+static void point_duckdb_at(struct environment *environment, struct bytes address, bool is_plain) {
+    const char *host = is_plain && bytes_strip(&address, BYTES("127.0.0.1:")) ? "localhost:" : "";
+    append(environment, arena_printf(&environment->arena, "DUCKDB_S3_ENDPOINT=%s%.*s", host,
+                                     BYTES_ARG(address)));
+    set(environment, "DUCKDB_S3_USE_SSL", is_plain ? "false" : "true");
+}
+
+/* Spark takes its settings from its driver's system properties too. */
+static void point_spark_at(struct environment *environment, const char *url) {
+    const char *others = getenv("SPARK_SUBMIT_OPTS");
+    append(environment, arena_printf(&environment->arena,
+                                     "SPARK_SUBMIT_OPTS=%s%s-Dspark.hadoop.fs.s3a.endpoint=%s "
+                                     "-Dspark.hadoop.fs.s3a.path.style.access=true",
+                                     others ? others : "", others ? " " : "", url));
+}
+
+static bool is_ours(const struct environment *environment, size_t count, struct bytes name) {
+    for (size_t i = 0; i < count; i++)
+        if (defines(environment->items[i], name))
+            return true;
+    return false;
+}
+
+static void set_catalog_property(struct environment *environment, struct bytes catalog,
+                                 const char *property, const char *value) {
+    const char *name =
+        arena_printf(&environment->arena, CATALOG_PREFIX "%.*s__%s", BYTES_ARG(catalog), property);
+    if (name && !is_ours(environment, environment->count, bytes_str(name)))
+        set(environment, name, value);
+}
+
+/* Without a region, pyiceberg would ask AWS itself where the bucket is. The proxy takes any. */
+static void point_catalog_at(struct environment *environment, struct bytes catalog,
+                             const char *url) {
+    set_catalog_property(environment, catalog, "S3__ENDPOINT", url);
+    set_catalog_property(environment, catalog, "S3__REGION",
+                         is_set("AWS_REGION") ? getenv("AWS_REGION") : "us-east-1");
+}
+
+/* pyiceberg has variables only for a catalog by name, so this sets them for the names in sight. */
+static void point_pyiceberg_at(struct environment *environment, const char *url) {
+    const char *usual =
+        is_set("PYICEBERG_DEFAULT_CATALOG") ? getenv("PYICEBERG_DEFAULT_CATALOG") : "DEFAULT";
+    point_catalog_at(environment, bytes_str(usual), url);
+    for (char **entry = environ; *entry; entry++) {
+        struct bytes rest = bytes_str(*entry), name = bytes_split(&rest, '=');
+        if (bytes_strip(&name, BYTES(CATALOG_PREFIX)))
+            point_catalog_at(environment, bytes_head(name, bytes_find(name, BYTES("__"))), url);
+    }
 }
 
 static void point_at(struct environment *environment, const char *url) {
@@ -57,8 +117,10 @@ static void point_at(struct environment *environment, const char *url) {
     set(environment, "AWS_ENDPOINT", url); /* object_store's older name. */
     set(environment, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false");
     set(environment, "AWS_ALLOW_HTTP", "true");
-    set(environment, "DUCKDB_S3_ENDPOINT", url + strlen(url) - address.len);
-    set(environment, "DUCKDB_S3_USE_SSL", is_plain ? "false" : "true");
+    set(environment, "RCLONE_S3_ENDPOINT", url);
+    point_duckdb_at(environment, address, is_plain);
+    point_spark_at(environment, url);
+    point_pyiceberg_at(environment, url);
     bypass_http_proxies(environment, address);
 }
 
@@ -80,10 +142,7 @@ static void inherit_the_rest(struct environment *environment) {
     size_t ours = environment->count;
     for (char **entry = environ; *entry; entry++) {
         struct bytes rest = bytes_str(*entry), name = bytes_split(&rest, '=');
-        bool is_replaced = false;
-        for (size_t i = 0; i < ours; i++)
-            is_replaced |= defines(environment->items[i], name);
-        if (!is_replaced)
+        if (!is_ours(environment, ours, name))
             append(environment, *entry);
     }
     append(environment, NULL);
@@ -128,21 +187,28 @@ static int spawn(char *const *argv, char *const *environment, pid_t *child) {
 }
 
 /* The child decides what a signal means, so an interrupted run still gets its report. */
-static int wait_for(pid_t child) {
+static int wait_for(pid_t child, struct bypass_watch *watch) {
     sigset_t signals = held_signals();
     int status = 0;
+    uint64_t pause = SHORTEST_PAUSE;
     while (waitpid(child, &status, WNOHANG) == 0) {
         /* What a terminal sends has reached the child already. */
         siginfo_t info;
-        int received = sigwaitinfo(&signals, &info);
+        int received = sigtimedwait(&signals, &info, &(struct timespec){.tv_nsec = (long)pause});
+        if (received < 0) {
+            /* Looking must not take more than a fiftieth of a core from what is measured. */
+            uint64_t start = clock_monotonic();
+            bypass_look(watch, child);
+            pause = min_u64(max_u64(SHORTEST_PAUSE, 50 * (clock_monotonic() - start)), SECOND - 1);
+        }
         if (received > 0 && received != SIGCHLD && info.si_code != SI_KERNEL)
             kill(child, received);
     }
     return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-bool child_run(char *const *argv, const char *url, bool needs_no_account, int *status,
-               struct err *err) {
+bool child_run(char *const *argv, const char *url, bool needs_no_account,
+               struct bypass_watch *watch, int *status, struct err *err) {
     struct environment environment = {0};
     point_at(&environment, url);
     if (needs_no_account)
@@ -157,6 +223,6 @@ bool child_run(char *const *argv, const char *url, bool needs_no_account, int *s
         *status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
         return err_set(err, ERR_SYSTEM, "cannot run %s: %s", argv[0], strerror(failure));
     }
-    *status = wait_for(child);
+    *status = wait_for(child, watch);
     return true;
 }

@@ -10,6 +10,7 @@ import duckdb
 import pytest
 import zstandard
 
+from support import faults
 from support.client import url
 from support.hfile import HFile
 from support.metering import HOSTILE, access_line, audit, documented, ledger_line, rows, spent
@@ -60,6 +61,7 @@ def test_an_access_log_is_priced_and_broken_down(log):
         {
             "whole-file-downloads": 4 * 0.0004 / 1000 + 4 * MIB / GIB * 0.09,
             "repeated-heads": 29 * 0.0004 / 1000,
+            "repeated-listings": 199 * 0.005 / 1000,
             "listing-storm": 200 * 0.005 / 1000,
         }
     )
@@ -73,8 +75,10 @@ def test_every_format_keeps_the_latest_hours(keyhole, log):
 
 
 def test_ordinary_traffic_has_no_findings():
-    lines = access_line(key=HFILE, sent=1000, size=MIB) + access_line("REST.GET.BUCKET")
-    assert audit("-", stdin=lines * 50)["findings"] == []
+    lines = [access_line(key=f"t/{n}.parquet", sent=99 * MIB, size=99 * MIB) for n in range(50)]
+    report = audit("-", stdin=access_line("REST.GET.BUCKET") + "".join(lines))
+    assert report["findings"] == []
+    assert "would save nothing" in report["verdict"]
 
 
 def test_the_report_states_its_prices(keyhole, log):
@@ -280,6 +284,8 @@ def test_the_documented_duckdb_query_gives_the_same_totals(serve, origin, monkey
     for target in url(INDEX, key="key-000100"), f"/{DATA}", "/lake?list-type=2", "/lake/missing":
         proxy.get(target)
         proxy.head(target)
+    origin.inject(faults.error(503, "SlowDown"))
+    proxy.get("/lake?list-type=2").ok()
     proxy.stop()
     monkeypatch.chdir(proxy.ledger_path.parent)
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})

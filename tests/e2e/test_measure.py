@@ -98,7 +98,7 @@ def test_the_command_gets_the_endpoint_and_keeps_the_rest(keyhole, origin):
     seen = dict(pairs)
     assert len(seen) == len(pairs)
     assert seen["AWS_ENDPOINT_URL"] == seen["AWS_ENDPOINT_URL_S3"] != origin.location
-    assert seen["AWS_ENDPOINT_URL"] == f"http://{seen['DUCKDB_S3_ENDPOINT']}"
+    assert seen["DUCKDB_S3_ENDPOINT"] == f"localhost:{seen['AWS_ENDPOINT_URL'].rpartition(':')[2]}"
     assert (seen["AWS_ALLOW_HTTP"], seen["DUCKDB_S3_USE_SSL"]) == ("true", "false")
     assert (seen["no_proxy"], seen["MINE"]) == ("127.0.0.1,a.test", "1")
     assert seen["AWS_ACCESS_KEY_ID"] == origin.env["AWS_ACCESS_KEY_ID"]
@@ -110,6 +110,10 @@ def test_the_command_gets_the_endpoint_and_keeps_the_rest(keyhole, origin):
         (("--max-calls", 2, "--max-bytes", 5300, *fetch(INDEX, TIMELINE)), 0, "total"),
         (("--max-calls", 1, *fetch(INDEX, TIMELINE)), 3, "2 exceeds --max-calls 1"),
         (("--max-bytes", 5299, *fetch(INDEX, TIMELINE)), 3, "5,300 exceeds --max-bytes"),
+        (("--max-usd", "$0.0000008", *fetch(INDEX, TIMELINE)), 0, "total"),
+        (("--max-usd", "0.0000007", *fetch(INDEX, TIMELINE)), 3, "exceeds --max-usd $0.0000007"),
+        (("--max-calls", "+5%", *fetch(INDEX)), 2, "needs --baseline"),
+        (("--max-calls", "some%", *fetch(INDEX)), 2, "not a percentage"),
         (fetch(INDEX, then="exit 7"), 7, "total"),
         (fetch(INDEX, then="kill -9 $$"), 137, "total"),
         (fetch(), 0, "WARNING"),
@@ -165,6 +169,60 @@ def test_the_old_result_stays_until_the_command_has_ended(measure):
     result = measure("--baseline", "run.json", *fetch(INDEX, INDEX, then="cat run.json"))
     assert json.loads(result.stdout) == old
     assert result.saved["total"]["requests"] == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "status"),
+    [
+        (fetch(INDEX, then="exit 7"), 7),
+        (("--baseline", "./run.json", "--max-calls", "+5%", *fetch(*[INDEX] * 3)), 3),
+        (("--baseline", "run.json", *fetch()), 0),
+    ],
+)
+def test_a_run_that_went_wrong_does_not_become_the_baseline(measure, args, status):
+    old = measure(*fetch(INDEX, INDEX)).saved
+    result = measure(*args, status=status)
+    assert result.saved == old
+    assert "run.json was not written" in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["--max-calls", "--max-bytes", "--max-usd"])
+def test_a_budget_may_be_relative_to_the_baseline(measure, tmp_path, flag):
+    measure("--save", "main.json", *fetch(*[INDEX] * 4))
+    flags = ("--baseline", "main.json", "--markdown", "pr.md")
+    measure(*flags, flag, "+25%", *fetch(*[INDEX] * 5))
+    measure(*flags, flag, "+24%", *fetch(*[INDEX] * 5), status=3)
+    page = (tmp_path / "pr.md").read_text()
+    assert f"exceeds {flag} +24%" in page
+    assert "| total | 5 | 25,000 | 5 | 25,000 | \\$0.00000200 |" in page
+    assert "| change from the baseline |" + " +25.0% |" * 5 in page
+
+
+def test_deletes_are_free_and_uploads_and_time_are_shown(keyhole, minio):
+    minio.create_bucket("lake")
+    script = 'k=$AWS_ENDPOINT_URL/lake/k; curl -sf -X PUT -d 12345 "$k"; curl -sf -X DELETE "$k"'
+    flags = ("--origin", minio.location, "--writes", "pass", "--optimize", "--save", "-")
+    result = keyhole("measure", *flags, "--", "sh", "-c", f"{script}; sleep 0.2", env=minio.env)
+    saved = json.loads(result.stdout)
+    assert saved["total"]["usd"] == pytest.approx(0.005 / 1000)
+    assert (saved["total"]["calls"], saved["total"]["bytes_uploaded"]) == (2, 5)
+    assert saved["elapsed_seconds"] >= 0.2
+    assert re.search(r"Elapsed: .* Uploaded: 5 bytes", result.stderr)
+    assert re.search(r"(same +){5}change through keyhole", result.stderr)
+
+
+def test_a_trace_shows_what_ran_together_and_what_waited(keyhole, folder, tmp_path):
+    folder.put(TIMELINE, noise(300))
+    folder.put(DATA, noise(70_000))
+    get, data = "curl -sf --parallel --parallel-immediate", f"$AWS_ENDPOINT_URL/{DATA}"
+    script = f"({get} $AWS_ENDPOINT_URL/{TIMELINE}; {get} {data} {data}) >/dev/null"
+    flags = ("--origin", folder.location, "--origin-latency", "1s", "--trace", "trace.json")
+    keyhole("measure", *flags, "--", "sh", "-c", script, cwd=tmp_path)
+    first, *others = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert (first["name"], first["ph"], first["ts"]) == ("GetObject hoodie.properties", "X", 0)
+    assert [event["args"]["bytes_sent"] for event in others] == [70_000, 70_000]
+    assert others[0]["tid"] != others[1]["tid"]
+    assert others[1]["ts"] < others[0]["ts"] + others[0]["dur"]
 
 
 def test_a_file_that_fails_late_does_not_cost_the_other(measure, tmp_path):

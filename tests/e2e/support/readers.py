@@ -54,11 +54,15 @@ def pyarrow_filesystem(endpoint, credentials):
     )
 
 
-def duckdb_rows(endpoint, credentials, sql):
-    """The rows that `sql` gives, as tuples."""
+def duckdb_program():
     duckdb = ROOT / "build/duckdb/bin/duckdb"
     if not duckdb.is_file():
         missing("DuckDB with httpfs is not in build/duckdb; scripts/test installs it with conda")
+    return duckdb
+
+
+def duckdb_rows(endpoint, credentials, sql):
+    """The rows that `sql` gives, as tuples."""
     script = f"""
 .mode trash
         SET autoinstall_known_extensions = false;
@@ -69,7 +73,11 @@ def duckdb_rows(endpoint, credentials, sql):
             REGION '{credentials.region}');
 .mode jsonlines
         {sql};"""
-    command = [duckdb, "-bail", "-unsigned"]  # Only DuckDB's makers can sign an extension.
+    command = [
+        duckdb_program(),
+        "-bail",
+        "-unsigned",
+    ]  # Only DuckDB's makers can sign an extension.
     output = subprocess.check_output(
         command, input=script, env=environment(), text=True, timeout=120
     )
