@@ -18,6 +18,11 @@ static bool parse_tail_size(void *field, const char *text, struct err *err) {
             err_set(err, ERR_INVALID, "must be at least 4KiB, the size of an HFile's trailer"));
 }
 
+static bool parse_disk_size(void *field, const char *text, struct err *err) {
+    return flag_size(field, text, err) &&
+           (*(uint64_t *)field >= 4 * MIB || err_set(err, ERR_INVALID, "must be at least 4MiB"));
+}
+
 /* Both a size and a duration are a uint64_t. */
 static bool is_positive(const void *field, struct err *err) {
     return *(const uint64_t *)field > 0 || err_set(err, ERR_INVALID, "must be more than 0");
@@ -133,6 +138,13 @@ const struct flag server_flags[] = {
      "More objects that count as immutable, matched on bucket/key. Repeatable."},
     {"cache-ttl", "TIME", flag_duration, AT(fetch.cache_ttl),
      "How long immutable objects are served without asking the origin. Default: 60s."},
+    {"cache-dir", "DIR", flag_string, AT(fetch.disk.folder),
+     "Also cache on disk, in this folder, which outlives the process. It keeps other objects too, "
+     "and confirms their ETag in each request."},
+    {"cache-dir-size", "SIZE", parse_disk_size, AT(fetch.disk.size),
+     "The most that the folder holds; at least 4MiB. Default: 10GiB."},
+    {"cache-dir-kms", NULL, flag_switch, AT(fetch.disk.keeps_kms),
+     "Let objects that are encrypted with SSE-KMS onto the disk, where they are not encrypted."},
     {"timeline-ttl", "TIME", flag_duration, AT(timeline_ttl),
      "How long a table's timeline is trusted without listing it. Default: 0."},
     {"ledger", "FILE|-", flag_string, AT(ledger),

@@ -15,6 +15,7 @@ struct fetch_config fetch_config_default(void) {
         .cache_size = 256 * MIB,
         .cache_kinds = DEFAULT_KINDS,
         .cache_ttl = 60 * SECOND,
+        .disk.size = 10 * GIB,
         .memory_limit = 512 * MIB,
     };
 }

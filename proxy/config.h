@@ -20,6 +20,12 @@ struct origin_config {
     uint64_t timeout; /* The longest silence within one call. */
 };
 
+struct disk_config {
+    const char *folder; /* NULL without a disk cache. */
+    uint64_t size;
+    bool keeps_kms;
+};
+
 struct fetch_config {
     struct origin_config origin;
     struct coalesce_rule rule;
@@ -34,6 +40,7 @@ struct fetch_config {
     unsigned cache_kinds;
     struct strings cache_patterns;
     uint64_t cache_ttl;
+    struct disk_config disk;
     uint64_t memory_limit;
     const char *projections;
     bool is_local; /* A command reads the file system; `origin` then serves only projections. */

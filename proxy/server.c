@@ -9,6 +9,7 @@
 #include "base/saved_text.h"
 #include "base/thread.h"
 #include "proxy/admission/admission.h"
+#include "proxy/disk/disk.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/front/admin.h"
 #include "proxy/front/listener.h"
@@ -65,6 +66,8 @@ static void write_metrics(struct admin *admin, struct text *out) {
     for (unsigned i = 0; i < server->loops.count; i++)
         connections += atomic_load(&server->fronts[i].connections);
     write_cache_metrics(fetch, out);
+    if (fetch->disk)
+        disk_write_metrics(fetch->disk, out);
     admission_write_metrics(server->proxy.admission, out);
     metric_gauge(out, "memory_bytes", budget_used(&fetch->budget), "Memory held by requests.");
     metric_gauge(out, "memory_limit_bytes", fetch->budget.limit, "The --memory-limit.");
@@ -183,7 +186,8 @@ static bool open_fronts(struct server *server, struct err *err) {
 static uint64_t divide_descriptors(struct server *server) {
     struct rlimit files = {.rlim_cur = UINT32_MAX};
     getrlimit(RLIMIT_NOFILE, &files);
-    uint64_t loops = server->loops.count, others = OTHER_DESCRIPTORS + 4 * loops;
+    uint64_t loops = server->loops.count,
+             others = OTHER_DESCRIPTORS + 4 * loops + (server->fetch.disk ? DISK_DESCRIPTORS : 0);
     uint64_t spare = max_u64(files.rlim_cur, others + 3 * loops) - others;
     server->fetch.slots = (unsigned)min_u64(server->fetch.slots, spare / 3 / loops);
     return (spare - server->fetch.slots * loops) / 2;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "proxy/disk/disk.h"
 #include "proxy/fetch/flights.h"
 #include "proxy/fetch/version.h"
 #include "proxy/http/address.h"
@@ -38,6 +39,15 @@ static bool open_projections(struct fetch *fetch, const struct loops *loops, str
            err_wrap(err, "--projections");
 }
 
+/* What waits to be written is held in requests' buffers, so it may take only part of their memory.
+ */
+static bool open_disk(struct fetch *fetch, struct err *err) {
+    const struct fetch_config *config = fetch->config;
+    fetch->disk =
+        disk_open(&config->disk, fetch->main.origin->identity, config->memory_limit / 8, err);
+    return fetch->disk != NULL;
+}
+
 bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const struct loops *loops,
                 struct err *err) {
     *fetch = (struct fetch){
@@ -57,13 +67,16 @@ bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const st
     return fetch->flights &&
            upstream_open(&fetch->main, config, config->is_local ? "/" : config->origin.location,
                          loops, err) &&
+           (!config->disk.folder || open_disk(fetch, err)) &&
            (!config->projections || open_projections(fetch, loops, err));
 }
 
 void fetch_close(struct fetch *fetch, struct loops *loops) {
     upstream_stop(&fetch->main);
     upstream_stop(&fetch->projections);
+    disk_stop_reading(fetch->disk);
     loops_stop(loops);
+    disk_close(fetch->disk);
     flights_free(fetch->flights);
     upstream_free(&fetch->main);
     upstream_free(&fetch->projections);

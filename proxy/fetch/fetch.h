@@ -16,6 +16,7 @@ struct fetch {
     struct budget budget;
     struct cache_rules cache_rules;
     struct cache *cache;
+    struct disk *disk; /* NULL without --cache-dir. */
     struct flights *flights;
     unsigned slots; /* How many flights may run at a time. */
     struct upstream main;

@@ -4,6 +4,8 @@
 #include <assert.h>
 
 #include "base/map.h"
+#include "proxy/disk/disk.h"
+#include "proxy/fetch/disk_reads.h"
 #include "proxy/fetch/fair_share.h"
 #include "proxy/fetch/flight.h"
 #include "proxy/http/headers.h"
@@ -52,7 +54,7 @@ static struct flight *flight_new(struct object_queue *queue, struct round *round
     flight->may_merge =
         read->may_merge && !asked.from_end && !flight->is_private && !flight->is_stream;
     flight->is_cacheable = read->handle->is_immutable || read->why != PURPOSE_DATA;
-    flight->retention = read->why == PURPOSE_DATA ? RETAIN_IF_REUSED : RETAIN_EAGERLY;
+    flight->retention = retention_for(read->why);
     list_init(&flight->subscriptions);
     list_init(&flight->followers);
     if (!ranged_get_init(&flight->get, read, asked) || !subscribe(flight, round, read)) {
@@ -316,6 +318,17 @@ static void serve_subscriber(struct flight *flight, struct subscription *subscri
         round->wake(round);
 }
 
+static void update_disk(const struct flight *flight, const struct err *failure) {
+    struct disk *disk = flight->queue->flights->fetch->disk;
+    const struct ranged_get *get = &flight->get;
+    if (!disk)
+        return;
+    if (failure && (failure->kind == ERR_CHANGED || failure->kind == ERR_NOT_FOUND))
+        disk_forget(disk, name_of(flight->queue));
+    else if (!failure && get->found)
+        disk_keep(disk, name_of(flight->queue), get->found, get->dispatched_at, &get->got);
+}
+
 /* Caching under the lock leaves no moment at which the bytes are neither cached nor in flight. */
 static void update_cache(struct flight *flight, const struct err *failure) {
     struct cache *cache = flight->queue->flights->fetch->cache;
@@ -323,6 +336,7 @@ static void update_cache(struct flight *flight, const struct err *failure) {
     struct ranged_get *get = &flight->get;
     if (flight->is_private || get->is_page)
         return;
+    update_disk(flight, failure);
     if (failure && (failure->kind == ERR_CHANGED || failure->kind == ERR_NOT_FOUND)) {
         struct version *cached = version_get(cache, name);
         if (cached && (!*get->pin || etags_equal(cached->etag, get->pin)))
@@ -554,11 +568,26 @@ void flights_unfollow(struct flights *flights, struct follower *follower) {
 void flights_forget(struct flights *flights, struct bytes name) {
     pthread_mutex_lock(&flights->lock);
     cache_remove(flights->fetch->cache, name);
+    if (flights->fetch->disk)
+        disk_forget(flights->fetch->disk, name);
     struct object_queue *queue = map_get(&flights->queues, name);
     if (queue)
         list_each (link, &queue->running)
             flight_of(link)->is_private = true;
     pthread_mutex_unlock(&flights->lock);
+}
+
+struct version *flights_take_from_disk(struct flights *flights, struct bytes name,
+                                       unsigned generation, struct version *stored,
+                                       bool is_for_memory) {
+    struct fetch *fetch = flights->fetch;
+    struct version *known = NULL;
+    pthread_mutex_lock(&flights->lock);
+    if (disk_generation(fetch->disk, name) == generation)
+        known = is_for_memory ? version_learn(fetch->cache, name, stored, stored->confirmed_at)
+                              : version_retain(stored);
+    pthread_mutex_unlock(&flights->lock);
+    return known;
 }
 
 unsigned flights_running(struct flights *flights) {

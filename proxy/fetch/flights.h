@@ -26,4 +26,10 @@ void flights_unfollow(struct flights *flights, struct follower *follower);
 /* Drops the object from the cache, and keeps its running flights from serving anyone new. */
 void flights_forget(struct flights *flights, struct bytes name);
 
+/* Returns a new reference to the version to use for one that was read from the disk, or NULL if
+ * the object has been forgotten since `generation`. */
+struct version *flights_take_from_disk(struct flights *flights, struct bytes name,
+                                       unsigned generation, struct version *stored,
+                                       bool is_for_memory);
+
 unsigned flights_running(struct flights *flights);

@@ -72,6 +72,8 @@ static void charge(const struct object_read *read, struct bill_use *use) {
     for (size_t i = 0; i < read->paid.count; i++)
         fetched += ranges_size_within(&read->missing, read->paid.items[i]);
     assert(fetched <= paid && fetched <= ranges_size(&read->wanted));
+    for (size_t i = 0; i < read->from_disk.count; i++)
+        use->disk += ranges_size_within(&read->wanted, read->from_disk.items[i]);
     use->fetched += fetched;
     use->gap += paid - fetched;
     use->cached += ranges_size(&read->wanted) - fetched;
@@ -202,6 +204,7 @@ void object_read_free(struct object_read *read) {
     array_free(&read->wanted);
     array_free(&read->missing);
     array_free(&read->paid);
+    array_free(&read->from_disk);
     extents_free(&read->have);
     version_release(read->found);
     read->found = NULL;

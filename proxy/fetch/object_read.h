@@ -45,6 +45,7 @@ struct object_read {
 
     struct extents have;   /* After a successful round, all that is wanted. */
     struct ranges missing; /* What needs a flight of its own. */
+    struct ranges from_disk;
 
     /* Written by the flights that it waits for, under their lock. */
     struct ranges paid;
@@ -53,6 +54,10 @@ struct object_read {
     uint64_t size_if_beyond; /* As in struct ranged_get. */
     bool is_mixed;           /* They found different versions. */
 };
+
+static inline enum retention retention_for(enum purpose why) {
+    return why == PURPOSE_DATA ? RETAIN_IF_REUSED : RETAIN_EAGERLY;
+}
 
 /* Collects what is at hand and works out what is missing. False when memory runs out. */
 bool object_read_gather(struct object_read *read, const struct requester *requester);

@@ -37,8 +37,7 @@ bool ranged_get_init(struct ranged_get *get, const struct object_read *read,
     return !get->arena.failed;
 }
 
-/* Its requesters made room before they asked (see round_cost()), so the budget cannot refuse. */
-static struct buf *buf_new_forced(size_t len, struct budget *budget, struct err *err) {
+struct buf *buf_new_forced(size_t len, struct budget *budget, struct err *err) {
     struct buf *buf = buf_new(len, NULL, err);
     if (buf) {
         buf->shared.budget = budget;

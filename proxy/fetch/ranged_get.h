@@ -12,6 +12,10 @@
 /* The most that one plain request should hold at a time. It shrinks as memory is used. */
 uint64_t largest_buffer(const struct budget *budget);
 
+/* For bytes that a round has asked for. Its owner made room before (see round_cost()), so the
+ * budget cannot refuse. */
+struct buf *buf_new_forced(size_t len, struct budget *budget, struct err *err);
+
 struct ranged_get {
     /* What it asks for. */
     struct byte_range asked;

@@ -14,7 +14,7 @@ bool requester_sleep(struct requester *requester, struct err *err) {
     return !atomic_load(&requester->is_cancelled) || err_set(err, ERR_CANCELLED, "cancelled");
 }
 
-static void adopt(struct handle *handle, struct version *version) {
+void handle_adopt(struct handle *handle, struct version *version) {
     handle->version = version;
     handle->object.etag = version->etag;
     handle->object.size = version->size;
@@ -24,20 +24,25 @@ static bool is_fresh(const struct handle *handle, struct version *version,
                      const struct requester *requester) {
     uint64_t ttl = handle->is_immutable ? requester->fetch->config->cache_ttl : 0;
     uint64_t confirmed_at = atomic_load_explicit(&version->confirmed_at, memory_order_relaxed);
-    return confirmed_at > requester->arrived || requester->arrived - confirmed_at < ttl;
+    return confirmed_at > requester->arrived ||
+           (confirmed_at && requester->arrived - confirmed_at < ttl);
 }
 
-static bool fits_pin(const struct object *object, const struct version *version) {
+bool version_fits_pin(const struct version *version, const struct object *object) {
     return (!object->etag || etags_equal(object->etag, version->etag)) &&
            (object->size == SIZE_UNKNOWN || object->size == version->size);
 }
 
+bool handle_may_use_cache(const struct handle *handle, const struct requester *requester) {
+    return !requester_is_private(requester) &&
+           (handle->is_immutable || handle->is_confirmed || requester->may_use_stale_index);
+}
+
 void handle_consult_cache(struct handle *handle, const struct requester *requester) {
-    if (!handle->version && !requester_is_private(requester) &&
-        (handle->is_immutable || handle->is_confirmed || requester->may_use_stale_index)) {
+    if (!handle->version && handle_may_use_cache(handle, requester)) {
         struct version *cached = version_get(requester->fetch->cache, handle->name);
-        if (cached && fits_pin(&handle->object, cached))
-            adopt(handle, cached);
+        if (cached && version_fits_pin(cached, &handle->object))
+            handle_adopt(handle, cached);
         else
             version_release(cached);
     }
@@ -47,13 +52,13 @@ void handle_consult_cache(struct handle *handle, const struct requester *request
 
 bool handle_confirm(struct handle *handle, struct version *found, struct err *err) {
     if (handle->version ? !versions_equal(handle->version, found)
-                        : !fits_pin(&handle->object, found))
+                        : !version_fits_pin(found, &handle->object))
         return err_changed(err);
     /* A copy onto itself keeps the ETag. Only the date then shows that the headers are new. */
     if (handle->version && !handle->is_confirmed && handle->version->modified != found->modified)
         return err_changed(err);
     if (!handle->version)
-        adopt(handle, version_retain(found));
+        handle_adopt(handle, version_retain(found));
     handle->is_confirmed = true;
     return true;
 }

@@ -44,6 +44,15 @@ struct handle {
     struct extents held;     /* What was read for anything but data. */
 };
 
+/* Whether the version has the ETag and size that the object is known to have, if any. */
+bool version_fits_pin(const struct version *version, const struct object *object);
+
+/* Whether the request may start from a cached version, confirmed or not. */
+bool handle_may_use_cache(const struct handle *handle, const struct requester *requester);
+
+/* Takes over the reference to a version, for a handle that has none. */
+void handle_adopt(struct handle *handle, struct version *version);
+
 /* Takes the cache's version of the object, if the handle has none and may use it. */
 void handle_consult_cache(struct handle *handle, const struct requester *requester);
 

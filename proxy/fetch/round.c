@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "proxy/fetch/disk_reads.h"
 #include "proxy/fetch/flights.h"
 
 #define USUAL_DOCUMENT (64 * KIB)
@@ -25,9 +26,13 @@ static bool settle(struct round *round, struct err *err) {
             *err = round->failure;
         return false;
     }
-    for (size_t i = 0; i < round->count; i++)
-        if (!object_read_settle(&round->reads[i], round->requester, err))
-            return false;
+    for (size_t i = 0; i < round->count; i++) {
+        if (object_read_settle(&round->reads[i], round->requester, err))
+            continue;
+        if (err->kind == ERR_CHANGED)
+            disk_reads_distrust(round->requester, &round->reads[i]);
+        return false;
+    }
     return true;
 }
 
@@ -44,8 +49,22 @@ static bool start_waiting(struct round *round) {
     return round->is_waiting;
 }
 
+/* Adds what the disk has found, and works out again what is missing. */
+static bool take_from_disk(struct round *round, bool *needs_origin, struct err *err) {
+    *needs_origin = false;
+    bool ok = disk_reads_deliver(round->disk_reads, round->requester, round->reads, err) &&
+              gather(round, needs_origin, err);
+    disk_reads_free(round->disk_reads);
+    round->disk_reads = NULL;
+    return ok;
+}
+
 static void stop_waiting(struct round *round) {
-    flights_leave(round->requester->fetch->flights, round);
+    if (round->disk_reads)
+        disk_reads_free(round->disk_reads);
+    else
+        flights_leave(round->requester->fetch->flights, round);
+    round->disk_reads = NULL;
     round->is_waiting = false;
 }
 
@@ -54,6 +73,26 @@ static void on_landed(struct task *task) {
     struct err err = {0};
     stop_waiting(round);
     round->done(round, settle(round, &err) ? NULL : &err);
+}
+
+static void on_disk_done(struct task *task) {
+    struct round *round = CONTAINER_OF(task, struct round, disk_done);
+    struct err err = {0};
+    bool needs_origin;
+    round->is_waiting = false;
+    if (!take_from_disk(round, &needs_origin, &err))
+        round->done(round, &err);
+    else if (!needs_origin || !start_waiting(round))
+        round->done(round, settle(round, &err) ? NULL : &err);
+}
+
+static bool start_waiting_for_disk(struct round *round) {
+    round->disk_reads = disk_reads_new(round->requester, round->reads, round->count);
+    round->disk_done.run = on_disk_done;
+    round->is_waiting = round->disk_reads != NULL;
+    if (round->is_waiting)
+        disk_reads_start(round->disk_reads, &round->disk_done);
+    return round->is_waiting;
 }
 
 static void wake_loop(struct round *round) {
@@ -66,7 +105,7 @@ enum round_state round_start(struct round *round, bool may_call_origin, struct e
     bool needs_origin = false;
     if (!begin(round, may_call_origin, &needs_origin, err))
         return ROUND_FAILED;
-    if (needs_origin && start_waiting(round))
+    if (needs_origin && (start_waiting_for_disk(round) || start_waiting(round)))
         return ROUND_WAITING;
     return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
 }
@@ -109,19 +148,28 @@ static void wake_worker(struct round *round) {
     sem_post(&round->requester->wakeup);
 }
 
+static bool wait_for_disk(struct round *round, bool *needs_origin, struct err *err) {
+    round->disk_reads = disk_reads_new(round->requester, round->reads, round->count);
+    if (!round->disk_reads)
+        return true;
+    disk_reads_wait(round->disk_reads);
+    return take_from_disk(round, needs_origin, err);
+}
+
 /* The memory is asked for on this thread, which can wait for it, and not by the flights. */
 static bool fetch_and_sleep(struct round *round, struct err *err) {
     struct budget *budget = &round->requester->fetch->budget;
     uint64_t cost = round_cost(round);
     if (!budget_take(budget, cost))
         return err_over_budget(err);
-    bool is_wanted = true;
-    if (start_waiting(round)) {
-        is_wanted = requester_sleep(round->requester, err);
+    bool needs_origin = true;
+    bool ok = wait_for_disk(round, &needs_origin, err);
+    if (ok && needs_origin && start_waiting(round)) {
+        ok = requester_sleep(round->requester, err);
         stop_waiting(round);
     }
     budget_give(budget, cost);
-    return is_wanted;
+    return ok;
 }
 
 bool round_run(struct requester *requester, struct object_read *reads, size_t count, bool may_block,

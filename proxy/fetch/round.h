@@ -14,6 +14,8 @@ struct round {
 
     bool is_waiting;
     struct task landed;
+    struct disk_reads *disk_reads; /* While it waits for the disk, and not yet for flights. */
+    struct task disk_done;
 
     /* While it waits, these belong to the flights, and so do the reads. */
     void (*wake)(struct round *); /* On any thread, under their lock, once nothing is awaited. */

@@ -21,7 +21,7 @@ struct version {
     struct params headers; /* Those that describe the object. */
     struct arena arena;
 
-    _Atomic uint64_t confirmed_at; /* When the latest call that found it current was sent. */
+    _Atomic uint64_t confirmed_at; /* When the latest call that found it current was sent, or 0. */
 
     pthread_mutex_t lock;
     struct extents parts; /* Ranges alone; some may have been evicted since. */

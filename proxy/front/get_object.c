@@ -440,7 +440,9 @@ static bool gains_from_fetch(const struct request *request, const struct byte_ra
     if (request->headers.is_private || params_find(&request->query, "versionId"))
         return false;
     if (fetch_is_immutable(fetch, request->bucket, request->key))
-        return !request->is_head || fetch->config->cache_size > 0;
+        return !request->is_head || fetch->config->cache_size > 0 || fetch->disk;
+    if (fetch->disk)
+        return !request->is_head;
     uint64_t largest = fetch->config->coalesce_window ? largest_window(request) : LARGEST_MERGEABLE;
     return asked->count == 1 && !request->is_head && !asked->items[0].from_end &&
            range_size(asked->items[0].range) <= largest && !conditions->if_none_match &&
@@ -468,5 +470,8 @@ bool get_object_accept(struct request *request, struct err *err) {
                                 .reads = &get->read,
                                 .count = 1,
                                 .done = on_round_done};
-    return request_open_session(request, &request->query, &get->session, err);
+    bool ok = request_open_session(request, &request->query, &get->session, err);
+    /* The disk keeps objects that may change, and decide() confirms whatever is not confirmed. */
+    get->session.requester.may_use_stale_index = request_fetch(request)->disk != NULL;
+    return ok;
 }

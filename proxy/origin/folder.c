@@ -170,7 +170,7 @@ static bool open_folder(struct folder_origin *origin, const char *path, struct e
         return false;
     text_printf(&origin->description, "origin folder %s", origin->root.path);
     origin->base.description = text_str(&origin->description);
-    origin->base.folder = origin->root.path;
+    origin->base.identity = origin->base.folder = origin->root.path;
     origin->disk = pool_new("keyhole-disk", DISK_THREADS, err);
     return origin->disk && text_ok(&origin->description, err);
 }

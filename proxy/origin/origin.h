@@ -99,6 +99,7 @@ struct origin_ops {
 struct origin {
     const struct origin_ops *ops;
     const char *description; /* For the start-up line. */
+    const char *identity;    /* The whole URL or path, under which objects have their names. */
     const char *endpoint;    /* NULL for a folder. */
     const char *folder;      /* NULL for S3. */
 };

@@ -69,6 +69,7 @@ static bool open_endpoint(struct s3_origin *origin, const struct origin_config *
         return false;
     origin->base.endpoint =
         arena_printf(&endpoint->arena, "%s://%s", endpoint->scheme, endpoint->host);
+    origin->base.identity = arena_printf(&endpoint->arena, "%s%s", endpoint->host, endpoint->path);
     origin->base.description = arena_printf(
         &endpoint->arena, "origin %s://%s%s (%s), %s", endpoint->scheme, endpoint->host,
         endpoint->path, endpoint->region, credential_source_describe(origin->credentials));

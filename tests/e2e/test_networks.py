@@ -15,6 +15,7 @@ import pytest
 from support import faults
 from support.access import Authority
 from support.client import concurrently, url
+from support.fake_system import fake_system_variables
 from support.needs import program
 from support.origin import Origin
 from support.process import NO_QUARANTINE, memory, wait_until
@@ -30,18 +31,10 @@ def curl_config(option):
     return subprocess.check_output(command, text=True).strip()
 
 
-@pytest.fixture(scope="module")
-def fake_system(tmp_path_factory):
-    """The variables that load support/fake_system.c."""
-    library = tmp_path_factory.mktemp("preload") / "fake_system.so"
-    source = Path(__file__).parent / "support/fake_system.c"
-    command = [program("cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source]
-    subprocess.run(command, check=True)
-    return ORIGIN_CREDENTIALS.env | {
-        "LD_PRELOAD": library,
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-        "FAKE_ADDRESSES": f"{FIRST},{SECOND}",
-    }
+@pytest.fixture
+def fake_system():
+    addresses = {"FAKE_ADDRESSES": f"{FIRST},{SECOND}"}
+    return ORIGIN_CREDENTIALS.env | fake_system_variables() | addresses
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
-/* Preloaded into keyhole, to give it name servers and system authorities that a test controls.
+/* Preloaded into keyhole, to give it name servers, authorities and a disk that a test controls.
  *
  * Every name under .test has the loopback addresses in $FAKE_ADDRESSES, and is never sent to a real
  * name server. A lookup of a name that starts with "slow" creates the file $FAKE_LOOKUP_GATE, and
- * lasts until that is deleted. Paths under /etc/ssl/certs lead to the folder $FAKE_CERTS. */
+ * lasts until that is deleted. Paths under /etc/ssl/certs lead to the folder $FAKE_CERTS. While the
+ * file $FAKE_FULL_DISK exists every pwrite() fails, and while $FAKE_STALLED_DISK does every pread()
+ * waits. */
 #undef _FILE_OFFSET_BITS /* It would rename the functions that are defined here. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
@@ -16,9 +19,12 @@
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
-static void wait_at_gate(const char *gate) {
-    close(creat(gate, 0600));
-    while (access(gate, F_OK) == 0)
+static int exists(const char *path) {
+    return path && access(path, F_OK) == 0;
+}
+
+static void wait_while_exists(const char *path) {
+    while (exists(path))
         usleep(5000);
 }
 
@@ -28,8 +34,10 @@ int getaddrinfo(const char *name, const char *port, const struct addrinfo *hints
     const char *addresses = getenv("FAKE_ADDRESSES"), *gate = getenv("FAKE_LOOKUP_GATE");
     if (!name || !strstr(name, ".test"))
         return REAL(getaddrinfo)(name, port, hints, found);
-    if (gate && strncmp(name, "slow", strlen("slow")) == 0)
-        wait_at_gate(gate);
+    if (gate && strncmp(name, "slow", strlen("slow")) == 0) {
+        close(creat(gate, 0600));
+        wait_while_exists(gate);
+    }
     char list[256], *rest = list;
     snprintf(list, sizeof list, "%s", addresses ? addresses : "127.0.0.1");
     struct addrinfo numeric = *hints, **end = found;
@@ -65,5 +73,17 @@ FILE *fopen64(const char *path, const char *mode) {
 int stat(const char *path, struct stat *status) {
     char room[PATH_MAX];
     return fstatat(AT_FDCWD, redirect(path, room), status, 0);
+}
+
+ssize_t pwrite64(int fd, const void *content, size_t size, off64_t offset) {
+    if (!exists(getenv("FAKE_FULL_DISK")))
+        return REAL(pwrite64)(fd, content, size, offset);
+    errno = ENOSPC;
+    return -1;
+}
+
+ssize_t pread64(int fd, void *room, size_t size, off64_t offset) {
+    wait_while_exists(getenv("FAKE_STALLED_DISK"));
+    return REAL(pread64)(fd, room, size, offset);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
