@@ -219,7 +219,7 @@ bool changes_add_partitions(const struct changes *changes, struct arena *arena, 
 bool changes_add_files(const struct changes *changes, struct bytes partition, bool as_gone,
                        struct arena *arena, struct table_files *out, struct err *err) {
     struct changes here = changes_in(changes, partition);
-    for (size_t i = 0; i < here.count && !arena->failed; i++) {
+    for (size_t i = 0; here.items && i < here.count && !arena->failed; i++) {
         struct table_file file;
         if (!table_file_copy(here.items[i].name, here.items[i].size, arena, &file))
             continue;

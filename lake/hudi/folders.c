@@ -141,9 +141,9 @@ bool folders_external_files(struct folders *folders, const struct names *partiti
         }
     if (!arena_ok(arena, err) || !store_list(folders->table->store, listings, count, arena, err))
         return false;
-    for (size_t i = 0; i < partitions->count; i++)
+    for (size_t i = 0, next = 0; next < count; i++)
         if (has_external_files(&known[i]))
-            add_found(&known[i], listings++, arena, &out[i]);
+            add_found(&known[i], &listings[next++], arena, &out[i]);
     return arena_ok(arena, err);
 }
 

@@ -1,5 +1,6 @@
 /* Timelines, properties, commit bodies, file names and the parameters of table queries. The input
- * is a query, then the paths and contents of files to put into a sound table. */
+ * is a query, then the paths and contents of files to put into a sound table, which is
+ * a complicated one if the query has an odd length. */
 #include "tests/fuzz/support/answers.h"
 
 #define TIMELINE PART ".hoodie/timeline/"
@@ -26,6 +27,12 @@ static const char *const changes[] = {
     "hoodie.table.keygenerator.type=CUSTOM\nhoodie.table.recordkey.fields=\\u0069d,x\n",
     PART ".hoodie/hoodie.properties" PART "hoodie.table.version=6" PART ".hoodie/10.commit" PART
          "{}" PART "city=a/.f_10.log.1_0-0-0" PART "x" PART "d/e/.hoodie_partition_metadata",
+    PART ".hoodie/.schema/30_31.schemacommit" PART
+         "{\"schemas\":[{\"version_id\":30,\"fields\":[{\"id\":1,\"name\":\"fare\",\"type\":"
+         "{\"fields\":[{\"id\":2,\"name\":\"x\"}]}}]},{\"version_id\":0,\"fields\":[{\"id\":3,"
+         "\"name\":\"fare\",\"type\":\"int\"}]}]}" TIMELINE "40_41.replacecommit" PART
+         "{\"partitionToWriteStats\":{\"city=c/\":[{\"path\":\"city=c//n_40_fg%3Da%2Fb_hudiext\","
+         "\"logOffset\":0}]}}",
     PART ".hoodie/.index_defs/index.json" PART
          "{\"indexDefinitions\":{\"column_stats\":{\"version\":\"V2\",\"sourceFields\":[\"fare\"],"
          "\"indexFunction\":\"identity\"}}}" PART
@@ -41,6 +48,8 @@ void fuzz_seeds(void) {
 void fuzz_one(struct bytes input) {
     const char *query = take_string(&input);
     struct table_fixture *t = sample_table(9);
+    if (strlen(query) % 2)
+        sample_table_complicate(t);
     while (input.len) {
         const char *path = take_string(&input);
         fixture_put(t, path, take_part(&input));

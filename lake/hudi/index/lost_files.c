@@ -38,7 +38,10 @@ static bool add_writers(struct table *table, const struct table_index *index, st
     for (size_t i = 0; i < snapshot->metadata.count; i++) {
         const struct instant *instant = &snapshot->metadata.items[i];
         const struct instant *write = timeline_find(&snapshot->data, instant->time);
-        if (instant_is_commit(instant) && (!write || instant_is_completed(write)) &&
+        bool creates_other_index = is_bootstrap_time(instant->time) && index->created.len &&
+                                   !bytes_equal(instant->time, index->created);
+        if (instant_is_commit(instant) && !creates_other_index &&
+            (!write || instant_is_completed(write)) &&
             bytes_compare(instant->completion, since) >= 0 &&
             !commits_add(out, table, instant, err))
             return false;

@@ -1,5 +1,5 @@
 /* Whole queries on made-up tables, for what the real ones do not have. */
-#include "tests/unit/support/table_fixture.h"
+#include "tests/unit/support/sample_table.h"
 
 #define ENTRIES(...) ((const struct entry[]){__VA_ARGS__, {NULL, {0}}})
 #define FILES_GROUP "files", "files-0000-0"
@@ -362,6 +362,21 @@ static void every_failed_read_or_allocation_is_reported_and_leaks_nothing(void *
     fixture_free(f);
 }
 
+static void failures_in_a_complicated_table_leak_nothing(void **state) {
+    (void)state;
+    const char *query = "hudi=files&where=fare > 100";
+    struct table_fixture *f = sample_table(9);
+    sample_table_complicate(f);
+    const char *answer = fixture_ask(f, query);
+    assert_contains(answer, "city=a/f_0_10.parquet");
+    assert_contains(answer, "\"bootstrap_file\":\"s3://old/s.parquet\"");
+    assert_contains(answer, "city=b/h_0_10.parquet");
+    assert_contains(answer, "city=b/y/x");
+    sweep(f, query, &f->memory->failing_round, 1, ERR_ORIGIN);
+    sweep(f, query, &f->memory->budget.limit, 400, ERR_MEMORY);
+    fixture_free(f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(deletes_and_rollbacks_apply_in_order),
@@ -377,6 +392,7 @@ int main(void) {
         cmocka_unit_test(round_trips_do_not_grow_with_the_logs),
         cmocka_unit_test(an_event_loop_answers_only_within_the_time_to_live),
         cmocka_unit_test(every_failed_read_or_allocation_is_reported_and_leaks_nothing),
+        cmocka_unit_test(failures_in_a_complicated_table_leak_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,3 +54,27 @@ struct table_fixture *sample_table(unsigned version) {
         SAMPLE_ENTRIES({sample_stats_key(t), record_of_stats(t, 1, 9, 5, STATS_TIGHT)}));
     return t;
 }
+
+void sample_table_complicate(struct table_fixture *t) {
+    fixture_put(t, ".hoodie/hoodie.properties",
+                BYTES(PROPERTIES
+                      "hoodie.table.version=9\nhoodie.bootstrap.base.path=s3://old\n"
+                      "hoodie.table.metadata.partitions=column_stats,files,record_index"));
+    fixture_put(t, ".hoodie/.schema/20_21.schemacommit",
+                BYTES("{\"schemas\":[{\"version_id\":20,\"fields\":[{\"id\":8,\"name\":\"fare\"}]},"
+                      "{\"version_id\":0,\"fields\":[{\"id\":7,\"name\":\"fare\"}]}]}"));
+    fixture_put_records(
+        t, "files", "files-0000-0", "20",
+        SAMPLE_ENTRIES({"__all_partitions__", record_of_files(t, "city=a/")},
+                       {"city=a/", record_of_files(t, "s_0_00000000000001.parquet:5")},
+                       {"city=b", record_of_files(t, "h_1_10.parquet:1 x_20_fg%3Dy_hudiext:6")}));
+    struct text index = {0};
+    append_hfile(&index,
+                 SAMPLE_ENTRIES({"part=city=a", BYTES("{\"fileIdToBootstrapFile\":{\"s\":{\"path\":"
+                                                      "{\"uri\":\"s3://old/s.parquet\"}}}}")}));
+    fixture_put(t,
+                ".hoodie/.aux/.bootstrap/.partitions/"
+                "00000000-0000-0000-0000-000000000000-0_1-0-1_00000000000001.hfile",
+                text_bytes(&index));
+    text_free(&index);
+}

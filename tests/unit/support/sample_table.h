@@ -10,6 +10,11 @@
  * city=b (h), the keys k1 to k3, and statistics of `fare`. `version` is 6, 8 or 9. */
 struct table_fixture *sample_table(unsigned version);
 
+/* Adds what takes further reads to understand: a renamed column, a bootstrapped base file, a
+ * retried task, an external file and a partition whose name ends in a slash. The table is of
+ * version 9. */
+void sample_table_complicate(struct table_fixture *table);
+
 /* The key in column_stats of `fare` in group f. */
 const char *sample_stats_key(struct table_fixture *table);
 
