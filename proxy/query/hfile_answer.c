@@ -6,6 +6,10 @@
 
 #define MOST_HELD (256 * MIB)
 
+/* Hudi's native readers take a block to end early by the size of its checksums, and so miss a last
+ * record that is smaller than those. In a block of this size they are smaller than any record. */
+#define ANSWER_BLOCK_SIZE (32 * KIB)
+
 bool hfile_answer_codec(const struct params *params, enum codec *codec, struct err *err) {
     const struct param *asked = params_find(params, "codec");
     if (!asked)
@@ -28,11 +32,12 @@ bool hfile_answer_open(struct hfile_answer *answer, struct store *store, enum co
                        struct bytes schema, struct err *err) {
     struct hfile_options options = hfile_options_default();
     options.codec = codec;
+    options.block_size = ANSWER_BLOCK_SIZE;
     options.index_levels = 1;
     options.whole_index_keys = true;
     options.schema = schema;
     options.budget = store->budget;
-    if (!store_allow_work(store, codec == CODEC_NONE ? schema.len : options.block_size, err))
+    if (!store_allow_work(store, codec == CODEC_NONE ? schema.len : MIB, err))
         return false;
     answer->writer = hfile_writer_new(&options, (struct sink){write_to_step, answer}, err);
     return answer->writer != NULL;
