@@ -1,6 +1,7 @@
 """A Hudi job: the life of a merge-on-read table, step by step, and the rows due after each."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pyspark.sql import SparkSession
 
@@ -42,6 +43,9 @@ class Job:
     bucket: str
     records: int
     hudi: str = "1.1.1"
+    properties: dict = field(default_factory=dict)  # Beyond TABLE_PROPERTIES.
+    folder: Path | None = None  # Stands in for S3.
+    write_options: dict = field(default_factory=dict)
     due: str = field(init=False)
     indexed: bool = False
 
@@ -64,7 +68,8 @@ class Job:
 
     @property
     def path(self):
-        return f"s3a://{self.bucket}/trips"
+        root = f"{self.folder.as_uri()}/" if self.folder else "s3a://"
+        return f"{root}{self.bucket}/trips"
 
     def sql(self, statement):
         return self.spark.sql(statement).collect()
@@ -74,7 +79,8 @@ class Job:
 
     def write(self, rows, operation, compact_metadata_after=3):
         """Metadata is compacted early, so that indexes are seen as logs, base files and both."""
-        options = {k: v for k, v in TABLE_PROPERTIES.items() if k.startswith("hoodie.")}
+        options = TABLE_PROPERTIES | self.properties | self.write_options
+        options = {k: v for k, v in options.items() if k.startswith("hoodie.")}
         options["hoodie.metadata.compact.max.delta.commits"] = compact_metadata_after
         writer = self.spark.sql(rows).write.format("hudi").options(**options).mode("append")
         writer.option("hoodie.datasource.write.operation", operation).save(self.path)
@@ -83,7 +89,8 @@ class Job:
         return f"SELECT * FROM ({self.due}) ANTI JOIN ({rows}) USING (uuid)"
 
     def insert(self):
-        properties = ", ".join(f"'{name}' = '{value}'" for name, value in TABLE_PROPERTIES.items())
+        chosen = TABLE_PROPERTIES | self.properties
+        properties = ", ".join(f"'{name}' = '{value}'" for name, value in chosen.items())
         self.sql(f"""
             CREATE TABLE {self.table}
               (uuid STRING, ts BIGINT, rider STRING, fare DOUBLE, note STRING, city STRING)

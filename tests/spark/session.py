@@ -13,6 +13,8 @@ from support.needs import ROOT
 RELEASES = ("0.15.0", "1.0.2", "1.1.1", "1.2.0")
 INSTALLED = ROOT / "build/spark"
 LOCK_PROVIDER = "org.apache.hudi.client.transaction.lock.InProcessLockProvider"
+STORAGE_CLASS = "keyhole.hudi.KeyholeStorage"
+CONNECTOR_SETTINGS = {"spark.hadoop.hoodie.storage.class": STORAGE_CLASS}
 
 # For small tables, where a second compiler and collector threads cost more than they save.
 BRIEF_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
@@ -76,6 +78,26 @@ def hudi_bundle(release):
     return jar
 
 
+def connector_jar():
+    """The jar of clients/java, which Maven builds if a source file is newer."""
+    project = ROOT / "clients/java"
+    jar = project / "target/keyhole-hudi.jar"
+    changed = max(file.stat().st_mtime for file in project.glob("*/src/main/**/*"))
+    if not jar.exists() or jar.stat().st_mtime < changed:
+        subprocess.run(["mvn", "-q", "-B", "-f", project, "package", "-DskipTests"], check=True)
+        jar.touch()
+    return jar
+
+
+def use_connector(spark, is_on):
+    """Turns the jar on or off in a running session."""
+    hadoop = spark._jsc.hadoopConfiguration()
+    hadoop.unset("hoodie.io.factory.class")
+    hadoop.unset("hoodie.storage.class")
+    if is_on:
+        hadoop.set("hoodie.storage.class", STORAGE_CLASS)
+
+
 def bucket_settings(bucket, url, credentials):
     return {
         f"fs.s3a.bucket.{bucket}.endpoint": url,
@@ -96,10 +118,11 @@ def start_spark(work, endpoints=None, hudi="1.1.1", jars=(), settings=None, jvm=
     `endpoints` maps buckets to their (URL, credentials). `hudi` may be None.
     """
     s3a = [*INSTALLED.glob("jars/hadoop-aws-*.jar"), *INSTALLED.glob("jars/aws-*.jar")]
-    class_path = [*s3a, *([hudi_bundle(hudi)] if hudi else []), *jars]
+    jars = [*([hudi_bundle(hudi)] if hudi else []), *jars]
     chosen = SPARK_SETTINGS | (HUDI_SETTINGS if hudi else {})
     chosen |= {
-        "spark.driver.extraClassPath": ":".join(map(str, class_path)),
+        "spark.driver.extraClassPath": ":".join(map(str, s3a)),
+        "spark.jars": ",".join(map(str, jars)),
         "spark.driver.extraJavaOptions": f"-Dderby.system.home={work} {jvm}",
         "spark.local.dir": work / "scratch",
         "spark.sql.warehouse.dir": work / "warehouse",
