@@ -17,7 +17,8 @@ RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
         /tmp/keyhole.deb curl \
     && rm -rf /tmp/keyhole.deb /var/lib/apt/lists/* \
-    && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin keyhole
+    && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin keyhole \
+    && install -d -o 10001 -g 10001 -m 700 /var/cache/keyhole
 USER 10001:10001
 # On this address keyhole starts only with KEYHOLE_CLIENTS or KEYHOLE_ALLOW_ANONYMOUS.
 ENV KEYHOLE_LISTEN=0.0.0.0:7430

@@ -54,6 +54,9 @@ services:
       KEYHOLE_ALLOW_ANONYMOUS: "true"
       KEYHOLE_ADMIN_LISTEN: 0.0.0.0:7431
       KEYHOLE_LEDGER: "-"
+      KEYHOLE_CACHE_DIR: /var/cache/keyhole
+      KEYHOLE_CACHE_DIR_SIZE: 1GiB
+    volumes: ["cache:/var/cache/keyhole"]
     ports: ["127.0.0.1:7430:7430", "127.0.0.1:7431:7431"]
     stop_grace_period: 30s
     depends_on:
@@ -77,4 +80,5 @@ services:
       - ./grafana/dashboard.json:/etc/grafana/dashboards/keyhole.json:ro
 
 volumes:
+  cache:
   minio:

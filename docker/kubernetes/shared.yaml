@@ -17,8 +17,8 @@ spec:
     - {name: s3, port: 7430}
     - {name: admin, port: 7431}
 ---
-# Replicas keep no state. This is a StatefulSet for its stable names, which keep each object with
-# the same replica in every balancer.
+# Stable names keep each object with the same replica in every balancer, and so with the volume that
+# has it cached.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: replica, namespace: keyhole}
@@ -42,6 +42,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # Or each start would walk the whole cache.
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -60,6 +61,8 @@ spec:
             - {name: KEYHOLE_DRAIN_DELAY, value: 5s}
             - {name: KEYHOLE_THREADS, value: "2"}
             - {name: KEYHOLE_CACHE_SIZE, value: 1GiB}
+            - {name: KEYHOLE_CACHE_DIR, value: /var/cache/keyhole}
+            - {name: KEYHOLE_CACHE_DIR_SIZE, value: 45GiB}
             - {name: KEYHOLE_MEMORY_LIMIT, value: 512MiB}
             - {name: KEYHOLE_LEDGER, value: "-"}
           ports:
@@ -80,9 +83,16 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: clients, mountPath: /etc/keyhole, readOnly: true}
+            - {name: cache, mountPath: /var/cache/keyhole}
       volumes:
         - name: clients
           secret: {secretName: keyhole-clients, defaultMode: 288} # 0440
+  volumeClaimTemplates:
+    - metadata: {name: cache}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 50Gi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

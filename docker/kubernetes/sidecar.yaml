@@ -22,6 +22,8 @@ spec:
             - {name: KEYHOLE_LISTEN, value: "127.0.0.1:7430"}
             - {name: KEYHOLE_THREADS, value: "1"}
             - {name: KEYHOLE_CACHE_SIZE, value: 128MiB}
+            - {name: KEYHOLE_CACHE_DIR, value: /var/cache/keyhole}
+            - {name: KEYHOLE_CACHE_DIR_SIZE, value: 4GiB}
             - {name: KEYHOLE_MEMORY_LIMIT, value: 256MiB}
             - {name: KEYHOLE_LEDGER, value: "-"}
           # The kubelet cannot reach a pod's loopback, so the probe runs inside.
@@ -39,6 +41,12 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: cache, mountPath: /var/cache/keyhole}
+      volumes:
+        # It outlives a restart of the container, but not the pod.
+        - name: cache
+          emptyDir: {sizeLimit: 5Gi}
       containers:
         - name: reader
           image: your-reader

@@ -68,6 +68,9 @@ def test_the_compose_services_work_together(serve, keyhole, tmp_path):
         here = minio.env | {"KEYHOLE_ORIGIN": minio.location, "KEYHOLE_ADMIN_LISTEN": "127.0.0.1:0"}
         command = services["sample"]["command"]
         keyhole(*(word.replace("http://minio:9000", minio.location) for word in command), env=here)
+        mounted = services["keyhole"]["volumes"][0].split(":")[1]
+        assert services["keyhole"]["environment"]["KEYHOLE_CACHE_DIR"] == mounted
+        here["KEYHOLE_CACHE_DIR"] = tmp_path / "cache"
         proxy = serve(None, env=services["keyhole"]["environment"] | here)
         page = (ROOT / "docs/deploying.md").read_text()
         assert proxy.get(re.search(r"curl -i 'http://[^/]+(.*)'", page)[1]).ok().lines()
@@ -80,7 +83,9 @@ def test_keyhole_starts_with_the_settings_of_a_manifest(serve, origin, tmp_path,
     containers = [c for pod in pods for c in pod["containers"] + pod.get("initContainers", [])]
     (container,) = (c for c in containers if c["name"] == "keyhole")
     settings = {variable["name"]: variable["value"] for variable in container["env"]}
+    assert settings["KEYHOLE_CACHE_DIR"] in [m["mountPath"] for m in container["volumeMounts"]]
     here = {
+        "KEYHOLE_CACHE_DIR": tmp_path / "cache",
         "KEYHOLE_LISTEN": "127.0.0.1:0",
         "KEYHOLE_ADMIN_LISTEN": "127.0.0.1:0",
         "KEYHOLE_CLIENTS": READER.write_clients_file(tmp_path / "clients", "lake"),
