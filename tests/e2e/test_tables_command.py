@@ -7,8 +7,10 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 
+import pyarrow.parquet as pq
 import pytest
 
 from support import hudi_tables as edit
@@ -132,8 +134,27 @@ def test_explains_wrong_usage(keyhole, trips, tmp_path):
     assert "no Hudi table" in keyhole("table", "files", tmp_path, status=1).stderr
 
 
-def test_the_duckdb_example_reads_the_matching_rows(serve, folder, trips):
-    folder.put_tree("lake/trips", trips.folder)
+def duckdb_example(serve, folder, where="fare > 40", columns="rider, fare"):
     example = re.search(r"```sql\n(.*?)```", (ROOT / "docs/tables.md").read_text(), re.DOTALL)[1]
-    rows = duckdb_rows(serve(folder).url, ORIGIN_CREDENTIALS, example)
-    assert [fare for _, fare in rows] == [41.06, 43.4, 93.5]
+    example = example.replace("fare > 40", where).replace("rider, fare", columns)
+    return duckdb_rows(serve(folder).url, ORIGIN_CREDENTIALS, example)
+
+
+def test_the_duckdb_example_reads_the_matching_rows_or_none(serve, folder, data, tmp_path):
+    shutil.unpack_archive(data / "spark-written/cow102_4restored.zip", tmp_path)
+    (folder.location / "lake").mkdir(parents=True, exist_ok=True)
+    table = shutil.move(tmp_path / "cow102_4restored", folder.location / "lake/trips")
+    spark = json.loads((data / "spark-written/cow102_4restored.json").read_text())
+    files = [table / found["partition"] / found["base_file"] for found in spark["slices"]]
+    fares = sorted(fare for file in files for fare in pq.read_table(file)["fare"].to_pylist())
+    assert [fare for _, fare in duckdb_example(serve, folder)] == [f for f in fares if f > 40] != []
+    assert duckdb_example(serve, folder, "fare > 1e30", "count(rider), max(fare) AS fare") == [
+        (0, None)
+    ]
+
+
+def test_the_duckdb_example_stops_at_a_slice_with_logs(serve, folder, trips, capfd):
+    folder.put_tree("lake/trips", trips.folder)
+    with pytest.raises(subprocess.CalledProcessError):
+        duckdb_example(serve, folder, "fare > 0")
+    assert "needs a Hudi reader" in capfd.readouterr().err
