@@ -11,3 +11,7 @@ struct human human_share(uint64_t part, uint64_t whole); /* 37% */
 static inline const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
+
+static inline double share_of(double part, double whole) {
+    return whole > 0 ? part / whole : 0;
+}

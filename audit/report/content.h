@@ -8,6 +8,7 @@
 struct grid breakdown_grid(const struct audit *audit, enum dimension dimension, size_t top,
                            struct arena *arena);
 struct grid doubts_grid(const struct audit *audit, struct arena *arena); /* Without rows if none. */
+struct grid cost_parts_grid(const struct audit *audit, struct arena *arena);
 struct grid forecasts_grid(const struct audit *audit, struct arena *arena);
 struct grid files_grid(const struct audit *audit, size_t top, struct arena *arena);
 struct grid gaps_grid(const struct audit *audit, struct arena *arena);
@@ -48,6 +49,8 @@ enum { COST_PARTS = 5 };
 void cost_parts_of(const struct totals *totals, const struct prices *prices,
                    struct cost_part parts[static COST_PARTS]);
 
+const char *say_between(struct human low, struct human high,
+                        struct arena *arena); /* Or just one. */
 const char *say_period(const struct audit *audit, struct arena *arena);
 const char *say_explained(const struct audit *audit, struct arena *arena);
 const char *say_finding_cost(const struct audit *audit, const struct finding *finding,

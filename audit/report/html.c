@@ -61,7 +61,7 @@ static const char report_style[] =
     ".strip i{position:absolute;height:100%;min-width:2px;background:var(--paint)}\n"
     ".key{font-size:12px;margin:0}.key i{font-style:normal;margin-right:12px}\n"
     ".key i:before{content:'';display:inline-block;width:9px;height:9px;margin-right:5px;"
-    "border-radius:2px;background:var(--paint)}.key i{white-space:nowrap}\n"
+    "border-radius:2px;background:var(--paint)}.key>*{white-space:nowrap}\n"
 
     /* On a phone, charts shrink and so need larger type, and a row's name gets a line to itself. */
     "@media(max-width:600px){body{padding:12px}section,.figures div{padding:12px}\n"
@@ -165,7 +165,7 @@ static void put_traffic(struct html_page *page) {
     for (size_t i = 0; i < COST_PARTS; i++)
         if (parts[i].usd > 0)
             text_printf(page->out, "<i class=\"%s\">%s</i> ", parts[i].name, parts[i].name);
-    text_printf(page->out, "every %s, UTC</p>\n",
+    text_printf(page->out, "<span>every %s, UTC</span></p>\n",
                 human_seconds((double)audit->series.width / (double)SECOND).text);
     chart_traffic(&audit->series, &audit->config.prices, page->out);
     put_paragraph(page, "advice", say_downloads(audit, &page->arena));
@@ -263,12 +263,14 @@ void report_html(const struct audit *audit, size_t top, const char *title, struc
         put_thresholds(&page);
     if (audit->total.requests > 0)
         put_traffic(&page);
+    if (audit->usd > 0 && audit->replay.planned_rounds == 0)
+        put_grid(&page, false, "What it paid for", cost_parts_grid(audit, &page.arena), NULL);
     if (audit->prediction.requests > 0)
-        put_grid(&page, false, "Predicted through keyhole", forecasts_grid(audit, &page.arena),
+        put_grid(&page, true, "Predicted through keyhole", forecasts_grid(audit, &page.arena),
                  say_forecast(audit, &page.arena));
     if (audit->findings.count > 0)
         put_findings(&page);
-    if (audit->map.path.len > 0)
+    if (audit->map.tally.calls > 1 || audit->map.tally.bytes_gap > 0)
         put_map(&page);
     if (audit->history.file_count > 0)
         put_files(&page, top);

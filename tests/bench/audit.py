@@ -27,12 +27,42 @@ def real_ledger_lines(bench):
         return proxy.ledger_path.read_text().splitlines(keepends=True)
 
 
-def measure(bench, lines, count):
-    """Audits `count` records. Every ten name a new object, so nothing can be kept for each."""
+def store_logs():
+    """A GET in each of the other formats: what precedes the records, a record, and what follows."""
+    time, key = "2025-03-01T00:00:00Z", INDEX.removeprefix("lake/")
+    event = {"eventVersion": "1.10", "eventTime": time, "eventSource": "s3.amazonaws.com"}
+    event |= {"eventName": "GetObject", "requestParameters": {"bucketName": "lake", "key": key}}
+    event |= {"additionalEventData": {"bytesTransferredOut": 5}}
+    api = {"name": "GetObject", "bucket": "lake", "object": key, "statusCode": 200, "tx": 5}
+    return {
+        "CloudTrail, as one line": (
+            '{"Records":[',
+            [json.dumps(event) + ","],
+            '{"eventSource":"sts"}]}',
+        ),
+        "MinIO": ("", [json.dumps({"time": time, "api": api}) + "\n"], ""),
+        "Athena": (
+            "bucket_name,requestdatetime,operation,key,httpstatus,bytessent\n",
+            [f'"lake","01/Mar/2025:00:00:00 +0000","REST.GET.OBJECT","{key}","200","5"\n'],
+            "",
+        ),
+        "Google": (
+            "time_micros,cs_method,cs_uri,sc_status,sc_bytes,cs_bucket,cs_object\n",
+            [f'"1741597200000000","GET","/{INDEX}","200","5","lake","{key}"\n'],
+            "",
+        ),
+    }
+
+
+def measure(bench, source, count):
+    """Audits `count` records. Every two name a new object, so nothing can be kept for each."""
+    start, lines, end = source
     path = bench.folder / "records"
     with path.open("w") as records:
+        records.write(start)
         for n in range(count):
-            records.write(lines[n % len(lines)].replace(NAME, f"{n // 10}.hfile"))
+            records.write(lines[n % len(lines)].replace(NAME, f"{n // 2}.hfile"))
+        records.write(end)
     command = (binary(), "audit", "--json", "--top", 10, "--prices", "s3-cross-region", path)
     runs = [run_measured(*command) for _ in range(bench.rounds)]
     assert json.loads(runs[0].stdout)["total"]["requests"] == count
@@ -43,15 +73,15 @@ def measure(bench, lines, count):
 @case
 def million_records(bench):
     """CPU seconds and peak memory of an audit."""
-    sources = {
-        "ledger": real_ledger_lines(bench),
-        "access log": [access_line(key=INDEX, second=60 * n, sent=n) for n in range(200)],
-    }
-    counts = (250_000, 1_000_000)
-    results = {(s, n): measure(bench, lines, n) for s, lines in sources.items() for n in counts}
+    log = [access_line(key=INDEX, second=60 * n, sent=n) for n in range(200)]
+    sources = {"ledger": ("", real_ledger_lines(bench), ""), "access log": ("", log, "")}
+    sources |= store_logs()
+    counts = (100_000, 1_000_000)
+    results = {(s, n): measure(bench, source, n) for s, source in sources.items() for n in counts}
     header = ("source", "records", "input MiB", "CPU s", "peak MiB")
     bench.table(header, [[*name, *figures] for name, figures in results.items()])
     for source in sources:
-        (_, _, before), (_, cpu, after) = (results[source, count] for count in counts)
+        (_, tenth, before), (_, cpu, after) = (results[source, count] for count in counts)
         bench.target(f"{source}: a million records in at most 10 s of CPU", cpu <= 10)
-        bench.target(f"{source}: four times the records in 10% more memory", after <= 1.1 * before)
+        bench.target(f"{source}: ten times the records in 13 times the CPU", cpu <= 13 * tenth)
+        bench.target(f"{source}: ten times the records in 10% more memory", after <= 1.1 * before)

@@ -61,7 +61,7 @@ def test_an_access_log_is_priced_and_broken_down(log):
         {
             "whole-file-downloads": 4 * 0.0004 / 1000 + 4 * MIB / GIB * 0.09,
             "repeated-heads": 29 * 0.0004 / 1000,
-            "repeated-listings": 199 * 0.005 / 1000,
+            "repeated-listings": 199 * (0.005 / 1000 + 100 / GIB * 0.09),
             "listing-storm": 200 * 0.005 / 1000,
         }
     )
