@@ -132,7 +132,6 @@ def record_index(count=20000, block_size="16KiB", codec="gz", seed=1):
 
 
 def sample_keys(table):
-    """Every record key of a table from `keyhole sample --table`, as the body of a POST."""
-    flags = ("--index", "record_index", "--prefix", "")
-    lines = keyhole("table", "records", table, *flags, timeout=600).stdout.splitlines()
-    return "\n".join(json.loads(line)["key"] for line in lines).encode()
+    """The keys that `keyhole sample --table` listed, as the body of a POST."""
+    rows = (table / "sample-keys.csv").read_bytes().splitlines()[1:]
+    return b"\n".join(row.partition(b",")[0] for row in rows)
