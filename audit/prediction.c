@@ -18,8 +18,9 @@ const char *const forecast_conditions[] = {
     [SETUP_DEFAULT] = "It caches only files whose names can never mean other bytes.",
     [SETUP_DISK] = "Other files stay on disk too, and each read confirms their ETag.",
     [SETUP_STALENESS] = "Clients that --clients lets only read then get answers up to that old.",
-    [SETUP_SOLE_WRITER] = "This is safe only if every write there passes through that one process: "
-                          "no other writer, second replica or lifecycle rule.",
+    [SETUP_SOLE_WRITER] =
+        ("This is safe only if every write there passes through that one process: "
+         "no other writer, second replica or lifecycle rule."),
     [SETUP_CONNECTOR] = "No log has the keys, so its bounds assume a few keys for each file.",
 };
 

@@ -12,9 +12,9 @@
 static const struct logged_operation {
     const char *pattern;
     enum call_kind kind;
-    const char *name; /* The ledger's name for it, if that differs. */
     unsigned doubts;
-    uint64_t fee; /* S3's, in billionths of a dollar. */
+    const char *name; /* The ledger's name for it, if that differs. */
+    uint64_t fee;     /* S3's, in billionths of a dollar. */
 } operations[] = {
     /* As access logs name them. */
     {"REST.GET.OBJECT", CALL_GET, .name = "GetObject"},

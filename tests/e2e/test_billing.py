@@ -1,14 +1,18 @@
 """Dollars as the stores bill them, from every kind of log and from the proxy itself."""
 
 import gzip
+import http.server
 import json
 import re
+import threading
 
 import pytest
 
 from support import faults, needs
 from support.metering import access_line, audit, ledger_line, rows
+from support.process import wait_until
 from support.samples import DATA, GIB, noise
+from support.stores import Minio
 
 SAMPLES = ("access.log", "cloudtrail.json", "athena.csv", "gcs-usage.csv", "minio-audit.jsonl")
 READ, WRITE = 0.0004 / 1000, 0.005 / 1000
@@ -126,6 +130,57 @@ def test_minio_counts_only_incoming_requests_and_shows_no_signature(keyhole, cas
     assert audit("-", stdin=log)["total"]["requests"] == 1
     for flags in (), ("--json",), ("--html", "-"):
         assert "5ec2e7" not in keyhole("audit", "-", *flags, stdin=log).stdout
+
+
+@pytest.fixture
+def webhook():
+    """A loopback server whose `entries` are the JSON lines that were posted to it."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.entries += self.rfile.read(int(self.headers["content-length"])).splitlines()
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.entries = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_real_minios_log_agrees_with_the_ledger(serve, webhook, tmp_path):
+    settings = {
+        "MINIO_AUDIT_WEBHOOK_ENABLE": "on",
+        "MINIO_AUDIT_WEBHOOK_ENDPOINT": f"http://127.0.0.1:{webhook.server_port}",
+    }
+    with Minio(tmp_path, settings) as minio:
+        minio.create_bucket("lake")
+        proxy = serve(minio, "--observe", "--writes", "pass", ledger=True)
+        proxy.request("PUT", f"/{DATA}", body=noise(1000)).ok()
+        for _ in range(2):
+            proxy.get(f"/{DATA}", {"range": "bytes=100-199"}).ok(206)
+        proxy.head(f"/{DATA}").ok()
+        proxy.get("/lake/absent").ok(404)
+        proxy.get("/lake?list-type=2&prefix=t/").ok()
+        proxy.stop()
+
+        def own_entries():
+            return [entry for entry in webhook.entries if b'"keyhole/' in entry]
+
+        wait_until(lambda: len(own_entries()) == 6, "MinIO's log")
+        assert (
+            audit("-", stdin=b"\n".join(e for e in webhook.entries if e != b"{}"))["lines"]["bad"]
+            == 0
+        )
+        theirs = audit("-", stdin=b"\n".join(own_entries()))
+    ours = audit(proxy.ledger_path)
+    for field in "usd", "calls_get", "calls_head", "calls_list", "calls_write", "bytes_transferred":
+        assert theirs["total"][field] == ours["total"][field]
+    assert theirs["files"][0]["read_again"] == ours["files"][0]["read_again"] == [[100, 100]]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class Folder(Store):
 class Minio(Store):
     """A real MinIO server on loopback. `client` signs for it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, more_settings=None):
         self.client = Client(free_port(), ORIGIN_CREDENTIALS)
         self.location = self.client.url
         self._buckets = set()
@@ -62,7 +62,7 @@ class Minio(Store):
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [program("minio"), "server", "--address", address, Path(folder, "data")],
-                env=environment(settings),
+                env=environment(settings | (more_settings or {})),
                 stdout=log,
                 stderr=log,
             )
