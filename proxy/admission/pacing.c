@@ -83,8 +83,11 @@ static bool has_room_to_grow(const struct ticket *ticket, uint64_t size, uint64_
         return false;
     if (ticket->is_overdrawn)
         return (budget_used(budget) + size) / 2 <= budget->limit;
-    return admission->total[RESOURCE_ANSWERS] == 1 ? budget_used(budget) + size <= budget->limit
-                                                   : fits_below(admission, MARK_SENIORS, size);
+    if (admission->total[RESOURCE_ANSWERS] > 1)
+        return fits_below(admission, MARK_SENIORS, size);
+    /* What fits by itself is not refused for the bodies of those that queue behind it. */
+    uint64_t other_bodies = admission->total[RESOURCE_BODIES] - ticket->held[RESOURCE_BODIES];
+    return budget_used(budget) + size <= budget->limit + other_bodies;
 }
 
 /* Called while the oldest finds no room. False once waiting has proved useless. */

@@ -168,6 +168,7 @@ static void bodies_leave_room_for_the_queries_that_read_them(void **state) {
     assert_int_equal(admitted_count, 3);
     assert_true(ask(&applicants[0], DEMAND_LARGE_QUERY, 0)->place);
     assert_int_equal(budget_used(&budget), 60 * MIB);
+    assert_true(grows(&applicants[0], LIMIT - 20 * MIB));
 }
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, open_admission, close_admission)
