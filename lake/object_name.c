@@ -199,3 +199,8 @@ bool is_commit_file(struct bytes key, struct bytes *table) {
     const struct name_rule *rule = find_rule(key, table);
     return rule && rule->is_commit;
 }
+
+bool is_index_or_timeline(struct bytes key) {
+    return is_hfile_name(key) || bytes_find(key, BYTES(".hoodie/")) != BYTES_NOT_FOUND ||
+           (object_kind_of(key) & (KIND_TIMELINE | KIND_NUMBERED));
+}

@@ -25,6 +25,9 @@ struct object_place object_place_of(struct bytes path);
 
 bool is_hfile_name(struct bytes key);
 
+/* Whether readers use the object to find data, so that a cache should prefer it to data. */
+bool is_index_or_timeline(struct bytes key);
+
 /* The files that a table format writes once and never changes. A set of kinds is their sum. */
 enum object_kind {
     KIND_NONE = 0,

@@ -104,6 +104,8 @@ struct bill {
     bool complete;                   /* The whole response was sent. */
     uint64_t object_size;            /* UINT64_MAX if unknown. */
     uint64_t bytes_sent;
+    bool is_stale; /* --max-staleness or --stale-if-error allowed the answer, which is `age` old. */
+    uint64_t age;
 
     void (*settle)(void *context, const struct bill *); /* Called once, on any thread. */
     void *settle_context;

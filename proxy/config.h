@@ -40,6 +40,11 @@ struct fetch_config {
     unsigned cache_kinds;
     struct strings cache_patterns;
     uint64_t cache_ttl;
+    uint64_t max_staleness;
+    uint64_t stale_if_error;
+    struct strings sole_writers;
+    uint64_t sole_writer_check;
+    uint64_t namespace_size;
     struct disk_config disk;
     uint64_t memory_limit;
     const char *projections;
@@ -59,7 +64,7 @@ struct server_config {
     bool pass_writes;
     bool observe;
     const char *ledger;
-    uint64_t timeline_ttl;
+    uint64_t timeline_ttl;   /* UINT64_MAX: as --max-staleness allows. */
     uint64_t client_timeout; /* The longest that a client may keep us waiting. */
     uint64_t queue_timeout;  /* The longest that we may keep a client waiting to be admitted. */
     uint64_t drain_delay;    /* How long to fail the health check before refusing connections. */

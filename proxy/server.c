@@ -11,6 +11,8 @@
 #include "proxy/admission/admission.h"
 #include "proxy/disk/disk.h"
 #include "proxy/fetch/flights.h"
+#include "proxy/fetch/freshness.h"
+#include "proxy/fetch/namespace_check.h"
 #include "proxy/front/admin.h"
 #include "proxy/front/listener.h"
 
@@ -36,6 +38,9 @@ struct server {
     struct admin admin;
     struct meter *meter; /* NULL if nobody would read it. */
     struct bill_listener bill_listener;
+    struct {
+        ARRAY_OF(struct namespace_check *);
+    } namespace_checks;
     struct text tls_certificate, tls_key, url, description;
 };
 
@@ -66,6 +71,7 @@ static void write_metrics(struct admin *admin, struct text *out) {
     for (unsigned i = 0; i < server->loops.count; i++)
         connections += atomic_load(&server->fronts[i].connections);
     write_cache_metrics(fetch, out);
+    freshness_write_metrics(fetch, out);
     if (fetch->disk)
         disk_write_metrics(fetch->disk, out);
     admission_write_metrics(server->proxy.admission, out);
@@ -143,6 +149,28 @@ static bool open_meter(struct server *server, struct err *err) {
                                                       .observe = config->observe},
                                err);
     return server->meter || err_wrap(err, "--ledger");
+}
+
+static struct bill *new_background_bill(void *proxy, const char *task, const char *bucket,
+                                        const char *key) {
+    return proxy_background_bill(proxy, task, bucket, key);
+}
+
+static bool start_namespace_checks(struct server *server, struct err *err) {
+    if (server->proxy.config->observe)
+        return true;
+    struct object_namespace *space;
+    for (size_t i = 0; (space = freshness_namespace_at(&server->fetch, i)); i++) {
+        if (!array_reserve(&server->namespace_checks, 1))
+            return err_no_memory(err);
+        struct namespace_check *check = namespace_check_start(
+            &server->fetch, space, server->loops.items[i % server->loops.count],
+            new_background_bill, &server->proxy, err);
+        if (!check)
+            return false;
+        server->namespace_checks.items[server->namespace_checks.count++] = check;
+    }
+    return true;
 }
 
 static bool load_clients(struct server *server, struct err *err) {
@@ -240,6 +268,9 @@ static void wait_until_idle(struct server *server, uint64_t deadline) {
 }
 
 static void free_server(struct server *server) {
+    for (size_t i = 0; i < server->namespace_checks.count; i++)
+        namespace_check_stop(server->namespace_checks.items[i]);
+    array_free(&server->namespace_checks);
     listener_stop(&server->listener);
     wait_until_idle(server, clock_monotonic() + GRACE_PERIOD);
     admin_stop(&server->admin);
@@ -284,7 +315,8 @@ struct server *server_start(const struct server_config *config,
     if (bind_sockets(server, err) && load_tls(server, err) &&
         loops_start(&server->loops, threads, err) && open_origin(server, err) &&
         open_meter(server, err) && open_admission(server, err) && open_fronts(server, err) &&
-        describe(server, err) && start_listening(server, err))
+        start_namespace_checks(server, err) && describe(server, err) &&
+        start_listening(server, err))
         return server;
     free_server(server);
     return NULL;

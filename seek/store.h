@@ -42,7 +42,8 @@ struct listed {
     const char *name; /* What follows the prefix. A folder's ends with a slash. */
     const char *etag; /* NULL for a folder. */
     uint64_t size;
-    uint64_t modified; /* Nanoseconds since 1970. */
+    uint64_t modified;         /* Nanoseconds since 1970. */
+    const char *storage_class; /* NULL for STANDARD. */
 };
 
 struct listing {

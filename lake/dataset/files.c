@@ -59,7 +59,8 @@ static bool add_lone_object(struct store *store, const char *bucket, struct file
     if (object && store_read(store, &first, 1, err)) {
         wants_release(&first, 1);
         if (object->size > 0)
-            add_file(list, &(struct listed){"", object->etag, object->size, 0});
+            add_file(list,
+                     &(struct listed){.name = "", .etag = object->etag, .size = object->size});
     } else if (err->kind == ERR_NOT_FOUND || err->kind == ERR_DENIED) {
         err_clear(err);
     }

@@ -380,6 +380,16 @@ bool client_may_write_within(const struct client *client, const char *bucket, st
            client_may_write(client, bucket, "", err);
 }
 
+bool client_may_write_around(const struct client *client, const char *bucket, struct bytes path) {
+    if (!client)
+        return true;
+    for (size_t i = 0; i < client->write.count; i++)
+        if (in_bucket(&client->write.items[i], bytes_str(bucket)) &&
+            bytes_starts_with(client->write.items[i].prefix, path))
+            return true;
+    return scopes_hold_key(&client->write, bytes_str(bucket), path);
+}
+
 bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
                      struct err *err) {
     if (!client)

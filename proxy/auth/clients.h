@@ -32,6 +32,8 @@ bool client_may_write(const struct client *client, const char *bucket, const cha
                       struct err *err);
 /* Whether it may write anything at all there. */
 bool client_may_write_within(const struct client *client, const char *bucket, struct err *err);
+/* Whether it may write the key `path`, or any key that starts with it. */
+bool client_may_write_around(const struct client *client, const char *bucket, struct bytes path);
 bool client_may_list(const struct client *client, const char *bucket, const char *prefix,
                      struct err *err);
 bool client_sees_bucket(const struct client *client, const char *bucket);

@@ -19,8 +19,13 @@ struct queue {
     uint64_t bytes;
 };
 
+struct queue_pair {
+    struct queue small, main;
+};
+
 struct item {
     struct link link;
+    struct tree_node in_order; /* Its key is empty unless it is in the tree. */
     struct queue *queue;
     struct shared *value;
     uint64_t hash;
@@ -47,7 +52,8 @@ struct cache {
     uint64_t limit;
 
     pthread_mutex_t lock; /* Taken before a shard's. */
-    struct queue small, main;
+    struct queue_pair indexes, data;
+    struct tree in_order;
     uint64_t items, evictions, bytes_dropped;
     struct ghost ghosts[GHOSTS];
 };
@@ -69,8 +75,10 @@ struct cache *cache_new(uint64_t limit, struct err *err) {
     memset(cache, 0, sizeof *cache);
     cache->limit = limit;
     pthread_mutex_init(&cache->lock, NULL);
-    list_init(&cache->small.items);
-    list_init(&cache->main.items);
+    list_init(&cache->indexes.small.items);
+    list_init(&cache->indexes.main.items);
+    list_init(&cache->data.small.items);
+    list_init(&cache->data.main.items);
     for (size_t i = 0; i < COUNT_OF(cache->shards); i++)
         pthread_mutex_init(&cache->shards[i].lock, NULL);
     return cache;
@@ -88,8 +96,10 @@ static void free_items(struct link *items) {
 void cache_free(struct cache *cache) {
     if (!cache)
         return;
-    free_items(&cache->small.items);
-    free_items(&cache->main.items);
+    free_items(&cache->indexes.small.items);
+    free_items(&cache->indexes.main.items);
+    free_items(&cache->data.small.items);
+    free_items(&cache->data.main.items);
     for (size_t i = 0; i < COUNT_OF(cache->shards); i++) {
         map_free(&cache->shards[i].items);
         pthread_mutex_destroy(&cache->shards[i].lock);
@@ -147,19 +157,27 @@ static void drop(struct cache *cache, struct bytes key, struct link *dropped) {
     pthread_mutex_unlock(&shard->lock);
     if (item) {
         move_to(item, NULL);
+        if (item->in_order.key.len)
+            tree_remove(&cache->in_order, &item->in_order);
         list_append(dropped, &item->link);
         cache->items--;
     }
 }
 
+static uint64_t bytes_in(const struct queue_pair *queues) {
+    return queues->small.bytes + queues->main.bytes;
+}
+
 /* Looks at the oldest item of one queue, and drops it or gives it another round. */
-static void age_oldest(struct cache *cache, struct link *dropped) {
-    bool from_small = cache->small.bytes > cache->limit / 4 || list_is_empty(&cache->main.items);
-    struct item *item = item_of(from_small ? cache->small.items.next : cache->main.items.next);
+static void age_oldest(struct cache *cache, struct queue_pair *queues, struct link *dropped) {
+    const struct queue_pair *others = queues == &cache->data ? &cache->indexes : &cache->data;
+    uint64_t room = cache->limit - bytes_in(others);
+    bool from_small = queues->small.bytes > room / 4 || list_is_empty(&queues->main.items);
+    struct item *item = item_of(from_small ? queues->small.items.next : queues->main.items.next);
     unsigned credit = credit_of(item);
     if (credit > 0) {
         set_credit(item, credit - 1);
-        move_to(item, &cache->main);
+        move_to(item, &queues->main);
         return;
     }
     if (from_small) {
@@ -175,10 +193,24 @@ static bool was_dropped_lately(const struct cache *cache, uint64_t hash) {
     return ghost->hash == hash && cache->bytes_dropped - ghost->dropped_at < cache->limit / 2;
 }
 
+/* False if the item is data that could only fit at the cost of the indexes' share. */
+static bool make_room(struct cache *cache, const struct item *item, bool is_data,
+                      struct link *dropped) {
+    uint64_t data_share = cache->limit / 4;
+    if (is_data && item->cost > max_u64(data_share, cache->limit - bytes_in(&cache->indexes)))
+        return false;
+    while (bytes_in(&cache->indexes) + bytes_in(&cache->data) + item->cost > cache->limit) {
+        bool data_gives = bytes_in(&cache->data) + (is_data ? item->cost : 0) > data_share;
+        age_oldest(cache, data_gives ? &cache->data : &cache->indexes, dropped);
+    }
+    return true;
+}
+
 static bool insert(struct cache *cache, struct item *item, enum retention retention,
                    struct link *dropped) {
-    while (cache->small.bytes + cache->main.bytes + item->cost > cache->limit)
-        age_oldest(cache, dropped);
+    struct queue_pair *queues = retention == RETAIN_AS_DATA ? &cache->data : &cache->indexes;
+    if (!make_room(cache, item, retention == RETAIN_AS_DATA, dropped))
+        return false;
 
     struct shard *shard = shard_of(cache, item->hash);
     set_credit(item, retention == RETAIN_EAGERLY);
@@ -188,7 +220,9 @@ static bool insert(struct cache *cache, struct item *item, enum retention retent
     if (!ok)
         return false;
     bool is_proven = retention == RETAIN_EAGERLY || was_dropped_lately(cache, item->hash);
-    move_to(item, is_proven ? &cache->main : &cache->small);
+    move_to(item, is_proven ? &queues->main : &queues->small);
+    if (item->in_order.key.len)
+        tree_add(&cache->in_order, &item->in_order);
     cache->items++;
     budget_give(item->value->budget, item->value->cost);
     shared_retain(item->value);
@@ -224,13 +258,36 @@ void cache_put(struct cache *cache, struct bytes key, struct shared *value,
     replace(cache, key, item_new(cache, key, value), retention);
 }
 
+void cache_put_in_order(struct cache *cache, struct bytes key, struct shared *value,
+                        enum retention retention) {
+    struct item *item = item_new(cache, key, value);
+    if (item)
+        item->in_order.key = bytes_of(item->key, item->key_len);
+    replace(cache, key, item, retention);
+}
+
+struct shared *cache_next(struct cache *cache, enum tree_step step, size_t fixed,
+                          struct text *key) {
+    struct shared *value = NULL;
+    pthread_mutex_lock(&cache->lock);
+    struct tree_node *node = tree_seek(&cache->in_order, step, text_bytes(key));
+    if (node && bytes_starts_with(node->key, bytes_head(text_bytes(key), fixed))) {
+        key->len = 0;
+        text_put(key, node->key);
+        if (!key->failed)
+            value = shared_retain(CONTAINER_OF(node, struct item, in_order)->value);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return value;
+}
+
 void cache_remove(struct cache *cache, struct bytes key) {
     replace(cache, key, NULL, RETAIN_IF_REUSED);
 }
 
 struct cache_stats cache_stats(struct cache *cache) {
     pthread_mutex_lock(&cache->lock);
-    struct cache_stats stats = {.bytes = cache->small.bytes + cache->main.bytes,
+    struct cache_stats stats = {.bytes = bytes_in(&cache->indexes) + bytes_in(&cache->data),
                                 .items = cache->items,
                                 .evictions = cache->evictions};
     pthread_mutex_unlock(&cache->lock);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "proxy/disk/disk.h"
 #include "proxy/fetch/flights.h"
+#include "proxy/fetch/freshness.h"
 #include "proxy/fetch/version.h"
 #include "proxy/http/address.h"
 #include "proxy/http/headers.h"
@@ -50,8 +51,11 @@ static bool open_disk(struct fetch *fetch, struct err *err) {
 
 bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const struct loops *loops,
                 struct err *err) {
-    *fetch = (struct fetch){
-        .config = config, .rule = config->rule, .budget.limit = config->memory_limit};
+    *fetch = (struct fetch){.config = config,
+                            .rule = config->rule,
+                            .budget.limit = config->memory_limit,
+                            .writes_lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&fetch->writes);
     if (!prices_load(config->prices, &fetch->prices, err))
         return false;
     prices_apply(&fetch->prices, &fetch->rule);
@@ -60,11 +64,12 @@ bool fetch_open(struct fetch *fetch, const struct fetch_config *config, const st
     fetch->cache_rules = (struct cache_rules){.kinds = config->cache_kinds,
                                               .patterns = config->cache_patterns.items,
                                               .pattern_count = config->cache_patterns.count,
-                                              .ttl = config->cache_ttl};
+                                              .ttl = config->cache_ttl,
+                                              .max_staleness = config->max_staleness};
     fetch->slots = config->origin_concurrency;
     fetch->cache = cache_new(config->cache_size, err);
     fetch->flights = fetch->cache ? flights_new(fetch, err) : NULL;
-    return fetch->flights &&
+    return fetch->flights && freshness_open(fetch, err) &&
            upstream_open(&fetch->main, config, config->is_local ? "/" : config->origin.location,
                          loops, err) &&
            (!config->disk.folder || open_disk(fetch, err)) &&
@@ -80,6 +85,7 @@ void fetch_close(struct fetch *fetch, struct loops *loops) {
     flights_free(fetch->flights);
     upstream_free(&fetch->main);
     upstream_free(&fetch->projections);
+    freshness_close(fetch);
     cache_free(fetch->cache);
     arena_free(&fetch->arena);
 }

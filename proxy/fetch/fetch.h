@@ -1,6 +1,8 @@
 /* What all requests of a process share: origins, cache, memory budget and the reads in flight. */
 #pragma once
 
+#include <pthread.h>
+
 #include "lake/cache_rules.h"
 #include "meter/prices.h"
 #include "proxy/fetch/cache.h"
@@ -17,9 +19,13 @@ struct fetch {
     struct cache_rules cache_rules;
     struct cache *cache;
     struct disk *disk; /* NULL without --cache-dir. */
+    struct freshness *freshness;
     struct flights *flights;
     unsigned slots; /* How many flights may run at a time. */
     struct upstream main;
+
+    pthread_mutex_t writes_lock; /* Taken before the flights' lock. */
+    struct link writes;          /* The tracked writes that are under way. */
 
     struct upstream projections;    /* Not open without --projections. */
     const char *projections_bucket; /* At that origin. */

@@ -31,8 +31,8 @@ struct flight {
     bool has_slot;
     bool has_started; /* Its loop alone uses this. */
     bool may_merge;
-    bool is_private; /* Neither shared nor cached. */
-    bool is_cacheable;
+    bool is_private;         /* Neither shared nor cached. */
+    uint64_t largest_cached; /* What it brings is cached if the object is no larger. 0 for never. */
     enum retention retention;
 
     /* Only for a page. */

@@ -8,6 +8,7 @@
 #include "proxy/fetch/disk_reads.h"
 #include "proxy/fetch/fair_share.h"
 #include "proxy/fetch/flight.h"
+#include "proxy/fetch/freshness.h"
 #include "proxy/http/headers.h"
 
 /* One bucket may hold seven eighths of the slots, so that its stall is not everyone's. */
@@ -53,7 +54,7 @@ static struct flight *flight_new(struct object_queue *queue, struct round *round
     flight->position = asked.range.start;
     flight->may_merge =
         read->may_merge && !asked.from_end && !flight->is_private && !flight->is_stream;
-    flight->is_cacheable = read->handle->is_immutable || read->why != PURPOSE_DATA;
+    flight->largest_cached = read->why == PURPOSE_DATA ? read->handle->largest_kept : UINT64_MAX;
     flight->retention = retention_for(read->why);
     list_init(&flight->subscriptions);
     list_init(&flight->followers);
@@ -302,6 +303,12 @@ static bool hand_over(const struct ranged_get *get, struct subscription *subscri
             array_push(&read->paid, get->got.range));
 }
 
+static bool may_serve_stale(const struct subscription *subscription, const struct err *failure) {
+    const struct object_read *read = subscription->read;
+    return read->kind == READ_CONFIRM && !read->is_doubted &&
+           freshness_excuses(subscription->round->requester, read->handle, failure);
+}
+
 static void serve_subscriber(struct flight *flight, struct subscription *subscription,
                              const struct err *failure) {
     struct round *round = subscription->round;
@@ -309,6 +316,8 @@ static void serve_subscriber(struct flight *flight, struct subscription *subscri
     bool was_seen = object->etag != NULL;
     if (failure && failure->kind == ERR_NOT_FOUND && object->optional && !was_seen)
         object->absent = true;
+    else if (failure && may_serve_stale(subscription, failure))
+        subscription->read->handle->is_confirmed = true;
     else if (failure)
         fail_round(round, failure);
     else if (!hand_over(&flight->get, subscription))
@@ -316,6 +325,15 @@ static void serve_subscriber(struct flight *flight, struct subscription *subscri
     unsubscribe(subscription);
     if (list_is_empty(&round->subscriptions))
         round->wake(round);
+}
+
+static void report_missing(const struct flight *flight, const struct err *failure) {
+    const struct origin_request *request = &flight->get.transfer.request;
+    const char *bucket = (const char *)name_of(flight->queue).ptr + 1;
+    if (failure && strcmp(failure->code, "NoSuchKey") == 0 &&
+        !params_find(&request->query, "versionId"))
+        freshness_saw_missing(flight->queue->flights->fetch, bucket, request->key,
+                              flight->get.dispatched_at);
 }
 
 static void update_disk(const struct flight *flight, const struct err *failure) {
@@ -336,13 +354,15 @@ static void update_cache(struct flight *flight, const struct err *failure) {
     struct ranged_get *get = &flight->get;
     if (flight->is_private || get->is_page)
         return;
+    report_missing(flight, failure);
     update_disk(flight, failure);
     if (failure && (failure->kind == ERR_CHANGED || failure->kind == ERR_NOT_FOUND)) {
         struct version *cached = version_get(cache, name);
         if (cached && (!*get->pin || etags_equal(cached->etag, get->pin)))
             cache_remove(cache, name);
         version_release(cached);
-    } else if (!failure && get->found && flight->is_cacheable) {
+    } else if (!failure && get->found && flight->largest_cached > 0 &&
+               get->found->size <= flight->largest_cached) {
         struct version *known = version_learn(cache, name, get->found, get->dispatched_at);
         version_release(get->found);
         get->found = known;
@@ -588,6 +608,19 @@ struct version *flights_take_from_disk(struct flights *flights, struct bytes nam
                               : version_retain(stored);
     pthread_mutex_unlock(&flights->lock);
     return known;
+}
+
+void flights_fill(struct flights *flights, struct bytes name, struct version *version,
+                  const struct extent *content) {
+    struct cache *cache = flights->fetch->cache;
+    pthread_mutex_lock(&flights->lock);
+    struct version *known = version_learn(cache, name, version, atomic_load(&version->read_at));
+    if (flights->fetch->disk)
+        disk_keep(flights->fetch->disk, name, known, atomic_load(&version->read_at), content);
+    if (range_size(content->range))
+        version_put_part(known, cache, content, RETAIN_IF_REUSED);
+    pthread_mutex_unlock(&flights->lock);
+    version_release(known);
 }
 
 unsigned flights_running(struct flights *flights) {

@@ -32,4 +32,8 @@ struct version *flights_take_from_disk(struct flights *flights, struct bytes nam
                                        unsigned generation, struct version *stored,
                                        bool is_for_memory);
 
+/* Caches an object that has just been written, with its content. */
+void flights_fill(struct flights *flights, struct bytes name, struct version *version,
+                  const struct extent *content);
+
 unsigned flights_running(struct flights *flights);

@@ -1,5 +1,6 @@
 #include "proxy/fetch/lister.h"
 
+#include "proxy/fetch/freshness.h"
 #include "proxy/fetch/round.h"
 #include "proxy/http/headers.h"
 #include "proxy/http/s3_xml.h"
@@ -22,15 +23,17 @@ struct lister {
 
 /* What one page's read points to. */
 struct page_request {
+    struct pager *pager;
     struct handle handle;
     struct params query;
 };
 
 /* Requests for one page get one name, under which they share flights. It is laid out as an
  * object's, with a first byte that no object's has. */
-static struct object_read ask_for_page(const struct pager *pager, struct page_request *request,
+static struct object_read ask_for_page(struct pager *pager, struct page_request *request,
                                        struct arena *scratch) {
     const struct listing *listing = pager->listing;
+    *request = (struct page_request){.pager = pager};
     header_add(&request->query, scratch, "list-type", "2");
     header_add(&request->query, scratch, "prefix", listing->prefix);
     header_add(&request->query, scratch, "delimiter", listing->recursive ? NULL : "/");
@@ -58,16 +61,42 @@ static bool take_page(struct lister *lister, struct pager *pager, struct bytes p
            err_set(err, ERR_ORIGIN, "the origin's listing repeats one page for ever");
 }
 
+/* A query never takes a stale page: --timeline-ttl says how old its view of a table may be. */
+static bool know_page(const struct lister *lister, const struct page_request *request,
+                      struct text *page) {
+    const struct requester *requester = lister->requester;
+    return !requester_is_private(requester) &&
+           freshness_knows_page(requester->fetch, requester->bill, request->handle.object.bucket,
+                                &request->query, false, page);
+}
+
+static bool take_live_page(struct lister *lister, const struct page_request *request,
+                           const struct object_read *read, struct err *err) {
+    struct bytes page = read->have.items[0].slice.bytes;
+    if (!requester_is_private(lister->requester))
+        freshness_saw_page(lister->requester->fetch, request->handle.object.bucket, &request->query,
+                           page, read->sent_at);
+    return take_page(lister, request->pager, page, err);
+}
+
 static bool read_pages(struct lister *lister, struct err *err) {
     struct arena scratch = {0};
     struct page_request *requests = arena_alloc(&scratch, lister->active, sizeof *requests);
     struct object_read *reads = arena_alloc(&scratch, lister->active, sizeof *reads);
-    size_t count = scratch.failed ? 0 : lister->active;
-    for (size_t i = 0; i < count; i++)
-        reads[i] = ask_for_page(&lister->pagers[i], &requests[i], &scratch);
-    bool ok = arena_ok(&scratch, err) && round_run(lister->requester, reads, count, true, err);
+    size_t count = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && !scratch.failed && i < lister->active; i++) {
+        struct text known = {0};
+        reads[count] = ask_for_page(&lister->pagers[i], &requests[count], &scratch);
+        if (!scratch.failed && know_page(lister, &requests[count], &known))
+            ok = take_page(lister, &lister->pagers[i], text_bytes(&known), err);
+        else
+            namespace_translate_token(&requests[count++].query, &scratch);
+        text_free(&known);
+    }
+    ok = ok && arena_ok(&scratch, err) && round_run(lister->requester, reads, count, true, err);
     for (size_t i = 0; i < count; i++) {
-        ok = ok && take_page(lister, &lister->pagers[i], reads[i].have.items[0].slice.bytes, err);
+        ok = ok && take_live_page(lister, &requests[i], &reads[i], err);
         object_read_free(&reads[i]);
     }
     arena_free(&scratch);

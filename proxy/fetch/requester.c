@@ -1,5 +1,6 @@
 #include "proxy/fetch/requester.h"
 
+#include "proxy/fetch/freshness.h"
 #include "proxy/http/headers.h"
 
 void requester_identify(const struct requester *requester, struct origin_request *request,
@@ -20,14 +21,6 @@ void handle_adopt(struct handle *handle, struct version *version) {
     handle->object.size = version->size;
 }
 
-static bool is_fresh(const struct handle *handle, struct version *version,
-                     const struct requester *requester) {
-    uint64_t ttl = handle->is_immutable ? requester->fetch->config->cache_ttl : 0;
-    uint64_t confirmed_at = atomic_load_explicit(&version->confirmed_at, memory_order_relaxed);
-    return confirmed_at > requester->arrived ||
-           (confirmed_at && requester->arrived - confirmed_at < ttl);
-}
-
 bool version_fits_pin(const struct version *version, const struct object *object) {
     return (!object->etag || etags_equal(object->etag, version->etag)) &&
            (object->size == SIZE_UNKNOWN || object->size == version->size);
@@ -38,16 +31,25 @@ bool handle_may_use_cache(const struct handle *handle, const struct requester *r
            (handle->is_immutable || handle->is_confirmed || requester->may_use_stale_index);
 }
 
+/* A version that is not fresh is taken only if confirming it is likely to pay off. Otherwise a read
+ * that starts afresh costs one call, as it would at the origin. */
 void handle_consult_cache(struct handle *handle, const struct requester *requester) {
-    if (!handle->version && handle_may_use_cache(handle, requester)) {
-        struct version *cached = version_get(requester->fetch->cache, handle->name);
-        if (cached && version_fits_pin(cached, &handle->object))
-            handle_adopt(handle, cached);
-        else
-            version_release(cached);
+    if (handle->version) {
+        handle->is_confirmed =
+            handle->is_confirmed || freshness_trusts(requester, handle, handle->version);
+        return;
     }
-    if (handle->version && !handle->is_confirmed)
-        handle->is_confirmed = is_fresh(handle, handle->version, requester);
+    bool takes_any = handle_may_use_cache(handle, requester);
+    if (!takes_any && (handle->largest_kept == 0 || requester_is_private(requester)))
+        return;
+    struct version *cached = version_get(requester->fetch->cache, handle->name);
+    bool fits = cached && version_fits_pin(cached, &handle->object);
+    if (fits && !handle->is_confirmed)
+        handle->is_confirmed = freshness_trusts(requester, handle, cached);
+    if (fits && (takes_any || handle->is_confirmed))
+        handle_adopt(handle, cached);
+    else
+        version_release(cached);
 }
 
 bool handle_confirm(struct handle *handle, struct version *found, struct err *err) {

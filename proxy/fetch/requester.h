@@ -17,6 +17,7 @@ struct requester {
     const char *version_id;        /* NULL for the current version. */
     struct params private_headers; /* SSE-C and requester-pays. With any, it shares nothing. */
     bool may_use_stale_index;      /* It will confirm, before answering, what it took on trust. */
+    bool may_be_stale;             /* --max-staleness applies to its client. */
 
     /* For a worker that waits. */
     sem_t wakeup;
@@ -39,6 +40,7 @@ struct handle {
     struct object object;
     struct bytes name;
     bool is_immutable;
+    uint64_t largest_kept;   /* Its data is cached if it is no larger. 0 if that never is. */
     bool is_confirmed;       /* The version is known to be current enough for this request. */
     struct version *version; /* NULL until a read or the cache supplies it. */
     struct extents held;     /* What was read for anything but data. */

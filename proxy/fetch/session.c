@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proxy/fetch/flights.h"
+#include "proxy/fetch/freshness.h"
 #include "proxy/fetch/lister.h"
 #include "proxy/fetch/round.h"
 #include "proxy/http/headers.h"
@@ -38,6 +39,11 @@ static struct handle *add_handle(struct session *session, struct bytes identity,
                         fetch_is_immutable(session->requester.fetch, bucket, key),
         .is_confirmed = etag != NULL, /* Its listing has just done that. */
     };
+    if (handle->is_immutable)
+        handle->largest_kept = UINT64_MAX;
+    else if (!session->requester.version_id)
+        handle->largest_kept = freshness_largest_kept(session->requester.fetch, bucket, key,
+                                                      session->requester.may_be_stale);
     handle_consult_cache(handle, &session->requester);
     if (!session->first)
         session->first = handle;

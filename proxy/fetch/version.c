@@ -1,6 +1,7 @@
 #include "proxy/fetch/version.h"
 
 #include "base/clock.h"
+#include "lake/object_name.h"
 #include "proxy/http/headers.h"
 
 static void finish_version(struct shared *shared) {
@@ -21,6 +22,7 @@ struct version *version_new(uint64_t size, const struct params *headers, uint64_
     version->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed);
     version->size = size;
     atomic_init(&version->confirmed_at, sent_at);
+    atomic_init(&version->read_at, sent_at);
     for (size_t i = 0; i < headers->count; i++)
         if (header_describes_object(headers->items[i].name))
             params_add(&version->headers, &version->arena, headers->items[i].name,
@@ -61,18 +63,39 @@ static bool is_described_alike(const struct version *a, const struct version *b)
     return true;
 }
 
+static void move_forward(_Atomic uint64_t *time, uint64_t to) {
+    uint64_t old = atomic_load(time);
+    while (old < to && !atomic_compare_exchange_weak(time, &old, to))
+        continue;
+}
+
+void version_renew(struct version *version, uint64_t sent_at) {
+    move_forward(&version->confirmed_at, sent_at);
+}
+
+static void note_read(struct version *version, uint64_t sent_at) {
+    move_forward(&version->confirmed_at, sent_at);
+    move_forward(&version->read_at, sent_at);
+}
+
+static bool names_data(struct bytes name) {
+    bytes_split(&name, '\0');
+    return !is_index_or_timeline(bytes_split(&name, '\0'));
+}
+
 struct version *version_learn(struct cache *cache, struct bytes name, struct version *seen,
                               uint64_t sent_at) {
     struct version *known = version_get(cache, name);
     bool is_newest = !known || atomic_load(&known->confirmed_at) <= sent_at;
     if (known && versions_equal(known, seen) && is_described_alike(known, seen)) {
-        if (is_newest)
-            atomic_store(&known->confirmed_at, sent_at);
+        note_read(known, sent_at);
         return known;
     }
+    seen->is_data = names_data(name);
     if (is_newest) {
-        atomic_store(&seen->confirmed_at, sent_at);
-        cache_put(cache, name, &seen->shared, RETAIN_EAGERLY);
+        note_read(seen, sent_at);
+        cache_put_in_order(cache, name, &seen->shared,
+                           seen->is_data ? RETAIN_AS_DATA : RETAIN_EAGERLY);
     }
     version_release(known);
     return version_retain(seen);
@@ -92,10 +115,22 @@ static void forget_evicted(struct version *version, struct cache *cache, struct 
     extents_remove(parts, kept, next - kept);
 }
 
+bool version_is_whole(struct version *version, struct cache *cache) {
+    const struct extents *parts = &version->parts;
+    uint64_t end = 0;
+    pthread_mutex_lock(&version->lock);
+    for (size_t i = 0; i < parts->count && parts->items[i].range.start <= end; i++)
+        if (is_cached(version, cache, parts->items[i].range))
+            end = parts->items[i].range.end;
+    pthread_mutex_unlock(&version->lock);
+    return end == version->size;
+}
+
 void version_put_part(struct version *version, struct cache *cache, const struct extent *part,
                       enum retention retention) {
     struct part_key key = part_key(version, KEY_PART, 0, part->range);
-    cache_put(cache, bytes_of(&key, sizeof key), part->slice.owner, retention);
+    cache_put(cache, bytes_of(&key, sizeof key), part->slice.owner,
+              version->is_data ? RETAIN_AS_DATA : retention);
 
     pthread_mutex_lock(&version->lock);
     /* Looking at all parts whenever their number doubles keeps the list as bounded as the cache. */

@@ -22,6 +22,9 @@ struct version {
     struct arena arena;
 
     _Atomic uint64_t confirmed_at; /* When the latest call that found it current was sent, or 0. */
+    _Atomic uint64_t read_at;      /* The same without listings, which prove no right to read. */
+    atomic_bool is_data;           /* It is no index, and no part of a timeline. */
+    bool has_estimated_time;       /* It comes from a PUT, whose reply has no Last-Modified. */
 
     pthread_mutex_t lock;
     struct extents parts; /* Ranges alone; some may have been evicted since. */
@@ -49,6 +52,11 @@ struct version *version_get(struct cache *cache, struct bytes name);
  * writes it, and nobody may do so in between. */
 struct version *version_learn(struct cache *cache, struct bytes name, struct version *seen,
                               uint64_t sent_at);
+
+/* A listing that was sent then named it. */
+void version_renew(struct version *version, uint64_t sent_at);
+
+bool version_is_whole(struct version *version, struct cache *cache); /* All of it is cached. */
 
 void version_put_part(struct version *version, struct cache *cache, const struct extent *part,
                       enum retention retention);

@@ -2,8 +2,10 @@
 
 #include <assert.h>
 
+#include "proxy/fetch/freshness.h"
 #include "proxy/fetch/ranged_get.h"
 #include "proxy/fetch/round.h"
+#include "proxy/front/known_answer.h"
 #include "proxy/front/object_response.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/relay.h"
@@ -104,7 +106,7 @@ static bool may_need_no_bytes(const struct get_object *get) {
 
 /* How much of the object's end to ask for in a call that is needed only for its version. */
 static uint64_t tail_to_read_ahead(const struct get_object *get) {
-    if (get->handle->is_immutable && are_bytes_free(get->request))
+    if (get->handle->largest_kept > 0 && are_bytes_free(get->request))
         return get->session.store.tail_size;
     return get->request->is_head ? 0 : 1;
 }
@@ -140,13 +142,19 @@ static enum get_progress want_blindly(struct get_object *get, struct err *err) {
     return PROGRESS_READ_PREPARED;
 }
 
-/* A client that holds another ETag may know of a newer version than the cache does. */
+/* A client that holds another ETag may know of a newer version than the cache does. Nor can
+ * an estimated time decide a condition on the date. */
 static bool is_doubted(const struct get_object *get) {
     const struct request *request = get->request;
     struct version *version = get->handle->version;
-    struct conditions if_match = {.if_match = request->headers.conditions.if_match};
-    return if_match.if_match && !get->has_doubted &&
-           atomic_load(&version->confirmed_at) < request->arrived &&
+    const struct conditions *conditions = &request->headers.conditions;
+    if (get->has_doubted)
+        return false;
+    if (version->has_estimated_time &&
+        (conditions->if_modified_since || conditions->if_unmodified_since))
+        return true;
+    struct conditions if_match = {.if_match = conditions->if_match};
+    return if_match.if_match && atomic_load(&version->confirmed_at) < request->arrived &&
            conditions_evaluate(&if_match, version->etag, 0) == VERDICT_FAILED;
 }
 
@@ -439,7 +447,8 @@ static bool gains_from_fetch(const struct request *request, const struct byte_ra
         return true;
     if (request->headers.is_private || params_find(&request->query, "versionId"))
         return false;
-    if (fetch_is_immutable(fetch, request->bucket, request->key))
+    bool may_be_stale = request_may_be_stale(request, bytes_str(request->key));
+    if (freshness_largest_kept(fetch, request->bucket, request->key, may_be_stale) > 0)
         return !request->is_head || fetch->config->cache_size > 0 || fetch->disk;
     if (fetch->disk)
         return !request->is_head;

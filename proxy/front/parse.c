@@ -6,6 +6,7 @@
 
 #include "base/encode.h"
 #include "base/escape.h"
+#include "proxy/front/known_answer.h"
 #include "proxy/http/address.h"
 #include "proxy/http/headers.h"
 
@@ -225,6 +226,7 @@ bool request_open_session(struct request *request, const struct params *params,
                  request->arrived);
     session->client = request->client;
     struct requester *requester = &session->requester;
+    requester->may_be_stale = request_may_be_stale(request, bytes_str(request->key));
     requester->version_id = params_get(params, "versionId");
     if (!requester->version_id)
         requester->version_id = params_get(&request->query, "versionId");

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "proxy/auth/payload.h"
 #include "proxy/fetch/projections.h"
+#include "proxy/front/known_answer.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/producer.h"
 #include "proxy/front/response.h"
@@ -304,7 +305,7 @@ static bool describe_table(struct query_handler *query, struct err *err) {
     struct request *request = query->request;
     query->producer.question.table = &query->producer.table;
     query->producer.table = (struct table_options){
-        .timeline_ttl = request_config(request)->timeline_ttl,
+        .timeline_ttl = request_timeline_ttl(request),
         .url = arena_printf(request->arena, "s3://%s%s%s", request->bucket,
                             *request->key ? "/" : "", request->key),
         .projections = fetch_projection_store(request_fetch(request), request->bucket, request->key,

@@ -1,7 +1,9 @@
 #include "proxy/front/relay.h"
 
+#include "proxy/fetch/freshness.h"
 #include "proxy/fetch/transfer.h"
 #include "proxy/front/bucket_filter.h"
+#include "proxy/front/known_answer.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/response.h"
 #include "proxy/http/headers.h"
@@ -9,6 +11,9 @@
 /* A body up to this size arrives whole before the headers go, so that they are final and a failure
  * can be retried. */
 #define HELD_BODY (256 * KIB)
+
+/* A page of a listing is held whole, so that the cache can learn from it. S3's longest fits. */
+#define HELD_PAGE (4 * MIB)
 
 /* Of a body that streams, more than this unsent pauses the origin. One more step may follow. */
 #define BACKLOG (64 * KIB)
@@ -19,6 +24,8 @@ struct relay {
     struct request *request;
     struct transfer transfer;
     bool is_content; /* Bytes of an object, as opposed to a listing or an object's tags. */
+    bool is_page;
+    uint64_t sent_at;
     unsigned status;
     uint64_t length;
     struct params headers;
@@ -111,8 +118,22 @@ static bool on_head(struct transfer *transfer, const struct reply *reply, struct
            (!relay->is_content || locate_range(relay, reply, err)) && fit_memory(relay, err);
 }
 
+static void report_page(const struct relay *relay, struct bytes document) {
+    const struct request *request = relay->request;
+    if (relay->is_page && relay->status == 200)
+        freshness_saw_page(request_fetch(request), request->bucket, &request->query, document,
+                           relay->sent_at);
+}
+
+static bool is_held_whole(const struct relay *relay) {
+    uint64_t largest_page = min_u64(HELD_PAGE, request_fetch(relay->request)->budget.limit / 16);
+    return is_filtered(relay->request) ||
+           (relay->is_page && !relay->transfer.is_committed && relay->buffer.len <= largest_page);
+}
+
 static void begin_stream(struct relay *relay) {
     struct request *request = relay->request;
+    report_page(relay, BYTES(""));
     uint64_t planned = relay->length == LENGTH_UNKNOWN ? 0 : relay->length - relay->buffer.len;
     if (relay->is_content)
         request->bill->use.selected = relay->buffer.len + planned;
@@ -148,7 +169,7 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
     text_put(&relay->buffer, part);
     if (!text_ok(&relay->buffer, err))
         return false;
-    if (is_filtered(request))
+    if (is_held_whole(relay))
         return true;
 
     if (transfer->is_committed)
@@ -210,6 +231,9 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
     relay->has_arrived = !failure;
     if (refusal && !transfer->refusal_body.failed) {
         bill_discard(request->bill);
+        if (strcmp(failure->code, "NoSuchKey") == 0 && asks_for_current_object(request))
+            freshness_saw_missing(request_fetch(request), request->bucket, request->key,
+                                  relay->sent_at);
         respond(request, refusal->status, &refusal->headers, text_bytes(&transfer->refusal_body),
                 refusal->length);
     } else if (failure) {
@@ -220,6 +244,7 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
                !filter_buckets(&relay->buffer, request->client, &err)) {
         fail(relay, &err);
     } else {
+        report_page(relay, text_bytes(&relay->buffer));
         respond(request, relay->status, &relay->headers, text_bytes(&relay->buffer), relay->length);
     }
 }
@@ -230,6 +255,7 @@ static const struct transfer_events relay_events = {
 static void call_origin(struct request *request) {
     struct relay *relay = request->state;
     struct err err = {0};
+    relay->sent_at = clock_monotonic();
     relay->transfer = (struct transfer){
         .events = &relay_events,
         .upstream = &request_fetch(request)->main,
@@ -304,6 +330,7 @@ bool relay_accept(struct request *request, struct err *err) {
     if (relay) {
         relay->request = request;
         relay->is_content = asks_for_content(request);
+        relay->is_page = asks_for_plain_page(request);
         /* A list of buckets is held whole, however long it is. */
         relay->buffer.budget = is_filtered(request) ? &request_fetch(request)->budget : NULL;
     }

@@ -164,6 +164,8 @@ static void send_with_cost(struct request *request, unsigned status, uint64_t pl
     }
     add_cost(request, planned);
     add_date(request);
+    if (request->bill->is_stale)
+        add_number(request, "Age", request->bill->age / SECOND);
     const struct proxy *proxy = request->front->proxy;
     if (atomic_load_explicit(&proxy->is_draining, memory_order_relaxed) ||
         atomic_load_explicit(&proxy->is_crowded, memory_order_relaxed))

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "proxy/front/get_object.h"
+#include "proxy/front/known_answer.h"
 #include "proxy/front/parse.h"
 #include "proxy/front/query.h"
 #include "proxy/front/relay.h"
@@ -170,7 +171,10 @@ static bool hand_over(struct request *request, enum operation operation, struct 
         return query_accept(request, QUERY_DATASET, err);
     case OP_GET_OBJECT:
     case OP_HEAD_OBJECT:
-        return get_object_accept(request, err);
+        return object_may_exist(request, err) && get_object_accept(request, err);
+    case OP_LIST_OBJECTS:
+    case OP_LIST_OBJECTS_V2:
+        return list_objects_accept(request, err);
     case OP_WRITE:
         return write_accept(request, err);
     default:

@@ -15,6 +15,7 @@ struct write {
     struct write_plan plan;
     struct write_body body;
 
+    struct tracked_write tracked;
     struct transfer transfer;
     struct upload upload;
     struct timer client_is_slow;
@@ -29,15 +30,9 @@ static struct write *write_of(struct transfer *transfer) {
     return CONTAINER_OF(transfer, struct write, transfer);
 }
 
-/* This is done whatever the outcome, since a call that failed may still have taken effect. */
-static void forget_keys(const struct write *write) {
-    const struct params *keys = &write->plan.keys;
-    for (size_t i = 0; i < keys->count; i++)
-        fetch_forget(request_fetch(write->request), write->request->bucket,
-                     (const char *)keys->items[i].name.ptr);
-}
-
+/* The origin stores nothing of an upload that lacks its last byte. */
 static void stop(struct write *write) {
+    tracked_write_abandoned(&write->tracked, write->body.unsent == 0);
     write->is_calling = false;
     timer_cancel(&write->client_is_slow);
     transfer_end(&write->transfer);
@@ -51,8 +46,8 @@ static void write_free(struct write *write) {
 }
 
 static void fail(struct write *write, const struct err *failure) {
-    response_fail(write->request, failure);
     stop(write);
+    response_fail(write->request, failure);
 }
 
 /* While the upload waits for the client, the origin's silence is not its fault. This restarts the
@@ -107,7 +102,13 @@ static void respond(struct write *write, unsigned status, const struct params *h
 static void on_done(struct transfer *transfer, const struct err *failure) {
     struct write *write = write_of(transfer);
     struct request *request = write->request;
-    forget_keys(write);
+    if (transfer->refusal)
+        tracked_write_answered(&write->tracked, transfer->refusal, BYTES(""));
+    else if (!failure)
+        tracked_write_answered(
+            &write->tracked,
+            &(struct reply){.status = write->status, .headers = write->reply_headers},
+            text_bytes(&write->reply));
     if (request->is_over) {
         write_free(write);
         request_release(request);
@@ -149,6 +150,13 @@ static bool call_origin(struct write *write, struct err *err) {
         .bill = request->bill,
         .request = write->plan.passed,
     };
+    write->tracked = (struct tracked_write){.fetch = request_fetch(request),
+                                            .request = &write->plan.passed,
+                                            .keys = &write->plan.keys,
+                                            .effect = write->plan.effect,
+                                            .size = write->body.unsent};
+    tracked_write_begin(&write->tracked);
+    write->body.copy = write->tracked.content;
     write->is_calling = true;
     transfer_start(&write->transfer);
     return true;

@@ -141,6 +141,8 @@ static struct bytes take_content(struct write_body *body, size_t room) {
     uint64_t releasable = body->is_verified ? body->unsent : body->unsent - 1;
     struct bytes content = bytes_head(bytes_skip(text_bytes(&body->buffer), body->sent),
                                       min_u64(room, min_u64(releasable, body->chunk_left)));
+    if (body->copy && content.len)
+        memcpy(body->copy->data + (body->copy->len - body->unsent), content.ptr, content.len);
     body->sent += content.len;
     body->unsent -= content.len;
     body->chunk_left -= content.len;

@@ -18,7 +18,8 @@ struct write_body {
     bool is_verified;
 
     /* From write_body_attach() on. */
-    uint64_t unsent; /* How much of the whole content the origin still lacks. */
+    uint64_t unsent;  /* How much of the whole content the origin still lacks. */
+    struct buf *copy; /* If the owner sets it, it is filled with the content as that goes out. */
     uint64_t chunk_left;
     bool is_chunked;
     char framing[192]; /* Goes out before any more content. */

@@ -14,6 +14,7 @@ enum { MOST_KEYS_A_BATCH = 1000 };
 struct write_operation {
     const char *name, *name_as_copy;
     const char *method;
+    enum write_effect effect;
     const char *parameters[2]; /* All of them required. */
     bool takes_version;
     bool is_batch; /* Addressed to the bucket. */
@@ -21,15 +22,15 @@ struct write_operation {
 
 /* Nothing else is forwarded: a policy, an ACL or a form upload reaches beyond the key it names. */
 static const struct write_operation operations[] = {
-    {"PutObject", "CopyObject", "PUT", .parameters = {NULL}},
-    {"UploadPart", "UploadPartCopy", "PUT", .parameters = {"uploadId", "partNumber"}},
-    {"PutObjectTagging", NULL, "PUT", {"tagging"}, .takes_version = true},
-    {"CreateMultipartUpload", NULL, "POST", .parameters = {"uploads"}},
-    {"CompleteMultipartUpload", NULL, "POST", .parameters = {"uploadId"}},
-    {"AbortMultipartUpload", NULL, "DELETE", .parameters = {"uploadId"}},
-    {"DeleteObject", NULL, "DELETE", .takes_version = true},
-    {"DeleteObjectTagging", NULL, "DELETE", {"tagging"}, .takes_version = true},
-    {"DeleteObjects", NULL, "POST", {"delete"}, .is_batch = true},
+    {"PutObject", "CopyObject", "PUT", EFFECT_PUT, .parameters = {NULL}},
+    {"UploadPart", "UploadPartCopy", "PUT", EFFECT_NONE, .parameters = {"uploadId", "partNumber"}},
+    {"PutObjectTagging", NULL, "PUT", EFFECT_NONE, {"tagging"}, .takes_version = true},
+    {"CreateMultipartUpload", NULL, "POST", EFFECT_NONE, .parameters = {"uploads"}},
+    {"CompleteMultipartUpload", NULL, "POST", EFFECT_OPAQUE, .parameters = {"uploadId"}},
+    {"AbortMultipartUpload", NULL, "DELETE", EFFECT_NONE, .parameters = {"uploadId"}},
+    {"DeleteObject", NULL, "DELETE", EFFECT_DELETE, .takes_version = true},
+    {"DeleteObjectTagging", NULL, "DELETE", EFFECT_NONE, {"tagging"}, .takes_version = true},
+    {"DeleteObjects", NULL, "POST", EFFECT_DELETE, {"delete"}, .is_batch = true},
 };
 
 static bool is_operation(const struct write_operation *operation,
@@ -194,6 +195,10 @@ bool write_plan(struct write_plan *plan, struct request *request, struct err *er
         operation->name_as_copy && params_find(&plan->passed.headers, "x-amz-copy-source");
     request->bill->op = is_copy ? operation->name_as_copy : operation->name;
     plan->is_batch = operation->is_batch;
+    plan->effect = operation->effect;
+    /* Deleting one version may uncover an older one. */
+    if (plan->effect == EFFECT_DELETE && params_find(&plan->passed.query, "versionId"))
+        plan->effect = EFFECT_OPAQUE;
     return (plan->is_batch ? client_may_write_within(request->client, request->bucket, err)
                            : add_key(plan, request, request->key, err)) &&
            check_headers(&plan->passed.headers, request, err);
@@ -222,6 +227,8 @@ static void visit_batch(void *context, const struct xml_element *element) {
     struct delete_batch *batch = context;
     if (batch->err->kind != ERR_NONE)
         return;
+    if (strcmp(element->name, "VersionId") == 0)
+        batch->plan->effect = EFFECT_OPAQUE;
     bool is_key = strcmp(element->name, "Key") == 0;
     if (!belongs_in_batch(element))
         err_record(batch->err, ERR_INVALID, "the element %s has no place in a batch delete",

@@ -1,13 +1,15 @@
 /* What a write would do, whether its client may do that, and how the origin is asked. */
 #pragma once
 
+#include "proxy/fetch/tracked_write.h"
 #include "proxy/front/request.h"
 
 /* All of it lives in the request's arena. */
 struct write_plan {
     struct origin_request passed; /* Without the body, or any header about its framing. */
     const char *content_encoding; /* The object's own, if it has one. */
-    bool is_batch;                /* The keys are in the body. */
+    enum write_effect effect;
+    bool is_batch;      /* The keys are in the body. */
     struct params keys; /* The keys written, as names. write_plan_batch() adds a batch's. */
 };
 

@@ -212,15 +212,18 @@ static const char *listed_etag(struct bytes text, struct arena *arena) {
 }
 
 static void take_entry_field(struct page_reader *page, struct bytes name, struct bytes text) {
-    time_t modified;
+    struct moment modified;
     if (bytes_is(name, "Key") || bytes_is(name, "Prefix"))
         page->entry.name = arena_string(page->arena, text);
     else if (bytes_is(name, "ETag"))
         page->entry.etag = listed_etag(text, page->arena);
     else if (bytes_is(name, "Size"))
         page->is_malformed |= !bytes_to_u64(text, &page->entry.size);
-    else if (bytes_is(name, "LastModified") && parse_iso_time(text, &modified))
-        page->entry.modified = modified > 0 ? (uint64_t)modified * SECOND : 0;
+    else if (bytes_is(name, "LastModified") && parse_moment(text, &modified) &&
+             modified.seconds > 0)
+        page->entry.modified = (uint64_t)modified.seconds * SECOND + modified.nanoseconds;
+    else if (bytes_is(name, "StorageClass") && !bytes_is(text, "STANDARD"))
+        page->entry.storage_class = arena_string(page->arena, text);
 }
 
 static bool is_entry(struct bytes name) {
@@ -258,8 +261,13 @@ static bool finish_name(const struct page_reader *page, struct listed *entry, st
     return true;
 }
 
-bool listing_page_read(struct bytes document, const char *prefix, struct arena *arena,
-                       struct listed_entries *entries, const char **next_token, struct err *err) {
+static bool no_page(struct err *err) {
+    return err_set(err, ERR_ORIGIN, "the origin's reply is no ListObjectsV2 page");
+}
+
+bool listing_entries_read(struct bytes document, const char *prefix, struct arena *arena,
+                          struct listed_entries *entries, bool *is_truncated,
+                          const char **next_token, struct err *err) {
     struct page_reader page = {.arena = arena, .entries = entries};
     size_t first = entries->count;
     struct err xml_err = {0};
@@ -268,9 +276,17 @@ bool listing_page_read(struct bytes document, const char *prefix, struct arena *
         return err_no_memory(err);
     if (!arena_ok(arena, err))
         return false;
-    ok = ok && page.is_listing && !page.is_malformed && (page.next_token || !page.is_truncated);
+    ok = ok && page.is_listing && !page.is_malformed;
     for (size_t i = first; ok && i < entries->count; i++)
         ok = finish_name(&page, &entries->items[i], bytes_str(prefix));
     *next_token = page.is_truncated ? page.next_token : NULL;
-    return ok || err_set(err, ERR_ORIGIN, "the origin's reply is no ListObjectsV2 page");
+    *is_truncated = page.is_truncated;
+    return ok || no_page(err);
+}
+
+bool listing_page_read(struct bytes document, const char *prefix, struct arena *arena,
+                       struct listed_entries *entries, const char **next_token, struct err *err) {
+    bool is_truncated;
+    return listing_entries_read(document, prefix, arena, entries, &is_truncated, next_token, err) &&
+           (*next_token || !is_truncated || no_page(err));
 }

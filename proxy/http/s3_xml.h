@@ -49,3 +49,8 @@ struct listed_entries {
  * after the last page. */
 bool listing_page_read(struct bytes document, const char *prefix, struct arena *arena,
                        struct listed_entries *entries, const char **next_token, struct err *err);
+
+/* The same for a page of either ListObjects, which may be truncated without a token. */
+bool listing_entries_read(struct bytes document, const char *prefix, struct arena *arena,
+                          struct listed_entries *entries, bool *is_truncated,
+                          const char **next_token, struct err *err);

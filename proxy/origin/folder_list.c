@@ -3,15 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/encode.h"
 #include "base/text.h"
-#include "proxy/http/s3_xml.h"
+#include "proxy/http/listing.h"
 
 /* Is shown the files of a bucket in the byte order of their keys. */
 struct folder_walker {
@@ -163,166 +161,41 @@ static bool folder_walk(const struct folder_root *root, const char *bucket, stru
     return ok;
 }
 
-enum { PAGE_SIZE = 1000 };
-
-struct listing_page {
+struct folder_page {
     struct folder_walker walker;
-    struct bytes prefix, delimiter;
-    uint64_t max_keys;
-    bool is_v2, encodes_names;
-
-    struct text last; /* Only what sorts after this key or common prefix is listed. */
-    uint64_t count;
-    bool is_truncated;
-    struct text contents, common_prefixes;
+    struct page_writer writer;
 };
 
-static struct listing_page *page_of(struct folder_walker *walker) {
-    return CONTAINER_OF(walker, struct listing_page, walker);
-}
-
-static void write_name(const struct listing_page *page, struct text *out, const char *element,
-                       struct bytes name) {
-    if (!page->encodes_names) {
-        xml_put(out, element, name);
-        return;
-    }
-    text_printf(out, "<%s>", element);
-    text_percent_encode_path(out, name);
-    text_printf(out, "</%s>", element);
-}
-
-/* The common prefix that `key` falls under, or nothing. */
-static struct bytes group_of(const struct listing_page *page, struct bytes key) {
-    size_t at = page->delimiter.len ? bytes_find(bytes_skip(key, page->prefix.len), page->delimiter)
-                                    : BYTES_NOT_FOUND;
-    return bytes_head(key, at == BYTES_NOT_FOUND ? 0 : page->prefix.len + at + page->delimiter.len);
-}
-
-static bool is_in_listed_group(const struct listing_page *page, struct bytes key) {
-    struct bytes group = group_of(page, key);
-    return group.len && bytes_equal(group, text_bytes(&page->last));
+static struct page_writer *writer_of(struct folder_walker *walker) {
+    return &CONTAINER_OF(walker, struct folder_page, walker)->writer;
 }
 
 static bool wants(struct folder_walker *walker, struct bytes key) {
-    const struct listing_page *page = page_of(walker);
-    return bytes_starts_with(key, page->prefix) &&
-           bytes_compare(key, text_bytes(&page->last)) > 0 && !is_in_listed_group(page, key);
+    return page_writer_wants(writer_of(walker), key);
 }
 
 static bool enters(struct folder_walker *walker, struct bytes folder) {
-    const struct listing_page *page = page_of(walker);
-    return bytes_starts_with(folder, page->prefix) &&
-           bytes_compare(folder, bytes_head(text_bytes(&page->last), folder.len)) >= 0 &&
-           !is_in_listed_group(page, folder);
+    return page_writer_wants_within(writer_of(walker), folder);
 }
 
-static struct timestamp modified_at(const struct stat *status) {
-    return format_iso_time(status->st_mtime > 0 ? (uint64_t)status->st_mtime * SECOND : 0);
-}
-
-static void write_contents(struct listing_page *page, struct bytes key, const struct stat *status) {
-    struct text *out = &page->contents;
-    text_puts(out, "<Contents>");
-    write_name(page, out, "Key", key);
-    xml_put(out, "LastModified", bytes_str(modified_at(status).text));
-    xml_put(out, "ETag", bytes_str(folder_etag(status).text));
-    text_printf(out, "<Size>%" PRId64 "</Size><StorageClass>STANDARD</StorageClass></Contents>",
-                (int64_t)status->st_size);
+static uint64_t modified_at(const struct stat *status) {
+    return status->st_mtime > 0 ? (uint64_t)status->st_mtime * SECOND : 0;
 }
 
 static void visit(struct folder_walker *walker, struct bytes key, const struct stat *status) {
-    struct listing_page *page = page_of(walker);
-    if (page->count == page->max_keys) {
-        page->is_truncated = page->count > 0;
-        walker->is_done = true;
-        return;
-    }
-    struct bytes group = group_of(page, key);
-    if (group.len) {
-        text_puts(&page->common_prefixes, "<CommonPrefixes>");
-        write_name(page, &page->common_prefixes, "Prefix", group);
-        text_puts(&page->common_prefixes, "</CommonPrefixes>");
-    } else {
-        write_contents(page, key, status);
-    }
-    page->count++;
-    page->last.len = 0;
-    text_put(&page->last, group.len ? group : key);
-}
-
-static bool read_query(struct listing_page *page, const struct params *query, struct err *err) {
-    page->prefix = params_value(query, "prefix");
-    page->delimiter = params_value(query, "delimiter");
-    page->is_v2 = bytes_is(params_value(query, "list-type"), "2");
-
-    struct bytes encoding = params_value(query, "encoding-type");
-    page->encodes_names = bytes_is_nocase(encoding, "url");
-    if (encoding.len && !page->encodes_names)
-        return err_set(err, ERR_INVALID, "encoding-type must be url");
-
-    struct bytes max_keys = params_value(query, "max-keys");
-    if (max_keys.len && !bytes_to_u64(max_keys, &page->max_keys))
-        return err_set(err, ERR_INVALID, "max-keys must be a whole number");
-    page->max_keys = min_u64(page->max_keys, PAGE_SIZE);
-
-    struct bytes token = params_value(query, "continuation-token");
-    if (page->is_v2 && token.len)
-        return text_base64_decode(&page->last, token) ||
-               err_set(err, ERR_INVALID, "The continuation token provided is incorrect");
-    text_put(&page->last, params_value(query, page->is_v2 ? "start-after" : "marker"));
-    return true;
-}
-
-static void write_position(const struct listing_page *page, const struct params *query,
-                           struct text *out) {
-    if (!page->is_v2) {
-        write_name(page, out, "Marker", params_value(query, "marker"));
-        if (page->is_truncated)
-            write_name(page, out, "NextMarker", text_bytes(&page->last));
-        return;
-    }
-    if (params_find(query, "start-after"))
-        write_name(page, out, "StartAfter", params_value(query, "start-after"));
-    if (params_find(query, "continuation-token"))
-        xml_put(out, "ContinuationToken", params_value(query, "continuation-token"));
-    if (page->is_truncated) {
-        text_puts(out, "<NextContinuationToken>");
-        text_base64(out, text_bytes(&page->last));
-        text_puts(out, "</NextContinuationToken>");
-    }
-    text_printf(out, "<KeyCount>%" PRIu64 "</KeyCount>", page->count);
-}
-
-static void write_page(const struct listing_page *page, const char *bucket,
-                       const struct params *query, struct text *out) {
-    text_puts(out, XML_DECLARATION "<ListBucketResult xmlns=\"" S3_NAMESPACE "\">");
-    xml_put(out, "Name", bytes_str(bucket));
-    write_name(page, out, "Prefix", page->prefix);
-    write_position(page, query, out);
-    text_printf(out, "<MaxKeys>%" PRIu64 "</MaxKeys>", page->max_keys);
-    if (page->delimiter.len)
-        write_name(page, out, "Delimiter", page->delimiter);
-    if (page->encodes_names)
-        xml_put(out, "EncodingType", BYTES("url"));
-    xml_put(out, "IsTruncated", bytes_str(page->is_truncated ? "true" : "false"));
-    text_put(out, text_bytes(&page->contents));
-    text_put(out, text_bytes(&page->common_prefixes));
-    text_puts(out, "</ListBucketResult>");
+    walker->is_done = !page_writer_add(writer_of(walker), key,
+                                       &(struct listed){.etag = folder_etag(status).text,
+                                                        .size = (uint64_t)status->st_size,
+                                                        .modified = modified_at(status)});
 }
 
 bool folder_list_objects(const struct folder_root *root, const char *bucket,
                          const struct params *query, struct text *out, struct err *err) {
-    struct listing_page page = {.walker = {enters, wants, visit, false}, .max_keys = PAGE_SIZE};
-    bool ok = read_query(&page, query, err) &&
-              folder_walk(root, bucket, page.prefix, &page.walker, err) &&
-              text_ok(&page.last, err) && text_ok(&page.contents, err) &&
-              text_ok(&page.common_prefixes, err);
-    if (ok)
-        write_page(&page, bucket, query, out);
-    text_free(&page.last);
-    text_free(&page.contents);
-    text_free(&page.common_prefixes);
+    struct folder_page page = {.walker = {enters, wants, visit, false}};
+    bool ok = page_writer_open(&page.writer, query, "", err) &&
+              folder_walk(root, bucket, page.writer.query.prefix, &page.walker, err) &&
+              page_writer_finish(&page.writer, bucket, out, err);
+    page_writer_free(&page.writer);
     return ok;
 }
 
@@ -337,7 +210,7 @@ static bool write_bucket(const struct folder_root *root, const char *name, struc
         return true;
     text_puts(out, "<Bucket>");
     xml_put(out, "Name", bytes_str(name));
-    xml_put(out, "CreationDate", bytes_str(modified_at(&status).text));
+    xml_put(out, "CreationDate", bytes_str(format_iso_time(modified_at(&status)).text));
     text_puts(out, "</Bucket>");
     return true;
 }

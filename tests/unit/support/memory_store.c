@@ -182,8 +182,10 @@ static struct listed describe(const struct stored *stored, struct bytes name, bo
     size_t slash = recursive ? BYTES_NOT_FOUND : bytes_find(name, BYTES("/"));
     if (slash != BYTES_NOT_FOUND)
         return (struct listed){.name = arena_string(arena, bytes_head(name, slash + 1))};
-    return (struct listed){arena_string(arena, name), arena_string(arena, bytes_str(stored->etag)),
-                           stored->content.len, stored->version};
+    return (struct listed){.name = arena_string(arena, name),
+                           .etag = arena_string(arena, bytes_str(stored->etag)),
+                           .size = stored->content.len,
+                           .modified = stored->version};
 }
 
 static bool list_one(const struct memory_state *state, struct listing *listing, struct arena *arena,
