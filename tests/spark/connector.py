@@ -29,6 +29,13 @@ SPARK = Credentials("spark", "spark-secret-for-tests")
 SHORT_STEPS = ("insert", "index", "upsert", "delete", "query")
 KILLED_IN = "delete"
 INDEX_CLASS = {"hoodie.index.class": "keyhole.hudi.KeyholeIndex"}
+# Hudi's defaults of 200 would be most of a small job's time.
+FEW_TASKS = {
+    "hoodie.file.listing.parallelism": "2",
+    "hoodie.metadata.index.column.stats.parallelism": "2",
+    "hoodie.metadata.index.partition.stats.parallelism": "2",
+    "hoodie.metadata.repartition.default.partitions": "2",
+}
 PARTITIONED_INDEX = {
     "hoodie.index.type": "RECORD_LEVEL_INDEX",
     "hoodie.metadata.record.index.enable": "false",
@@ -147,7 +154,7 @@ def run_release(arguments):
         "allow = lake/trips\nwrite = lake/trips\n"
     )
     steps = SHORT_STEPS if arguments.short else Job.STEPS
-    properties = {"hoodie.table.format": "keyhole"} if arguments.table_format else {}
+    properties = FEW_TASKS | ({"hoodie.table.format": "keyhole"} if arguments.table_format else {})
     if arguments.partitioned:
         properties |= PARTITIONED_INDEX
         steps = ("insert", "upsert", "delete", "upsert_again")
@@ -159,7 +166,7 @@ def run_release(arguments):
         endpoint = stack.enter_context(LookupEndpoint(minio, clients, work / "lookups.jsonl"))
         endpoints, jars = {"lake": (proxy.url, SPARK)}, [connector_jar()]
         spark = stack.enter_context(
-            start_spark(work, endpoints, arguments.hudi, jars, CONNECTOR_SETTINGS)
+            start_spark(work, endpoints, arguments.hudi, jars, CONNECTOR_SETTINGS | FEW_TASKS)
         )
         configure_hadoop(
             spark, {"fs.s3a.keyhole.endpoint": endpoint.url, "fs.s3a.keyhole.retry.interval": "1s"}

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pyspark.sql import SparkSession
+from session import LOCK_PROVIDER
 
 COLUMNS = "uuid, ts, rider, fare, note, city"
+# Before 1.1, procedures ignore the session's lock provider and choose one that S3 cannot serve.
+LOCK = f"hoodie.write.lock.provider={LOCK_PROVIDER}"
 
 TABLE_PROPERTIES = {
     "type": "mor",
@@ -117,7 +120,7 @@ class Job:
         self.due = self.without(rows)
 
     def compact(self):
-        options = "hoodie.compact.inline.max.delta.commits=1"
+        options = f"hoodie.compact.inline.max.delta.commits=1,{LOCK}"
         done = self.sql(
             f"CALL run_compaction(op => 'scheduleandexecute', table => '{self.table}', "
             f"options => '{options}')"
@@ -128,7 +131,9 @@ class Job:
         self._upsert(trips(self.ids("id % 101 = 0"), 4))
 
     def cluster(self):
-        done = self.sql(f"CALL run_clustering(table => '{self.table}', order => 'fare')")
+        done = self.sql(
+            f"CALL run_clustering(table => '{self.table}', order => 'fare', options => '{LOCK}')"
+        )
         assert done, "nothing was clustered"
 
     def clean(self):

@@ -14,7 +14,10 @@ RELEASES = ("0.15.0", "1.0.2", "1.1.1", "1.2.0")
 INSTALLED = ROOT / "build/spark"
 LOCK_PROVIDER = "org.apache.hudi.client.transaction.lock.InProcessLockProvider"
 STORAGE_CLASS = "keyhole.hudi.KeyholeStorage"
-CONNECTOR_SETTINGS = {"spark.hadoop.hoodie.storage.class": STORAGE_CLASS}
+CONNECTOR_SETTINGS = {
+    "spark.hadoop.hoodie.storage.class": STORAGE_CLASS,
+    "spark.hadoop.fs.s3a.audit.enabled": "true",  # For the job's tag on S3A's own requests.
+}
 
 # For small tables, where a second compiler and collector threads cost more than they save.
 BRIEF_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
