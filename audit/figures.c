@@ -20,8 +20,9 @@ struct human human_usd(double usd) {
         return written("-");
     if (amount < 1e-12)
         return written("$0");
-    if (amount < 1) /* Three significant digits, since one call costs $0.0000004. */
-        return written("%s$%.*f", sign, 2 - (int)floor(log10(amount)), amount);
+    /* Three significant digits, since one call costs $0.0000004. Rounding may add a digit. */
+    if (amount < 1)
+        return written("%s$%.*f", sign, 2 - (int)floor(log10(amount * 1.0005)), amount);
     if (amount > 1e15)
         return written("%s$%.3g", sign, amount);
     uint64_t cents = (uint64_t)llround(amount * 100);

@@ -133,17 +133,16 @@ static bool is_worth_reporting(const struct audit *audit, enum cause cause) {
 static enum setup choose_setup(const struct audit *audit, enum cause cause) {
     static const double shares[] = {0.5, 0.2};
     const struct prediction *prediction = &audit->prediction;
-    double cost = weight_of(&audit->causes.of[cause].totals);
-    /* A sole writer has to list the names too, if in fewer calls. And the promise that it needs is
-     * plainly false where lifecycle rules are at work. */
+    double cost = price(audit, audit->causes.of[cause].totals.tally);
+    /* A sole writer has to list the names too, if in fewer calls. */
     bool lists_as_much =
         cause == CAUSE_FIRST_LISTING &&
         audit->causes.of[cause].totals.requests < 4 * prediction_namespace_pages(prediction);
-    enum setup end =
-        lists_as_much || prediction->lifecycle_actions > 0 ? SETUP_SOLE_WRITER : SETUPS;
+    enum setup end = lists_as_much || sole_writer_obstacle(prediction) ? SETUP_SOLE_WRITER : SETUPS;
     for (size_t i = 0; i < COUNT_OF(shares); i++)
         for (enum setup setup = 0; setup < end; setup++)
-            if (weight_of(&prediction->savings[setup].of[cause][AT_BEST]) > shares[i] * cost)
+            if (price(audit, prediction->savings[setup].of[cause][AT_BEST].tally) >
+                shares[i] * cost)
                 return setup;
     return SETUPS;
 }
@@ -165,10 +164,10 @@ static void advise_setup(struct audit *audit, enum cause cause, enum setup setup
 static void advise_reader(struct audit *audit, enum cause cause, struct finding *finding) {
     const struct cause_text *text = &cause_texts[cause];
     const uint64_t *by_engine = audit->causes.of[cause].by_engine;
-    enum engine main = ENGINE_OTHER;
+    enum engine commonest = ENGINE_OTHER;
     for (enum engine engine = 0; engine < ENGINES; engine++)
-        main = by_engine[engine] > by_engine[main] ? engine : main;
-    const char *setting = text->settings[main];
+        commonest = by_engine[engine] > by_engine[commonest] ? engine : commonest;
+    const char *setting = text->settings[commonest];
     finding->change = setting ? setting : text->remedy;
     finding->advice =
         !setting ? text->remedy
@@ -219,19 +218,18 @@ static void find_causes(struct audit *audit) {
 
 /* A storm gets the advice of the commonest cause of listings, and that cause's share of saving. */
 static void advise_on_storms(struct audit *audit, uint64_t calls, struct finding *finding) {
-    enum cause main = CAUSE_FOLDER_PROBE;
-    for (enum cause cause = main; cause <= CAUSE_FIRST_LISTING; cause++)
-        if (audit->causes.of[cause].totals.requests > audit->causes.of[main].totals.requests)
-            main = cause;
-    const struct totals *listings = &audit->causes.of[main].totals;
-    enum setup setup = listings->requests > calls / 4 ? choose_setup(audit, main) : SETUPS;
+    enum cause commonest = CAUSE_FOLDER_PROBE;
+    for (enum cause cause = commonest; cause <= CAUSE_FIRST_LISTING; cause++)
+        if (audit->causes.of[cause].totals.requests > audit->causes.of[commonest].totals.requests)
+            commonest = cause;
+    const struct totals *listings = &audit->causes.of[commonest].totals;
+    enum setup setup = listings->requests > calls / 4 ? choose_setup(audit, commonest) : SETUPS;
     if (setup == SETUPS)
         return;
-    advise_setup(audit, main, setup, finding);
+    advise_setup(audit, commonest, setup, finding);
     for (enum bound bound = 0; bound < BOUNDS; bound++)
-        finding->saves[bound] = finding->usd *
-                                weight_of(&audit->prediction.savings[setup].of[main][bound]) /
-                                weight_of(listings);
+        finding->saves[bound] =
+            finding->usd * share_of(finding->saves[bound], price(audit, listings->tally));
 }
 
 static void find_listing_storms(struct audit *audit) {

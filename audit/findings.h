@@ -3,8 +3,8 @@
 
 #include "audit/audit.h"
 
-/* Fixed rates that weigh calls against bytes, so that which findings appear and what they advise
- * does not depend on the audit's prices. */
+/* Fixed rates that weigh calls against bytes, so that which findings appear does not depend on
+ * the audit's prices. */
 extern const struct prices findings_yardstick;
 
 /* Fills in audit->findings, dearest first, from ranked breakdowns. False when memory runs out. */

@@ -191,6 +191,7 @@ static void note_request(struct prediction *prediction, const struct plain_reque
     prediction->requests++;
     prediction->minutes += minute != prediction->last_minute;
     prediction->last_minute = minute;
+    prediction->writes += record->totals.tally.calls_by_kind[CALL_WRITE];
     prediction->lifecycle_actions += bytes_starts_with(record->op, BYTES("S3."));
     if (request->kind == PLAIN_LISTING && past->size == UINT64_MAX && !request->is_folder_probe)
         prediction->listed_bytes += record->totals.bytes_sent;
@@ -319,6 +320,14 @@ static void settle_staleness(struct prediction *prediction) {
                 totals_add(&prediction->savings[SETUP_STALENESS].of[cause][bound],
                            &own->of[cause][bound]);
     }
+}
+
+const char *sole_writer_obstacle(const struct prediction *prediction) {
+    if (prediction->lifecycle_actions > 0)
+        return "Lifecycle rules are at work here, so --sole-writer is not safe.";
+    if (prediction->writes == 0)
+        return "The writers are not in this traffic, so --sole-writer is not advised.";
+    return NULL;
 }
 
 uint64_t prediction_namespace_pages(const struct prediction *prediction) {

@@ -44,8 +44,8 @@ struct prediction {
     uint64_t listed_bytes;         /* Of first listings, which show how many names there are. */
     uint64_t minutes, last_minute; /* In which there were requests. */
     uint64_t metadata_reads;       /* Those that the connector is about. */
-    uint64_t lifecycle_actions;    /* They break a sole writer's promise. */
-    struct text folder;            /* Holds all those objects. Empty if they span buckets. */
+    uint64_t writes, lifecycle_actions;
+    struct text folder; /* Holds all those objects. Empty if they span buckets. */
     struct savings savings[SETUPS];
     struct totals connector_saves[BOUNDS], connector_adds;
 
@@ -71,6 +71,9 @@ bool prediction_count(struct prediction *prediction, const struct plain_request 
 /* `period` is from the first request to the last, in nanoseconds. */
 void prediction_finish(struct prediction *prediction, const struct totals *recorded,
                        uint64_t period);
+
+/* Why the traffic speaks against a sole writer's promise, as a sentence, or NULL. */
+const char *sole_writer_obstacle(const struct prediction *prediction);
 
 /* The listings in which a sole writer would learn the names in its folder. */
 uint64_t prediction_namespace_pages(const struct prediction *prediction);

@@ -78,6 +78,7 @@ bool forecast_is_bounded(const struct forecast *forecast) {
 }
 
 static const char *say_forecast_limits(const struct audit *audit, struct arena *arena) {
+    const char *obstacle = sole_writer_obstacle(&audit->prediction);
     bool has_bounds = false;
     for (enum setup setup = 0; setup < SETUPS; setup++)
         has_bounds |= forecast_is_bounded(&audit->prediction.forecasts[setup]);
@@ -89,9 +90,7 @@ static const char *say_forecast_limits(const struct audit *audit, struct arena *
         forecast_applies(audit, SETUP_CONNECTOR) ? " The connector's are bounds that assume a few "
                                                    "keys for each file, since no log has the keys."
                                                  : "",
-        audit->prediction.lifecycle_actions > 0
-            ? " Lifecycle rules are at work here, so --sole-writer is not safe."
-            : "",
+        obstacle ? say(arena, " %s", obstacle) : "",
         audit->history.forgotten > 0
             ? " There were more names than the audit remembers, so repeats far apart were missed."
             : "");
@@ -102,7 +101,7 @@ const char *say_forecast(const struct audit *audit, struct arena *arena) {
     const char *limits = say_forecast_limits(audit, arena);
     size_t best = SETUP_DEFAULT;
     for (size_t setup = 0; setup < SETUPS; setup++) {
-        bool is_safe = setup != SETUP_SOLE_WRITER || prediction->lifecycle_actions == 0;
+        bool is_safe = setup != SETUP_SOLE_WRITER || !sole_writer_obstacle(prediction);
         /* A setup that asks more of the operator has to save more than a trifle. */
         if (is_safe && prediction->forecasts[setup].usd[AT_BEST] <
                            prediction->forecasts[best].usd[AT_BEST] - audit->usd / 50)

@@ -95,6 +95,13 @@ static struct human percent_of(double part, double whole) {
     return text;
 }
 
+static const char *note_on_forecast(const struct prediction *prediction, size_t setup) {
+    bool is_bounded = forecast_is_bounded(&prediction->forecasts[setup]);
+    if (setup == SETUP_SOLE_WRITER && sole_writer_obstacle(prediction))
+        return is_bounded ? "bounds, not advised" : "not advised";
+    return is_bounded ? "bounds" : NULL;
+}
+
 struct grid forecasts_grid(const struct audit *audit, struct arena *arena) {
     static const char *const names[] = {
         [SETUP_DEFAULT] = "default flags", [SETUP_CONNECTOR] = "the Spark connector"};
@@ -112,7 +119,7 @@ struct grid forecasts_grid(const struct audit *audit, struct arena *arena) {
         grid_add(&grid,
                  bytes_str(names[setup] ? names[setup]
                                         : forecast_flags(&audit->prediction, setup, arena)),
-                 forecast_is_bounded(one) ? "bounds" : NULL,
+                 note_on_forecast(&audit->prediction, setup),
                  fmin(share_of(one->usd[AT_WORST], audit->usd), 1),
                  say_between(human_usd(one->usd[AT_BEST]), human_usd(one->usd[AT_WORST]), arena),
                  say_between(percent_of(audit->usd - one->usd[AT_WORST], audit->usd),

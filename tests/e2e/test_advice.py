@@ -106,6 +106,16 @@ def test_a_file_that_changes_is_never_advised_as_immutable():
     found = findings(writer + expiry + [head(PROPERTIES)] * 20)
     assert "keyhole" not in found["repeated-heads"]["change"]
 
+    # Where nothing is written, the writers must be elsewhere.
+    found = findings([get("t/a.parquet", 0, 9)] * 20)
+    assert "keyhole" not in found["repeated-reads"]["change"]
+
+
+def test_a_disk_is_advised_only_where_bytes_cost_money():
+    lines = [get("t/a.parquet", 0, MIB)] * 20
+    assert "--cache-dir" in findings(lines, "--prices", "s3-nat")["repeated-reads"]["change"]
+    assert "--cache-dir" not in findings(lines)["repeated-reads"]["change"]
+
 
 def test_staleness_is_predicted_only_for_clients_that_never_write():
     lines = [listing("t/", client="dashboard")] * 10 + [listing("u/", client="etl")] * 10

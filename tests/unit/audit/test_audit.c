@@ -207,6 +207,7 @@ static void bins_hold_their_own_times_in_any_order(void **state) {
 static void dollars_are_legible_at_any_size(void **state) {
     (void)state;
     assert_string_equal(human_usd(0.0000004).text, "$0.000000400");
+    assert_string_equal(human_usd(0.0099999).text, "$0.0100");
     assert_string_equal(human_usd(-0.25).text, "-$0.250");
     assert_string_equal(human_usd(1204.499).text, "$1,204.50");
     assert_string_equal(human_usd(-0.0).text, "$0");
