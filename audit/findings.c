@@ -283,15 +283,17 @@ static void report_lost_bytes(struct audit *audit, uint64_t lost, uint64_t least
 
 static void find_lost_bytes(struct audit *audit) {
     const struct replay_scenario *best = scenarios_cheapest(&audit->replay.gaps);
+    struct human gap = coalesce_format_gap(&best->rule);
     report_lost_bytes(audit, audit->total.tally.bytes_gap, LEAST_GAP_PERCENT,
                       (struct finding){
                           .kind = "gap-bytes",
                           .title = "Bytes are lost to gaps",
                           .detail = "was read only to join two ranges.",
-                          .advice = "A smaller --coalesce-gap trades these bytes for calls. The "
-                                    "replay shows whether that pays at your prices.",
-                          .change = arena_printf(&audit->arena, "--coalesce-gap %s",
-                                                 coalesce_format_gap(&best->rule).text),
+                          .advice = arena_printf(&audit->arena,
+                                                 "A smaller gap trades these bytes for calls. At "
+                                                 "your prices the cheapest is --coalesce-gap %s.",
+                                                 gap.text),
+                          .change = arena_printf(&audit->arena, "--coalesce-gap %s", gap.text),
                           .saves = {fmax(best->saving, 0), fmax(best->saving, 0)},
                       });
     uint64_t wasted = audit->total.tally.bytes_wasted;

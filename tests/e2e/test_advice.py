@@ -173,7 +173,7 @@ def run_job(proxy):
 
 @pytest.mark.parametrize(
     ("name", "may_write"),
-    [("default", True)],
+    [("default", True), ("disk", True), ("max-staleness", False), ("sole-writer", True)],
 )
 def test_predicted_calls_are_those_of_a_real_run(serve, minio, tmp_path, name, may_write):
     def run(*flags):

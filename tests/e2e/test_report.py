@@ -1,5 +1,6 @@
 """The HTML report, as a real browser builds it."""
 
+import html
 import os
 import re
 import subprocess
@@ -27,10 +28,10 @@ FLAGS = [
 class Page(HTMLParser):
     """`elements` are (tag, attributes) pairs, and `texts` the text nodes."""
 
-    def __init__(self, html):
+    def __init__(self, source):
         super().__init__()
         self.elements, self.texts = [], []
-        self.feed(html)
+        self.feed(source)
 
     def handle_starttag(self, tag, attrs):
         self.elements.append((tag, dict(attrs)))
@@ -87,8 +88,23 @@ def test_the_saved_and_the_live_report(keyhole, serve, origin, browse, tmp_path)
         assert [start, end] == pytest.approx(expected, abs=0.005)
 
 
+def test_nothing_is_clipped_on_a_phone_or_a_desktop(keyhole, browse, tmp_path):
+    key = "t/.hoodie/metadata/files/" + "x" * 150 + ".hfile"
+    log = "".join(access_line(key=key, second=9 * n, sent=n, size=10**9) for n in range(99))
+    log += access_line("REST.GET.BUCKET") * 20 + access_line("REST.POST.RESTORE")
+    report = keyhole("audit", "-", "--prices", "s3-nat", "--html", "-", stdin=log).stdout
+    frames = "".join(
+        f'<iframe width="{width}" srcdoc="{html.escape(report)}"></iframe>' for width in (360, 1200)
+    )
+    script = """onload = () => document.body.textContent = [...document.querySelectorAll("iframe")]
+        .map(({contentDocument: page}) => [...page.querySelectorAll("html, section, .scroll")])
+        .map(all => all.length > 9 && all.every(each => each.scrollWidth <= each.clientWidth))"""
+    (tmp_path / "frames.html").write_text(f"<body>{frames}<script>{script}</script>")
+    assert browse((tmp_path / "frames.html").as_uri()).texts[0] == "true,true"
+
+
 @pytest.mark.parametrize("log", ["", access_line(), access_line(sent=2**63)])
 def test_scant_or_extreme_traffic_gives_a_sound_page(keyhole, log):
-    html = keyhole("audit", "-", "--html", "-", stdin=log).stdout
-    assert html.endswith("</html>\n")
-    assert not re.search(r"\b(nan|inf)\b", html)
+    page = keyhole("audit", "-", "--html", "-", stdin=log).stdout
+    assert page.endswith("</html>\n")
+    assert not re.search(r"\b(nan|inf)\b", page)
