@@ -61,7 +61,7 @@ def duckdb_program():
     return duckdb
 
 
-def duckdb_rows(endpoint, credentials, sql):
+def duckdb_rows(endpoint, credentials, sql, timeout=120):
     """The rows that `sql` gives, as tuples."""
     script = f"""
 .mode trash
@@ -79,7 +79,7 @@ def duckdb_rows(endpoint, credentials, sql):
         "-unsigned",
     ]  # Only DuckDB's makers can sign an extension.
     output = subprocess.check_output(
-        command, input=script, env=environment(), text=True, timeout=120
+        command, input=script, env=environment(), text=True, timeout=timeout
     )
     return [tuple(json.loads(line).values()) for line in output.splitlines() if line]
 
