@@ -15,6 +15,7 @@
 #include "proxy/fetch/namespace_check.h"
 #include "proxy/front/admin.h"
 #include "proxy/front/listener.h"
+#include "proxy/project/keeper.h"
 
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
 enum { MAX_WORKERS = 192 };
@@ -36,7 +37,8 @@ struct server {
     struct bound_socket socket, admin_socket;
     struct listener listener;
     struct admin admin;
-    struct meter *meter; /* NULL if nobody would read it. */
+    struct keeper *_Atomic keeper; /* Or NULL. It is set while the admin thread runs. */
+    struct meter *meter;           /* NULL if nobody would read it. */
     struct bill_listener bill_listener;
     struct {
         ARRAY_OF(struct namespace_check *);
@@ -75,6 +77,8 @@ static void write_metrics(struct admin *admin, struct text *out) {
     if (fetch->disk)
         disk_write_metrics(fetch->disk, out);
     admission_write_metrics(server->proxy.admission, out);
+    if (server->keeper)
+        keeper_write_metrics(server->keeper, out);
     metric_gauge(out, "memory_bytes", budget_used(&fetch->budget), "Memory held by requests.");
     metric_gauge(out, "memory_limit_bytes", fetch->budget.limit, "The --memory-limit.");
     metric_gauge(out, "connections", connections, "Open client connections.");
@@ -274,6 +278,7 @@ static void free_server(struct server *server) {
     listener_stop(&server->listener);
     wait_until_idle(server, clock_monotonic() + GRACE_PERIOD);
     admin_stop(&server->admin);
+    keeper_stop(server->keeper);
     for (unsigned i = 0; server->fronts && i < server->loops.count; i++)
         front_close(&server->fronts[i]);
     /* With every client gone, what still runs has been cancelled and ends soon. */
@@ -328,6 +333,12 @@ const char *server_url(const struct server *server) {
 
 const char *server_describe(const struct server *server) {
     return (const char *)server->description.ptr;
+}
+
+bool server_keep_projections(struct server *server, const struct kept_projection *projections,
+                             size_t count, struct err *err) {
+    server->keeper = keeper_start(&server->proxy, projections, count, err);
+    return server->keeper || err_wrap(err, "--project");
 }
 
 void server_reload(struct server *server) {

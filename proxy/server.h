@@ -4,6 +4,7 @@
 #include "meter/bill.h"
 #include "proxy/config.h"
 
+struct kept_projection;
 struct server;
 
 /* Hears of every request once its last origin call has ended, on any thread. Must not block. */
@@ -20,6 +21,11 @@ const char *server_url(const struct server *server); /* With the real port, if 0
 
 /* One sentence: where it listens, which origin, whose credentials. */
 const char *server_describe(const struct server *server);
+
+/* Has it build these projections and keep them fresh until it stops. Call it once at most, and only
+ * with a store of projections. Borrows `projections`. */
+bool server_keep_projections(struct server *server, const struct kept_projection *projections,
+                             size_t count, struct err *err);
 
 /* Reads the clients file again and reopens the ledger. A failure is logged and changes nothing. */
 void server_reload(struct server *server);

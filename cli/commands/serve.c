@@ -3,11 +3,12 @@
 
 #include "base/log.h"
 #include "cli/config_flags.h"
+#include "cli/kept_projections.h"
 #include "proxy/server.h"
 
 extern const struct command serve_command;
 
-static int serve(const struct server_config *config) {
+static int serve(const struct server_config *config, const struct kept_projections *kept) {
     /* Blocked from before the first request, so that none of them can end the process rudely. */
     sigset_t awaited;
     sigemptyset(&awaited);
@@ -21,6 +22,10 @@ static int serve(const struct server_config *config) {
     struct server *server = server_start(config, NULL, &err);
     if (!server)
         return command_failed(&err);
+    if (kept->count > 0 && !server_keep_projections(server, kept->items, kept->count, &err)) {
+        server_stop(server);
+        return command_failed(&err);
+    }
     log_line("%s", server_describe(server));
     for (int received; sigwait(&awaited, &received) == 0 && received == SIGHUP;)
         server_reload(server);
@@ -35,19 +40,23 @@ static int serve(const struct server_config *config) {
 
 static int run(int argc, char **argv) {
     struct server_config config = server_config_default();
+    struct kept_projections kept = {0};
     const struct flag_group groups[] = {
         {"Serving", server_flags, &config, true},
         {"Storage", storage_flags, &config.fetch, true},
+        {"Projections", kept_projection_flags, &kept, true},
         {0},
     };
     struct strings operands = {0};
     int status;
-    if (command_parse(&serve_command, argc, argv, groups, &operands, &status))
+    if (command_parse(&serve_command, argc, argv, groups, &operands, &status) &&
+        kept_projections_parse(&kept, &config, &status))
         status = operands.count ? command_misused(&serve_command,
                                                   "unexpected %s: an origin goes after --origin",
                                                   operands.items[0])
-                                : serve(&config);
+                                : serve(&config, &kept);
     array_free(&operands);
+    kept_projections_free(&kept);
     server_config_free(&config);
     return status;
 }

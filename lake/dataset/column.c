@@ -93,6 +93,14 @@ static bool parse_non_finite(struct bytes text, double *out) {
     return is_nan || bytes_is_nocase(word, "inf") || bytes_is_nocase(word, "infinity");
 }
 
+/* Where the comma is the decimal mark, 1.234 may well be a thousand and more. */
+static bool may_have_thousands(struct bytes digits) {
+    size_t whole = count_digits(digits);
+    return whole >= 1 && whole <= 3 && digits.ptr[0] != '0' &&
+           digits.len == whole + strlen(".234") && digits.ptr[whole] == '.' &&
+           count_digits(bytes_skip(digits, whole + 1)) == 3;
+}
+
 static bool parse_double(struct bytes text, bool is_declared, bool decimal_comma, double *out) {
     enum { EXACT_DIGITS = 15 };
     char copy[400]; /* The largest double has 309 digits before its point. */
@@ -100,7 +108,9 @@ static bool parse_double(struct bytes text, bool is_declared, bool decimal_comma
         return true;
     struct bytes digits = without_sign(text);
     bool is_long_id = digits.len > EXACT_DIGITS && count_digits(digits) == digits.len;
-    if (text.len >= sizeof copy || (!is_declared && (looks_like_code(text) || is_long_id)))
+    bool is_doubtful =
+        looks_like_code(text) || is_long_id || (decimal_comma && may_have_thousands(digits));
+    if (text.len >= sizeof copy || (is_doubtful && !is_declared))
         return false;
     for (size_t i = 0; i < text.len; i++)
         copy[i] = (char)(decimal_comma && text.ptr[i] == ',' ? '.' : text.ptr[i]);
@@ -111,13 +121,23 @@ static bool parse_double(struct bytes text, bool is_declared, bool decimal_comma
     return end == copy + text.len && isfinite(*out) && !strpbrk(copy, "xX");
 }
 
+/* 2024/01/15 is as clear as ISO 8601. With the year last, the day and the month are in doubt. */
+static bool parse_year_first(struct bytes text, struct moment *out) {
+    uint8_t copy[64];
+    if (text.len > sizeof copy)
+        return false;
+    for (size_t i = 0; i < text.len; i++)
+        copy[i] = text.ptr[i] == '/' && i < strlen("2024/01/") ? '-' : text.ptr[i];
+    return parse_moment(bytes_of(copy, text.len), out);
+}
+
 static bool parse_time(struct bytes text, const struct csv_column *column, struct value *out) {
     enum { MICROS_PER_SECOND = 1000 * 1000, NANOS_PER_MICRO = 1000 };
     struct moment moment;
     bool is_date = text.len <= strlen("2024-01-15");
     /* 20240115 is a number unless the user says otherwise. */
     if ((!column->is_declared && count_digits(text) != strlen("2024")) ||
-        (column->type == CSV_DATE && !is_date) || !parse_moment(text, &moment))
+        (column->type == CSV_DATE && !is_date) || !parse_year_first(text, &moment))
         return false;
     if (column->type == CSV_DATE) {
         out->integer = moment_day(moment);

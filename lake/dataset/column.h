@@ -26,7 +26,7 @@ struct csv_column {
     enum csv_type type;
 
     /* The user named the type. Only then may a value lose something to it: a leading zero or plus,
-     * or digits that the type has no room for. */
+     * digits that the type has no room for, or the doubt whether a point separates thousands. */
     bool is_declared;
 };
 

@@ -53,8 +53,8 @@ static bool add_part(struct csv_scan *scan, uint64_t *room, struct err *err) {
 static bool read_round(struct csv_scan *scan, struct err *err) {
     struct store *store = scan->dataset->store;
     uint64_t share = store->budget ? store->budget->limit / BUDGET_SHARE : LARGEST_ROUND;
-    uint64_t room =
-        max_u64(min_u64(share, is_sample(scan) ? SAMPLE_ROUND : LARGEST_ROUND), SMALLEST_ROUND);
+    uint64_t usual = min_u64(share, is_sample(scan) ? SAMPLE_ROUND : LARGEST_ROUND);
+    uint64_t room = max_u64(budget_portion(store->budget, usual), SMALLEST_ROUND);
     wants_release(scan->parts.items, scan->parts.count);
     scan->parts.count = scan->next_part = 0;
     /* A small file is not cut for the sake of filling the round, which would cost it a call. */

@@ -91,7 +91,9 @@ bool build_write_group(struct build *build, struct projected_group *group, group
 
 bool build_carry_on(struct build *build, struct err *err) {
     struct workspace *workspace = build->project->workspace;
-    return !atomic_load(&workspace->is_cancelled) || err_set(err, ERR_CANCELLED, "cancelled");
+    if (atomic_load(&workspace->is_cancelled))
+        return err_set(err, ERR_CANCELLED, "cancelled");
+    return lease_renew(&build->lease, build->project, err);
 }
 
 bool build_report_progress(struct build *build, const char *unit, uint64_t done, uint64_t total,
@@ -145,13 +147,10 @@ static void retire_files(struct manifest *manifest, const struct store_contents 
 
 static bool put_manifest(struct project *project, const struct manifest *manifest,
                          struct err *err) {
-    struct workspace *workspace = project->workspace;
     struct text text = {0};
     manifest_write(manifest, &text);
-    struct scratch_file *file = text_ok(&text, err) ? workspace->scratch->open(err) : NULL;
-    bool ok = file && workspace->scratch->write(file, text_bytes(&text), err) &&
-              workspace->ops->put(workspace, project->manifest_key, file, text.len, err);
-    workspace->scratch->close(file);
+    bool ok = text_ok(&text, err) && workspace_put_bytes(project->workspace, project->manifest_key,
+                                                         text_bytes(&text), err);
     text_free(&text);
     return ok;
 }
@@ -159,8 +158,9 @@ static bool put_manifest(struct project *project, const struct manifest *manifes
 static bool publish(struct build *build, struct err *err) {
     struct manifest *manifest = build->manifest;
     const struct manifest *previous = build->before.manifest;
-    if (previous && !build->has_changed && build->groups_written == 0 &&
-        previous->groups.count == manifest->groups.count)
+    build->has_changed |=
+        !previous || build->groups_written > 0 || previous->groups.count != manifest->groups.count;
+    if (!build->has_changed)
         return true;
     struct store_contents now = {0};
     bool ok = contents_read(&now, build->project, err) && pin_files(manifest, &now, err);
@@ -183,6 +183,7 @@ static bool sweep(struct project *project, struct err *err) {
 static struct build_summary summarize(const struct build *build) {
     const struct manifest *manifest = build->manifest;
     struct build_summary summary = {.is_published = true,
+                                    .has_changed = build->has_changed,
                                     .groups = manifest->groups.count,
                                     .groups_written = build->groups_written};
     for (size_t i = 0; i < manifest->groups.count; i++) {
@@ -197,13 +198,11 @@ static bool run_build(struct build *build, struct build_summary *summary, struct
     struct workspace *workspace = project->workspace;
     struct projection_source *source = project->source;
     build->manifest->table = workspace->target.table;
-    if (!source->ops->describe(source, build->manifest, err) ||
-        !workspace->ops->check_put(workspace, project->manifest_key, err))
-        return false;
-
-    /* Sweeping first makes room; sweeping last clears up after a failure too. */
-    if (!contents_read(&build->before, project, err) ||
-        !contents_sweep(&build->before, project, err))
+    /* The source is read after the previous manifest, so that it is never the older of the two.
+     * Sweeping first makes room; sweeping last clears up after a failure too. */
+    if (!workspace->ops->check_put(workspace, project->manifest_key, err) ||
+        !contents_read(&build->before, project, err) ||
+        !source->ops->describe(source, build, err) || !contents_sweep(&build->before, project, err))
         return false;
     bool ok = source->ops->add_groups(source, build, err) && publish(build, err);
     if (ok)
@@ -215,7 +214,12 @@ bool project_build(struct project *project, struct build_summary *summary, struc
     struct build build = {project, project->workspace->ops->identify(project->workspace),
                           .manifest = manifest_new(NULL, err)};
     *summary = (struct build_summary){0};
-    bool ok = build.manifest && run_build(&build, summary, err);
+    bool is_our_turn = true;
+    bool ok = build.manifest &&
+              (!project->spec->takes_lease ||
+               lease_take(&build.lease, project, &build.id, &is_our_turn, err)) &&
+              (!is_our_turn || run_build(&build, summary, err));
+    lease_release(&build.lease, project);
     manifest_release(build.manifest);
     contents_free(&build.before);
     return ok;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "lake/projection/contents.h"
+#include "lake/projection/lease.h"
 #include "seek/hfile/writer.h"
 
 struct build {
     struct project *project;
     struct build_id id;
+    struct lease lease;
     struct store_contents before; /* Groups that are kept borrow from its manifest. */
     struct manifest *manifest;    /* The new one. */
     size_t groups_written;

@@ -1,5 +1,7 @@
 #include "lake/projection/contents.h"
 
+#include "lake/projection/lease.h"
+
 /* A store that is yet to be created holds nothing. */
 static bool list_prefix(struct store *store, const struct project *project, const char *prefix,
                         struct arena *arena, struct listing *out, struct err *err) {
@@ -28,7 +30,8 @@ static bool has_aged(const struct project *project, uint64_t since) {
 }
 
 /* Judges the files of one build, which lie together from `first`, and returns where they end.
- * A build on another machine counts as dead once it has written nothing for a while. */
+ * A build whose process cannot be looked for counts as dead once it has no lease and has written
+ * nothing for a while. A live lease is for its owner to remove. */
 static size_t judge_build(struct store_contents *contents, const struct project *project,
                           size_t first) {
     const struct listed *files = contents->files.entries;
@@ -36,14 +39,19 @@ static size_t judge_build(struct store_contents *contents, const struct project 
     if (!build_of_data_file(bytes_str(files[first].name), &build))
         return first + 1; /* Not ours to delete. */
     size_t end = first;
-    uint64_t last_write = 0;
-    while (end < contents->files.count && build_of_data_file(bytes_str(files[end].name), &other) &&
-           build_id_equal(&build, &other))
-        last_write = max_u64(last_write, files[end++].modified);
+    uint64_t last_write = 0, now = project->workspace->ops->now(project->workspace);
+    bool has_lease = false;
+    for (; end < contents->files.count && build_of_data_file(bytes_str(files[end].name), &other) &&
+           build_id_equal(&build, &other);
+         end++) {
+        last_write = max_u64(last_write, files[end].modified);
+        has_lease |= is_live_lease(&files[end], now);
+    }
     enum build_life life = project->workspace->ops->life_of(project->workspace, &build);
+    bool is_dead = life == BUILD_ENDED ||
+                   (life == BUILD_UNKNOWN && !has_lease && has_aged(project, last_write));
     for (size_t i = first; i < end; i++)
-        contents->is_abandoned[i] =
-            life == BUILD_ENDED || (life == BUILD_UNKNOWN && has_aged(project, last_write));
+        contents->is_abandoned[i] = is_dead && !is_live_lease(&files[i], now);
     return end;
 }
 

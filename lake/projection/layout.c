@@ -54,16 +54,26 @@ const char *data_folder(const struct projection_store *place, const char *projec
     return path_of(place, "data", projection, "/", arena);
 }
 
+#define BUILD_ID_FORMAT "%" PRIu64 "-%" PRIu64 "-%" PRIu64
+
 const char *data_file_name(const struct build_id *build, uint64_t number, struct arena *arena) {
-    return arena_printf(arena, "%" PRIu64 "-%" PRIu64 "-%" PRIu64 "-%04" PRIu64 ".hfile",
-                        build->started, build->machine, build->process, number);
+    return arena_printf(arena, BUILD_ID_FORMAT "-%04" PRIu64 ".hfile", build->started,
+                        build->machine, build->process, number);
+}
+
+const char *lease_key(const struct projection_store *place, const char *projection,
+                      const struct build_id *build, struct arena *arena) {
+    const char *name = arena_printf(arena, "/" BUILD_ID_FORMAT LEASE_SUFFIX, build->started,
+                                    build->machine, build->process);
+    return name ? path_of(place, "data", projection, name, arena) : NULL;
 }
 
 bool build_of_data_file(struct bytes name, struct build_id *out) {
     return bytes_to_u64(bytes_split(&name, '-'), &out->started) &&
            bytes_to_u64(bytes_split(&name, '-'), &out->machine) &&
            bytes_to_u64(bytes_split(&name, '-'), &out->process) &&
-           bytes_find(name, BYTES(".hfile")) != BYTES_NOT_FOUND;
+           (bytes_find(name, BYTES(".hfile")) != BYTES_NOT_FOUND ||
+            bytes_starts_with(name, BYTES("lease")));
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b) {

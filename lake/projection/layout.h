@@ -10,6 +10,7 @@
 #include "lake/projection_usage.h"
 
 #define MANIFEST_SUFFIX ".json"
+#define LEASE_SUFFIX "-lease"
 
 /* The following live in `arena`, and are NULL if it has no memory. Folders end with a slash. */
 
@@ -26,7 +27,8 @@ const char *data_folder(const struct projection_store *place, const char *projec
 /* Which build wrote a file. The file's name says so, which lets a later build tell, without a lock,
  * what a dead one left behind from what a running one has yet to publish:
  *
- *   <started>-<machine>-<process>-<number>.hfile */
+ *   <started>-<machine>-<process>-<number>.hfile
+ *   <started>-<machine>-<process>-lease */
 struct build_id {
     uint64_t started; /* Milliseconds since 1970. */
     uint64_t machine; /* A hash of the scope in which `process` means something. */
@@ -34,6 +36,8 @@ struct build_id {
 };
 
 const char *data_file_name(const struct build_id *build, uint64_t number, struct arena *arena);
+const char *lease_key(const struct projection_store *place, const char *projection,
+                      const struct build_id *build, struct arena *arena);
 
 /* False for a name of any other form. */
 bool build_of_data_file(struct bytes name, struct build_id *out);

@@ -78,15 +78,30 @@ static bool explain_unlisted_store(struct project *project, struct err *err) {
     return err_wrap(err, "cannot list %s", workspace->target_name);
 }
 
-bool project_survey(struct project *project, struct projection_statuses *out, struct err *err) {
+static bool find_projections(struct project *project, struct found_projections *all,
+                             struct err *err) {
     struct projection_access access;
+    return project->source->ops->open_for_survey(project->source, &access, err) &&
+           inventory_find(&access, project->spec->index, ANY_ORDER, &project->arena, all, err) &&
+           (access.usage->outcome != PROJECTION_DISABLED || explain_unlisted_store(project, err));
+}
+
+bool project_status(struct project *project, struct projection_status *out, struct err *err) {
+    struct found_projections all;
+    *out = (struct projection_status){0};
+    if (!find_projections(project, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if (strcmp(all.items[i].name, project->name) == 0)
+            return find_status(project, &all.items[i], out, err);
+    return true;
+}
+
+bool project_survey(struct project *project, struct projection_statuses *out, struct err *err) {
     struct found_projections all;
     *out = (struct projection_statuses){0};
-    if (!project->source->ops->open_for_survey(project->source, &access, err) ||
-        !inventory_find(&access, project->spec->index, ANY_ORDER, &project->arena, &all, err))
+    if (!find_projections(project, &all, err))
         return false;
-    if (access.usage->outcome == PROJECTION_DISABLED)
-        return explain_unlisted_store(project, err);
     for (size_t i = 0; i < all.count; i++) {
         struct projection_status status;
         if (!find_status(project, &all.items[i], &status, err))

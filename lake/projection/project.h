@@ -15,10 +15,11 @@ struct projection_spec {
     struct csv_reading reading;
     uint64_t retain; /* How long a superseded file is kept, in nanoseconds. */
     uint64_t sort_memory;
-    bool force; /* Rebuild groups that have not changed. */
+    bool force;       /* Rebuild groups that have not changed. */
+    bool takes_lease; /* Do nothing, and succeed, while another build that takes one is running. */
 };
 
-/* One thread at a time. It must not move once it is open. */
+/* Open one for each build, drop or survey. One thread at a time, and it must not move. */
 struct project {
     struct workspace *workspace;
     const struct projection_spec *spec;
@@ -35,6 +36,7 @@ void project_close(struct project *project);
 
 struct build_summary {
     bool is_published; /* It can be true after a failure, if only the clearing up failed. */
+    bool has_changed;  /* Otherwise the projection was fresh already. */
     size_t groups, groups_written;
     uint64_t records, size;
 };
@@ -62,6 +64,9 @@ struct projection_statuses {
 /* Compares the source with its projections of the spec's index, or with all if that is empty. The
  * result lasts until the project is closed. */
 bool project_survey(struct project *project, struct projection_statuses *out, struct err *err);
+
+/* The same for the project's own projection. If it is missing, the status is all zeros. */
+bool project_status(struct project *project, struct projection_status *out, struct err *err);
 
 /* "fresh", "stale" or "disabled". */
 const char *projection_state_word(const struct projection_status *status);

@@ -7,9 +7,9 @@
 struct build;
 
 struct projection_source_ops {
-    /* Checks that the spec suits the source, and writes into a new manifest what ties it to the
+    /* Checks that the spec suits the source, and writes into the new manifest what ties it to the
      * source as that is now. */
-    bool (*describe)(struct projection_source *, struct manifest *, struct err *);
+    bool (*describe)(struct projection_source *, struct build *, struct err *);
 
     /* Gives the build all of its groups in the order of their ids, each written or kept. */
     bool (*add_groups)(struct projection_source *, struct build *, struct err *);

@@ -19,7 +19,7 @@ struct scratch_ops {
 enum build_life {
     BUILD_RUNNING,
     BUILD_ENDED,
-    BUILD_UNKNOWN, /* It ran on another machine. */
+    BUILD_UNKNOWN, /* It ran on another machine, or in a server, which outlives its builds. */
 };
 
 struct workspace;
@@ -65,3 +65,12 @@ struct workspace {
     struct projection_store target; /* The projections, as the target's store names them. */
     const char *target_name;        /* As the user wrote it. */
 };
+
+static inline bool workspace_put_bytes(struct workspace *workspace, const char *key,
+                                       struct bytes content, struct err *err) {
+    struct scratch_file *file = workspace->scratch->open(err);
+    bool ok = file && workspace->scratch->write(file, content, err) &&
+              workspace->ops->put(workspace, key, file, content.len, err);
+    workspace->scratch->close(file);
+    return ok;
+}

@@ -94,12 +94,15 @@ static uint32_t this_machine(void) {
 }
 
 static struct build_id identify(struct workspace *workspace) {
-    return (struct build_id){now(workspace) / MILLISECOND, this_machine(), (uint64_t)getpid()};
+    uint64_t alias = self_of(workspace)->alias;
+    return (struct build_id){now(workspace) / MILLISECOND, this_machine(),
+                             alias ? alias : (uint64_t)getpid()};
 }
 
 /* A process runs one build at a time, and that one knows which files it still needs. */
 static enum build_life life_of(struct workspace *workspace, const struct build_id *build) {
-    (void)workspace;
+    if (build->process > INT32_MAX && build->process == self_of(workspace)->alias)
+        return BUILD_ENDED;
     if (build->machine != this_machine() || build->process > INT32_MAX)
         return BUILD_UNKNOWN;
     pid_t process = (pid_t)build->process;
@@ -166,12 +169,12 @@ bool storage_workspace_open(struct storage_workspace *self, const char *source, 
     workspace->source.place = storage_projections(self->source, &self->arena);
     workspace->target.table = storage_identity(self->source, self->source->key, &self->arena);
     const char *target = storage_identity(self->target, workspace->target.prefix, &self->arena);
-    return arena_ok(&self->arena, err) &&
-           (!lies_within(target, workspace->target.table) ||
-            err_set(err, ERR_INVALID,
-                    "%s is inside the table, which keyhole never writes to: give projections a "
-                    "folder or prefix of their own",
-                    store));
+    return arena_ok(&self->arena, err) && (!lies_within(target, workspace->target.table) ||
+                                           err_set(err, ERR_INVALID,
+                                                   "%s is inside the table or dataset, which "
+                                                   "keyhole never writes to: give projections a "
+                                                   "folder or prefix of their own",
+                                                   store));
 }
 
 void storage_workspace_close(struct storage_workspace *self) {

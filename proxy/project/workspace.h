@@ -11,6 +11,10 @@ extern const struct scratch_ops temporary_files;
 struct storage_workspace {
     struct workspace workspace;
     struct storage *source, *target;
+
+    /* If it is not 0, builds go by this number, which is too large for a process id, and so others
+     * judge them by their leases and not by whether this process lives. */
+    uint64_t alias;
     struct arena arena;
 };
 

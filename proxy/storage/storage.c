@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,6 +18,9 @@ struct storage_state {
     struct fetch_config config;
     struct loops loops;
     struct fetch fetch;
+    struct bill *charged; /* In place of the storage's own. Or NULL. */
+    pthread_mutex_t lock; /* Keeps storage_cancel() off the session while that is replaced. */
+    bool is_cancelled;
     struct session session;
     struct arena arena;
 };
@@ -56,8 +60,8 @@ static bool name_local_location(struct storage_state *state, const char *locatio
 }
 
 static void begin_session(struct storage_state *state) {
-    session_init(&state->session, &state->fetch, state->loops.items[0], state->storage.bill,
-                 clock_monotonic());
+    session_init(&state->session, &state->fetch, state->loops.items[0],
+                 state->charged ? state->charged : state->storage.bill, clock_monotonic());
     session_allow_blocking(&state->session);
     state->storage.store = &state->session.store;
 }
@@ -84,8 +88,11 @@ struct storage *storage_open(const char *location, const struct fetch_config *co
         (void)err_no_memory(err);
         return NULL;
     }
+    pthread_mutex_init(&state->lock, NULL);
     state->config = *config;
-    state->config.cache_size = 0; /* A command reads nothing twice. */
+    /* Commands and builds read nothing twice, and a disk cache is its server's alone. */
+    state->config.cache_size = 0;
+    state->config.disk.folder = NULL;
     if (open_state(state, location, err))
         return &state->storage;
     storage_close(&state->storage);
@@ -102,13 +109,31 @@ void storage_close(struct storage *storage) {
     loops_free(&state->loops);
     bill_release(storage->bill);
     arena_free(&state->arena);
+    pthread_mutex_destroy(&state->lock);
     free(state);
 }
 
 void storage_renew(struct storage *storage) {
     struct storage_state *state = storage_state_of(storage);
+    pthread_mutex_lock(&state->lock);
     session_free(&state->session);
     begin_session(state);
+    if (state->is_cancelled)
+        session_cancel(&state->session);
+    pthread_mutex_unlock(&state->lock);
+}
+
+void storage_charge_to(struct storage *storage, struct bill *bill) {
+    storage_state_of(storage)->charged = bill;
+    storage_renew(storage);
+}
+
+void storage_cancel(struct storage *storage) {
+    struct storage_state *state = storage_state_of(storage);
+    pthread_mutex_lock(&state->lock);
+    state->is_cancelled = true;
+    session_cancel(&state->session);
+    pthread_mutex_unlock(&state->lock);
 }
 
 struct projection_store storage_projections(struct storage *storage, struct arena *arena) {

@@ -24,6 +24,12 @@ void storage_close(struct storage *storage); /* Accepts NULL. */
  * again after ERR_CHANGED or to bound a long job's memory. Free what used the old one first. */
 void storage_renew(struct storage *storage);
 
+/* Renews the store, and charges its calls to `bill` in place of its own, until it is given NULL. */
+void storage_charge_to(struct storage *storage, struct bill *bill);
+
+/* From any thread: every call that waits, or ever would, fails with ERR_CANCELLED. */
+void storage_cancel(struct storage *storage);
+
 /* Writes an object in the same bucket, whole or not at all, from the start of the file `fd`. */
 bool storage_put(struct storage *storage, const char *key, int fd, uint64_t size, struct err *err);
 

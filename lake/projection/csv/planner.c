@@ -12,14 +12,18 @@ struct short_digest sample_definition(const struct dataset *dataset) {
     return digest;
 }
 
-/* A manifest that was made from the same sample saves reading it. */
+const struct csv_columns *columns_known_from(const struct manifest *manifest,
+                                             const struct dataset *dataset) {
+    bool has_same_sample = manifest && manifest_is_of_dataset(manifest) &&
+                           strcmp(manifest->definition, sample_definition(dataset).text) == 0;
+    return has_same_sample ? &manifest->dataset.inferred : NULL;
+}
+
 static const struct csv_columns *known_columns(const struct projected_dataset *self) {
-    for (size_t i = 0; i < self->projections.count; i++) {
-        const struct manifest *manifest = self->projections.items[i].manifest;
-        if (manifest && strcmp(manifest->definition, sample_definition(&self->dataset).text) == 0)
-            return manifest->dataset.inferred.count > 0 ? &manifest->dataset.inferred : NULL;
-    }
-    return NULL;
+    const struct csv_columns *known = NULL;
+    for (size_t i = 0; !known && i < self->projections.count; i++)
+        known = columns_known_from(self->projections.items[i].manifest, &self->dataset);
+    return known;
 }
 
 bool projected_dataset_open(struct projected_dataset *self, struct store *store,

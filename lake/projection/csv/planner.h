@@ -21,6 +21,11 @@ bool projected_dataset_open(struct projected_dataset *self, struct store *store,
                             struct err *err);
 void projected_dataset_close(struct projected_dataset *self);
 
+/* The columns that were inferred for the manifest, if that was from the sample that the dataset has
+ * now. Otherwise, and for no manifest, NULL. */
+const struct csv_columns *columns_known_from(const struct manifest *manifest,
+                                             const struct dataset *dataset);
+
 /* The digest of the dataset's sample, as a manifest holds it. */
 struct short_digest sample_definition(const struct dataset *dataset);
 

@@ -222,7 +222,8 @@ static enum step next_scanned(struct row_reader *reader, struct input_row *in, s
 static bool start_sorter(struct row_reader *reader, struct err *err) {
     struct budget *budget = reader->dataset->store->budget;
     uint64_t share = budget ? budget->limit / BUDGET_SHARE : LARGEST_SORT_MEMORY;
-    uint64_t memory = max_u64(min_u64(share, LARGEST_SORT_MEMORY), SMALLEST_SORT_MEMORY);
+    uint64_t memory =
+        max_u64(budget_portion(budget, min_u64(share, LARGEST_SORT_MEMORY)), SMALLEST_SORT_MEMORY);
     sorter_free(reader->sorter);
     reader->sorter = sorter_new(reader->query->scratch, memory, budget, err);
     reader->is_sorter_full = reader->from_sorter.is_there = false;

@@ -19,23 +19,29 @@ static struct csv_source *csv_source_of(struct projection_source *source) {
     return CONTAINER_OF(source, struct csv_source, source);
 }
 
-static bool open_dataset(struct csv_source *source, struct err *err) {
-    struct workspace *workspace = source->source.project->workspace;
-    struct file_list_request location = {.bucket = workspace->source.bucket,
-                                         .key = workspace->source.key};
-    projected_dataset_close(&source->files);
-    return projected_dataset_open(&source->files, workspace->ops->renew_source(workspace),
-                                  &location, &source->source.project->spec->reading,
-                                  &workspace->source.place, err);
+static struct file_list_request location_of(const struct workspace *workspace) {
+    return (struct file_list_request){.bucket = workspace->source.bucket,
+                                      .key = workspace->source.key};
 }
 
 /* Building */
 
-static bool describe(struct projection_source *base, struct manifest *manifest, struct err *err) {
+static bool open_for_build(struct dataset *dataset, const struct build *build, struct err *err) {
+    const struct projection_spec *spec = build->project->spec;
+    struct workspace *workspace = build->project->workspace;
+    struct file_list_request location = location_of(workspace);
+    const struct manifest *previous = spec->force ? NULL : build->before.manifest;
+    return dataset_open(dataset, workspace->ops->renew_source(workspace), &location, &spec->reading,
+                        err) &&
+           dataset_settle_columns(dataset, columns_known_from(previous, dataset), err);
+}
+
+static bool describe(struct projection_source *base, struct build *build, struct err *err) {
     struct csv_source *source = csv_source_of(base);
+    struct manifest *manifest = build->manifest;
     const struct projection_spec *spec = base->project->spec;
-    const struct dataset *dataset = &source->files.dataset;
-    if (!open_dataset(source, err) ||
+    struct dataset *dataset = &source->files.dataset;
+    if (!open_for_build(dataset, build, err) ||
         !row_order_init(&source->order, &dataset->columns, &spec->by, spec->buckets, err))
         return false;
     /* The projection's name holds these, so each must have one spelling. */
@@ -235,7 +241,11 @@ static bool add_groups(struct projection_source *base, struct build *build, stru
 static bool open_for_survey(struct projection_source *base, struct projection_access *access,
                             struct err *err) {
     struct csv_source *source = csv_source_of(base);
-    bool ok = open_dataset(source, err);
+    struct workspace *workspace = base->project->workspace;
+    struct file_list_request location = location_of(workspace);
+    bool ok =
+        projected_dataset_open(&source->files, workspace->ops->renew_source(workspace), &location,
+                               &base->project->spec->reading, &workspace->source.place, err);
     *access = source->files.access;
     return ok;
 }

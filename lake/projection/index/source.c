@@ -42,8 +42,9 @@ static const struct table_index *open_index(struct index_source *source, struct 
 
 /* Building */
 
-static bool describe(struct projection_source *base, struct manifest *manifest, struct err *err) {
+static bool describe(struct projection_source *base, struct build *build, struct err *err) {
     struct index_source *source = index_source_of(base);
+    struct manifest *manifest = build->manifest;
     const struct names *by = &base->project->spec->by;
     const struct table_index *index = open_index(source, err);
     if (!index || !record_fields_check(index->name, by->items, by->count, err))
