@@ -274,6 +274,9 @@ components:
         x-keyhole-streamed:
           description: The answer is over 8 MiB, so only the ledger has the final figures.
           schema: {type: boolean}
+        Age:
+          description: Its age in seconds, if `--max-staleness` or `--stale-if-error` allowed it.
+          schema: *count
         x-keyhole-keys-requested: {schema: *count, description: Exact keys asked for.}
         x-keyhole-keys-found: {schema: *count, description: Those of them that exist.}
         x-keyhole-hint: {schema: {type: string}, description: Why a key may have found nothing.}

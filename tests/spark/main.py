@@ -19,9 +19,7 @@ from support.signing import Credentials
 from support.stores import ORIGIN_CREDENTIALS, Minio
 
 SPARK = Credentials("spark", "spark-secret-for-tests")
-# Hudi 1.x never changes a data file, so those may be cached as metadata files are by default.
-CACHE_DATA_FILES = ["--cache-pattern", "*.parquet", "--cache-pattern", "*/.*.log.*"]
-PROXIED = {"observed": ["--observe"], "optimised": CACHE_DATA_FILES}
+PROXIED = {"observed": ["--observe"], "optimised": []}
 KINDS = ("metadata files", "data files", "other reads", "listings", "writes")
 
 
