@@ -113,6 +113,7 @@ static void take_over_trust(struct cache_dir *dir) {
     struct bytes digits = read_own_file(dir, STOPPED_FILE, room, sizeof room);
     if (!bytes_to_u64(digits, &dir->trusted_since) || unlinkat(dir->fd, STOPPED_FILE, 0) != 0)
         dir->trusted_since = clock_wall();
+    fsync(dir->fd); /* A power cut must not bring the file back. */
 }
 
 bool cache_dir_open(struct cache_dir *dir, const char *path, uint64_t limit, struct err *err) {

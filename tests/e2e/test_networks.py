@@ -95,7 +95,7 @@ def test_a_retry_returns_to_the_only_address(named, origin):
 
 def test_an_address_that_is_silent_costs_no_retry(named, origin):
     origin.put("lake/a", b"abc")
-    proxy = named("--retries", 0)
+    proxy = named("--retries", 0, FAKE_ADDRESSES=f"{SECOND},{FIRST}")
     gate = faults.Gate()
     origin.inject(gate, times=math.inf)  # So that each request needs a connection of its own.
     with silent_listener((SECOND, origin.port)), ThreadPoolExecutor(16) as pool:
@@ -191,6 +191,12 @@ def system_certs(authority, tmp_path):
     return folder
 
 
+@pytest.fixture
+def other_bundle(tmp_path):
+    """Not another CA: it would have our authority's name, and OpenSSL would look no further."""
+    return Authority(tmp_path / "other").certificate
+
+
 def test_the_systems_bundle_is_not_read_for_each_connection(
     serve, tls_origin, fake_system, system_certs
 ):
@@ -203,19 +209,19 @@ def test_the_systems_bundle_is_not_read_for_each_connection(
 
 @pytest.mark.parametrize("variable", ["KEYHOLE_ORIGIN_CA", "AWS_CA_BUNDLE"])
 def test_given_authorities_replace_the_systems(
-    serve, tls_origin, fake_system, system_certs, tmp_path, variable
+    serve, tls_origin, fake_system, system_certs, other_bundle, variable
 ):
-    env = fake_system | {"FAKE_CERTS": system_certs, variable: Authority(tmp_path / "other").ca}
+    env = fake_system | {"FAKE_CERTS": system_certs, variable: other_bundle}
     serve(tls_origin, env=env).get("/lake/a").refused(502, "BadGateway", "not trusted")
     assert tls_origin.calls == []
 
 
 def test_given_authorities_replace_the_systems_for_credentials_too(
-    keyhole, origin, tls_origin, fake_system, system_certs, tmp_path
+    keyhole, origin, tls_origin, fake_system, system_certs, other_bundle
 ):
     env = fake_system | dict.fromkeys(ORIGIN_CREDENTIALS.env) | {"FAKE_CERTS": system_certs}
     env["AWS_CONTAINER_CREDENTIALS_FULL_URI"] = f"{tls_origin.location}/lake/a"
-    env["AWS_CA_BUNDLE"] = Authority(tmp_path / "other").ca
+    env["AWS_CA_BUNDLE"] = other_bundle
     result = keyhole(
         "get", "s3://lake/a", "--key", "k", "--origin", origin.location, env=env, status=1
     )
