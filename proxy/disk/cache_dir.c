@@ -4,9 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -38,6 +43,13 @@ static void set_used(struct cache_dir *dir, unsigned subfolder, uint64_t used) {
 
 static void note_resize(struct cache_dir *dir, unsigned subfolder, uint64_t from, uint64_t to) {
     set_used(dir, subfolder, max_u64(dir->used_in[subfolder] + to, from) - from);
+}
+
+bool read_all_at(int fd, void *out, size_t size, uint64_t offset, enum disk_patience patience) {
+    ssize_t n = patience == MAY_WAIT
+                    ? pread(fd, out, size, (off_t)offset)
+                    : preadv2(fd, &(struct iovec){out, size}, 1, (off_t)offset, RWF_NOWAIT);
+    return n == (ssize_t)size;
 }
 
 bool write_all_at(int fd, struct bytes content, uint64_t offset) {
@@ -116,6 +128,13 @@ static void take_over_trust(struct cache_dir *dir) {
     fsync(dir->fd); /* A power cut must not bring the file back. */
 }
 
+static bool is_on_local_file_system(int fd) {
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+            system.f_type == BTRFS_SUPER_MAGIC);
+}
+
 bool cache_dir_open(struct cache_dir *dir, const char *path, uint64_t limit, struct err *err) {
     *dir = (struct cache_dir){.fd = -1, .limit = limit};
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) ||
@@ -130,6 +149,7 @@ bool cache_dir_open(struct cache_dir *dir, const char *path, uint64_t limit, str
     if (!read_marker(dir, path, err))
         return false;
     take_over_trust(dir);
+    dir->is_local = is_on_local_file_system(dir->fd);
     return true;
 }
 
@@ -170,9 +190,28 @@ static int open_file(const struct cache_dir *dir, const struct cache_path *path,
     return -1;
 }
 
-int cache_dir_use(const struct cache_dir *dir, const struct cache_path *path, struct stat *status) {
+static bool needs_marking(const struct stat *status) {
+    return time(NULL) - status->st_mtime >= SECONDS_BETWEEN_MARKS;
+}
+
+/* It leaves a file that needs marking to a thread that may wait. Before Linux 5.12 it finds none.
+ */
+static int open_without_waiting(const struct cache_dir *dir, const struct cache_path *path,
+                                struct stat *status) {
+    struct open_how how = {.flags = O_RDONLY | O_NOATIME | SAFELY, .resolve = RESOLVE_CACHED};
+    int fd = dir->is_local ? (int)syscall(SYS_openat2, dir->fd, path->text, &how, sizeof how) : -1;
+    if (fd < 0 || (fstat(fd, status) == 0 && !needs_marking(status)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+int cache_dir_use(const struct cache_dir *dir, const struct cache_path *path, struct stat *status,
+                  enum disk_patience patience) {
+    if (patience == WITHOUT_WAITING)
+        return open_without_waiting(dir, path, status);
     int fd = open_file(dir, path, O_RDONLY, status);
-    if (fd >= 0 && time(NULL) - status->st_mtime >= SECONDS_BETWEEN_MARKS)
+    if (fd >= 0 && needs_marking(status))
         futimens(fd, NULL);
     return fd;
 }

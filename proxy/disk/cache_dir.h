@@ -1,5 +1,5 @@
 /* The folder of the disk cache: who owns it, what its files are called, and how much it holds.
- * Every function blocks.
+ * Every function blocks, unless it is told not to.
  *
  * There is no index, so that neither the start nor the memory depends on the number of files. They
  * are spread over subfolders at random, and so the oldest of a few subfolders are about the oldest
@@ -17,6 +17,7 @@ struct cache_dir {
     int fd; /* Locked. */
     uint64_t limit;
     struct disk_id salt;
+    bool is_local; /* Its file system opens a cached file without asking a server. */
     /* Confirmations before this, in nanoseconds since 1970, count for nothing: a process ended
      * abruptly, perhaps before it had removed an object that was written through it. */
     uint64_t trusted_since;
@@ -43,8 +44,15 @@ struct cache_path {
 struct cache_path description_path(struct disk_id name);
 struct cache_path chunk_path(struct disk_id id, uint64_t number);
 
+/* WITHOUT_WAITING is fit for an event loop: whatever the kernel does not have in memory then seems
+ * to be missing. */
+enum disk_patience { MAY_WAIT, WITHOUT_WAITING };
+
 /* Any thread. Opens a file for reading and marks it as used. -1 if it is not there. */
-int cache_dir_use(const struct cache_dir *dir, const struct cache_path *path, struct stat *status);
+int cache_dir_use(const struct cache_dir *dir, const struct cache_path *path, struct stat *status,
+                  enum disk_patience patience);
+
+bool read_all_at(int fd, void *out, size_t size, uint64_t offset, enum disk_patience patience);
 
 /* The rest is for the one thread that writes. They set errno when they fail. */
 

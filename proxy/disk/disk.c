@@ -204,10 +204,10 @@ void disk_submit(struct disk *disk, struct task *task) {
 }
 
 bool disk_describe(struct disk *disk, struct bytes name, struct description *description,
-                   struct arena *arena) {
+                   struct arena *arena, enum disk_patience patience) {
     struct disk_id id;
     if (slot_of(disk, name)->unremoved > 0 || !hash_name(disk, name, &id) ||
-        !object_files_describe(&disk->dir, id, description, arena))
+        !object_files_describe(&disk->dir, id, description, arena, patience))
         return false;
     if (description->confirmed_at < disk->dir.trusted_since)
         description->confirmed_at = 0;

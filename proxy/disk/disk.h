@@ -45,12 +45,12 @@ bool disk_is_responsive(struct disk *disk);
 
 void disk_write_metrics(struct disk *disk, struct text *out);
 
-/* Runs a task on a thread that may call the functions below, which block. */
+/* Runs a task on a thread that may call the functions below with MAY_WAIT. */
 void disk_submit(struct disk *disk, struct task *task);
 
 /* False if the object is not there. `arena` gets the headers. */
 bool disk_describe(struct disk *disk, struct bytes name, struct description *description,
-                   struct arena *arena);
+                   struct arena *arena, enum disk_patience patience);
 
 /* As object_files_read(). */
 bool disk_read(struct disk *disk, const struct description *description, struct range wanted,

@@ -13,31 +13,33 @@ enum {
     MOST_CHUNKS_REMOVED = 4096, /* With their description. Any more wait for eviction. */
 };
 
+#define LONGEST_LIST ((uint64_t)MAX_ENTRIES * ENTRY_SIZE)
+
 /* What a write may take beyond its bytes: partly filled blocks, a description, a subfolder. */
 #define WRITE_OVERHEAD (32 * KIB)
 
 /* Replaces `out` with the file from `offset` on, or with nothing if that is over `most` long. */
 static bool read_rest(int fd, const struct stat *status, uint64_t offset, uint64_t most,
-                      struct text *out) {
+                      struct text *out, enum disk_patience patience) {
     uint64_t size = max_u64((uint64_t)status->st_size, offset) - offset;
     out->len = 0;
     if (size == 0 || size > most)
         return size == 0;
     uint8_t *room = text_room(out, size);
-    ssize_t n = room ? pread(fd, room, size, (off_t)offset) : -1;
-    out->len = n > 0 ? (size_t)n : 0;
+    out->len = room && read_all_at(fd, room, size, offset, patience) ? size : 0;
     return out->len == size;
 }
 
 bool object_files_describe(const struct cache_dir *dir, struct disk_id name,
-                           struct description *description, struct arena *arena) {
+                           struct description *description, struct arena *arena,
+                           enum disk_patience patience) {
     struct cache_path path = description_path(name);
     struct stat status;
-    int fd = cache_dir_use(dir, &path, &status);
+    int fd = cache_dir_use(dir, &path, &status, patience);
     if (fd < 0)
         return false;
     struct text file = {0};
-    bool ok = read_rest(fd, &status, 0, MAX_DESCRIPTION, &file) &&
+    bool ok = read_rest(fd, &status, 0, MAX_DESCRIPTION, &file, patience) &&
               description_read(text_bytes(&file), name, description, arena);
     text_free(&file);
     close(fd);
@@ -48,6 +50,7 @@ bool object_files_describe(const struct cache_dir *dir, struct disk_id name,
 struct open_chunks {
     const struct cache_dir *dir;
     const struct description *description;
+    enum disk_patience patience;
     uint64_t first;
     int fds[CHUNKS_AT_ONCE]; /* -1 where there is no file. */
     size_t count;
@@ -62,8 +65,10 @@ static bool open_chunks(struct open_chunks *chunks, struct range wanted) {
         struct cache_path path = chunk_path(chunks->description->id, number);
         struct range chunk = chunk_range(number, chunks->description->size);
         struct stat status;
-        int fd = chunks->fds[chunks->count++] = cache_dir_use(chunks->dir, &path, &status);
-        if (fd >= 0 && read_rest(fd, &status, range_size(chunk), MAX_ENTRIES * ENTRY_SIZE, &list))
+        int fd = chunks->fds[chunks->count++] =
+            cache_dir_use(chunks->dir, &path, &status, chunks->patience);
+        if (fd >= 0 &&
+            read_rest(fd, &status, range_size(chunk), LONGEST_LIST, &list, chunks->patience))
             ok = piece_entries_read(text_bytes(&list), chunk, wanted, &chunks->pieces);
     }
     ok = ok && !list.failed;
@@ -76,8 +81,7 @@ static bool read_pieces(const struct open_chunks *chunks, const struct stored_pi
                         size_t count, uint8_t *out) {
     struct range all = {pieces[0].range.start, pieces[count - 1].range.end};
     int fd = chunks->fds[all.start / CHUNK_SIZE - chunks->first];
-    if (pread(fd, out, range_size(all), (off_t)(all.start % CHUNK_SIZE)) !=
-        (ssize_t)range_size(all))
+    if (!read_all_at(fd, out, range_size(all), all.start % CHUNK_SIZE, chunks->patience))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct range range = pieces[i].range;
@@ -111,7 +115,7 @@ static bool read_run(const struct open_chunks *chunks, const struct stored_piece
                          content->data + (pieces[done].range.start - run.start)))
             break;
     }
-    if (done < count) {
+    if (done < count && chunks->patience == MAY_WAIT) {
         struct cache_path path =
             chunk_path(chunks->description->id, pieces[done].range.start / CHUNK_SIZE);
         receiver->damaged_chunks += unlinkat(chunks->dir->fd, path.text, 0) == 0;
@@ -139,7 +143,8 @@ bool object_files_read(const struct cache_dir *dir, const struct description *de
     wanted = range_overlap(wanted, (struct range){0, description->size});
     bool ok = true;
     while (ok && range_size(wanted)) {
-        struct open_chunks chunks = {dir, description, .first = wanted.start / CHUNK_SIZE};
+        struct open_chunks chunks = {dir, description, receiver->patience,
+                                     .first = wanted.start / CHUNK_SIZE};
         uint64_t end = min_u64(wanted.end, (chunks.first + CHUNKS_AT_ONCE) * CHUNK_SIZE);
         ok = (open_chunks(&chunks, (struct range){wanted.start, end}) || err_no_memory(err)) &&
              read_runs(&chunks, receiver, err);
@@ -194,11 +199,11 @@ static bool add_to_open_chunk(struct chunk_write *write, const struct stat *stat
     uint64_t length = range_size(write->chunk);
     struct text list = {0};
     struct stored_pieces present = {0};
-    bool ok = read_rest(write->fd, status, length, MAX_ENTRIES * ENTRY_SIZE, &list) &&
+    bool ok = read_rest(write->fd, status, length, LONGEST_LIST, &list, MAY_WAIT) &&
               piece_entries_read(text_bytes(&list), write->chunk, write->range, &present) &&
               fill_holes(write, &present) && !write->entries.failed;
     size_t whole = list.len - list.len % ENTRY_SIZE;
-    if (ok && whole + write->entries.len <= MAX_ENTRIES * ENTRY_SIZE)
+    if (ok && whole + write->entries.len <= LONGEST_LIST)
         ok = write_all_at(write->fd, text_bytes(&write->entries), length + whole);
     text_free(&list);
     text_free(&write->entries);
@@ -291,7 +296,7 @@ bool object_files_add(struct cache_dir *dir, struct disk_id name, const struct d
                       uint64_t offset, struct bytes content) {
     struct arena arena = {0};
     struct description stored;
-    bool is_stored = object_files_describe(dir, name, &stored, &arena);
+    bool is_stored = object_files_describe(dir, name, &stored, &arena, MAY_WAIT);
     bool ok = add_version(dir, name, *seen, is_stored ? &stored : NULL, offset, content);
     arena_free(&arena);
     return ok;
@@ -300,7 +305,7 @@ bool object_files_add(struct cache_dir *dir, struct disk_id name, const struct d
 bool object_files_remove(struct cache_dir *dir, struct disk_id name) {
     struct arena arena = {0};
     struct description stored;
-    bool is_stored = object_files_describe(dir, name, &stored, &arena);
+    bool is_stored = object_files_describe(dir, name, &stored, &arena, MAY_WAIT);
     struct cache_path path = description_path(name);
     bool ok = cache_dir_remove(dir, &path);
     if (ok && is_stored)

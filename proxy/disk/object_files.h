@@ -1,4 +1,4 @@
-/* Reads and writes the files of one object. Every function blocks. Whatever is missing, torn or
+/* Reads and writes the files of one object. Whatever is missing, torn or
  * damaged reads as absent. */
 #pragma once
 
@@ -8,10 +8,12 @@
 /* Any thread may call these two. */
 
 bool object_files_describe(const struct cache_dir *dir, struct disk_id name,
-                           struct description *description, struct arena *arena);
+                           struct description *description, struct arena *arena,
+                           enum disk_patience patience);
 
 /* Is given the runs of bytes that a read finds, in order. */
 struct run_receiver {
+    enum disk_patience patience;
     struct buf *(*new_buffer)(struct run_receiver *, size_t len, struct err *);
     /* `content` is borrowed. False when memory runs out. */
     bool (*take)(struct run_receiver *, struct range, struct buf *content);
@@ -26,7 +28,7 @@ struct run_receiver {
 bool object_files_read(const struct cache_dir *dir, const struct description *description,
                        struct range wanted, struct run_receiver *receiver, struct err *err);
 
-/* Only the one thread that writes may call these two. They set errno when they fail. */
+/* Only the one thread that writes may call these two. They block, and set errno when they fail. */
 
 /* Adds bytes of the version `seen`, whose id is ignored. It replaces any version that was confirmed
  * earlier. `content` may be empty. */

@@ -8,6 +8,9 @@
 /* Beyond this the origin would have been far quicker, and the disk may be failing. */
 #define LONGEST_WAIT (3 * SECOND)
 
+/* Reading and checking more would keep an event loop from its other clients. */
+#define MOST_READ_AT_ONCE STREAM_PIECE
+
 /* Moves a moment between the monotonic clock and the wall clock. 0 if that one has no such time. */
 static uint64_t on_other_clock(uint64_t moment, uint64_t now, uint64_t other_now) {
     return moment && moment <= now && now - moment < other_now ? other_now - (now - moment) : 0;
@@ -45,6 +48,7 @@ struct disk_reads {
     struct disk *disk;
     struct task work;
     atomic_bool is_abandoned;
+    uint64_t read_at_once;
     struct err failure;
 
     /* The round's. */
@@ -59,12 +63,16 @@ struct disk_reads {
     struct disk_query queries[];
 };
 
+static void forget_answer(struct disk_query *query) {
+    version_release(query->version);
+    query->version = NULL;
+    extents_free(&query->found);
+}
+
 static void finish_job(struct shared *shared) {
     struct disk_reads *job = CONTAINER_OF(shared, struct disk_reads, shared);
-    for (size_t i = 0; i < job->count; i++) {
-        version_release(job->queries[i].version);
-        extents_free(&job->queries[i].found);
-    }
+    for (size_t i = 0; i < job->count; i++)
+        forget_answer(&job->queries[i]);
     arena_free(&job->arena);
     sem_destroy(&job->finished);
 }
@@ -76,6 +84,11 @@ static struct buf *new_buffer(struct run_receiver *receiver, size_t len, struct 
 static bool take_run(struct run_receiver *receiver, struct range range, struct buf *content) {
     struct disk_query *query = CONTAINER_OF(receiver, struct disk_query, receiver);
     return extents_add(&query->found, &(struct extent){range, slice_from(content)});
+}
+
+static uint64_t size_wanted(const struct disk_query *query, uint64_t object_size) {
+    return ranges_size_within(&query->missing, (struct range){0, object_size}) +
+           min_u64(query->tail, object_size);
 }
 
 static bool read_ranges(struct disk_reads *job, struct disk_query *query,
@@ -97,7 +110,7 @@ static bool read_ranges(struct disk_reads *job, struct disk_query *query,
 
 static bool answer_query(struct disk_reads *job, struct disk_query *query) {
     struct description description;
-    if (!disk_describe(job->disk, query->name, &description, &job->arena))
+    if (!disk_describe(job->disk, query->name, &description, &job->arena, query->receiver.patience))
         return true;
     uint64_t confirmed_at =
         on_other_clock(description.confirmed_at, clock_wall(), clock_monotonic());
@@ -105,19 +118,25 @@ static bool answer_query(struct disk_reads *job, struct disk_query *query) {
         version_new(description.size, &description.headers, confirmed_at, &job->failure);
     if (!query->version)
         return false;
-    if (version_fits_pin(query->version, &query->pin))
+    uint64_t size = size_wanted(query, description.size);
+    bool is_too_long = query->receiver.patience == WITHOUT_WAITING &&
+                       (job->read_at_once += size) > MOST_READ_AT_ONCE;
+    if (version_fits_pin(query->version, &query->pin) && !is_too_long)
         return read_ranges(job, query, &description);
-    version_release(query->version);
-    query->version = NULL;
+    forget_answer(query);
     return true;
 }
 
 static bool may_need_origin(const struct disk_query *query) {
-    uint64_t found = 0;
-    for (size_t i = 0; i < query->found.count; i++)
-        found += range_size(query->found.items[i].range);
-    return !query->version ||
-           found < min_u64(ranges_size(&query->missing) + query->tail, query->version->size);
+    if (!query->version)
+        return true;
+    uint64_t found = 0, size = query->version->size;
+    struct range tail = {size - min_u64(query->tail, size), size};
+    for (size_t i = 0; i < query->found.count; i++) {
+        struct range run = query->found.items[i].range;
+        found += ranges_size_within(&query->missing, run) + range_size(range_overlap(run, tail));
+    }
+    return found < size_wanted(query, size);
 }
 
 static void work(struct task *task) {
@@ -162,7 +181,7 @@ static void add_query(struct disk_reads *job, const struct object_read *read, si
         .tail = read->kind == READ_TAIL && read->why != PURPOSE_AHEAD ? read->tail : 0,
         .longest_window = read->follower ? largest_buffer(budget) : UINT64_MAX,
         .budget = budget,
-        .receiver = {new_buffer, take_run},
+        .receiver = {WITHOUT_WAITING, new_buffer, take_run},
     };
 }
 
@@ -193,7 +212,19 @@ struct disk_reads *disk_reads_new(const struct requester *requester,
     return NULL;
 }
 
+bool disk_reads_try(struct disk_reads *job) {
+    for (size_t i = 0; i < job->count; i++)
+        if (!answer_query(job, &job->queries[i]) || may_need_origin(&job->queries[i]))
+            return false;
+    return job->count > 0;
+}
+
 static void submit(struct disk_reads *job) {
+    err_clear(&job->failure);
+    for (size_t i = 0; i < job->count; i++) {
+        forget_answer(&job->queries[i]);
+        job->queries[i].receiver.patience = MAY_WAIT;
+    }
     shared_retain(&job->shared);
     disk_submit(job->disk, &job->work);
 }

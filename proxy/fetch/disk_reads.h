@@ -17,8 +17,12 @@ struct disk_reads;
 struct disk_reads *disk_reads_new(const struct requester *requester,
                                   const struct object_read *reads, size_t count);
 
-/* Either of these asks. They give up on a disk that takes too long, which then has found nothing.
- * The first is for the requester's loop, and runs `done` there. The second blocks. */
+/* Asks on this thread, without waiting. True if all that was asked for is little, and in the
+ * kernel's cache. Changing threads would cost such a hit more than the reading does. */
+bool disk_reads_try(struct disk_reads *job);
+
+/* Otherwise either of these asks. They give up on a disk that takes too long, which then has found
+ * nothing. The first is for the requester's loop, and runs `done` there. The second blocks. */
 void disk_reads_start(struct disk_reads *job, struct task *done);
 void disk_reads_wait(struct disk_reads *job);
 

@@ -49,8 +49,15 @@ static bool start_waiting(struct round *round) {
     return round->is_waiting;
 }
 
-/* Adds what the disk has found, and works out again what is missing. */
+static bool must_wait_for_disk(struct round *round) {
+    round->disk_reads = disk_reads_new(round->requester, round->reads, round->count);
+    return round->disk_reads && !disk_reads_try(round->disk_reads);
+}
+
+/* Adds what the disk has found, if it was asked, and works out again what is missing. */
 static bool take_from_disk(struct round *round, bool *needs_origin, struct err *err) {
+    if (!round->disk_reads)
+        return true;
     *needs_origin = false;
     bool ok = disk_reads_deliver(round->disk_reads, round->requester, round->reads, err) &&
               gather(round, needs_origin, err);
@@ -78,21 +85,12 @@ static void on_landed(struct task *task) {
 static void on_disk_done(struct task *task) {
     struct round *round = CONTAINER_OF(task, struct round, disk_done);
     struct err err = {0};
-    bool needs_origin;
+    bool needs_origin = true;
     round->is_waiting = false;
     if (!take_from_disk(round, &needs_origin, &err))
         round->done(round, &err);
     else if (!needs_origin || !start_waiting(round))
         round->done(round, settle(round, &err) ? NULL : &err);
-}
-
-static bool start_waiting_for_disk(struct round *round) {
-    round->disk_reads = disk_reads_new(round->requester, round->reads, round->count);
-    round->disk_done.run = on_disk_done;
-    round->is_waiting = round->disk_reads != NULL;
-    if (round->is_waiting)
-        disk_reads_start(round->disk_reads, &round->disk_done);
-    return round->is_waiting;
 }
 
 static void wake_loop(struct round *round) {
@@ -105,7 +103,15 @@ enum round_state round_start(struct round *round, bool may_call_origin, struct e
     bool needs_origin = false;
     if (!begin(round, may_call_origin, &needs_origin, err))
         return ROUND_FAILED;
-    if (needs_origin && (start_waiting_for_disk(round) || start_waiting(round)))
+    if (needs_origin && must_wait_for_disk(round)) {
+        round->is_waiting = true;
+        round->disk_done.run = on_disk_done;
+        disk_reads_start(round->disk_reads, &round->disk_done);
+        return ROUND_WAITING;
+    }
+    if (!take_from_disk(round, &needs_origin, err))
+        return ROUND_FAILED;
+    if (needs_origin && start_waiting(round))
         return ROUND_WAITING;
     return settle(round, err) ? ROUND_DONE : ROUND_FAILED;
 }
@@ -148,14 +154,6 @@ static void wake_worker(struct round *round) {
     sem_post(&round->requester->wakeup);
 }
 
-static bool wait_for_disk(struct round *round, bool *needs_origin, struct err *err) {
-    round->disk_reads = disk_reads_new(round->requester, round->reads, round->count);
-    if (!round->disk_reads)
-        return true;
-    disk_reads_wait(round->disk_reads);
-    return take_from_disk(round, needs_origin, err);
-}
-
 /* The memory is asked for on this thread, which can wait for it, and not by the flights. */
 static bool fetch_and_sleep(struct round *round, struct err *err) {
     struct budget *budget = &round->requester->fetch->budget;
@@ -163,7 +161,9 @@ static bool fetch_and_sleep(struct round *round, struct err *err) {
     if (!budget_take(budget, cost))
         return err_over_budget(err);
     bool needs_origin = true;
-    bool ok = wait_for_disk(round, &needs_origin, err);
+    if (must_wait_for_disk(round))
+        disk_reads_wait(round->disk_reads);
+    bool ok = take_from_disk(round, &needs_origin, err);
     if (ok && needs_origin && start_waiting(round)) {
         ok = requester_sleep(round->requester, err);
         stop_waiting(round);

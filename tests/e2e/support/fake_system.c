@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
@@ -85,5 +86,12 @@ ssize_t pwrite64(int fd, const void *content, size_t size, off64_t offset) {
 ssize_t pread64(int fd, void *room, size_t size, off64_t offset) {
     wait_while_exists(getenv("FAKE_STALLED_DISK"));
     return REAL(pread64)(fd, room, size, offset);
+}
+
+ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags) {
+    if (!exists(getenv("FAKE_STALLED_DISK")) || !(flags & RWF_NOWAIT))
+        return REAL(preadv64v2)(fd, parts, count, offset, flags);
+    errno = EAGAIN;
+    return -1;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
