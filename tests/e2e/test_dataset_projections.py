@@ -7,6 +7,7 @@ import io
 import math
 import os
 import random
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -286,28 +287,28 @@ def test_a_view_outlasts_a_rebuild(serve, dataset):
 
 
 @pytest.mark.parametrize("query", [{}, {"on": "kind", "buckets": 1, "bucket": 0}])
-def test_damage_in_the_middle_loses_and_repeats_no_row(serve, dataset, query):
-    dataset.put("a.csv", numbered(0, 80_000))
+def test_damage_in_the_middle_loses_and_repeats_no_row(serve, origin, query):
+    origin.put("store/other", b"")
+    dataset = Dataset(origin, "s3://store/projections")
+    dataset.put("a.csv", numbered(0, 20_000))
     dataset.project("--join-on", "kind", "--buckets", 1)
-    dataset.put("b.csv", numbered(80_000, 50))
-    (file,) = dataset.files()
-    before = file.stat()
-    with file.open("r+b") as damaged:
-        damaged.seek(before.st_size * 9 // 10)
-        damaged.write(b"damage")
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    dataset.put("b.csv", numbered(20_000, 50))
+    objects = origin.store.objects
+    ((path, stored),) = (item for item in objects.items() if item[0].endswith(".hfile"))
+    at = len(stored.data) * 9 // 10
+    objects[path] = replace(stored, data=stored.data[:at] + b"damage" + stored.data[at + 6 :])
     response = ask(served(serve, dataset, "--memory-limit", "4MiB"), columns="id", **query)
     ids = [row["id"] for row in response.ok().lines()]
-    assert (outcome(response), sorted(ids)) == ("damaged", list(range(80_050)))
+    assert (outcome(response), sorted(ids)) == ("damaged", list(range(20_050)))
     if query:
         assert [n % 7 for n in ids] == sorted(n % 7 for n in ids)
     else:
         assert ids[:3] == [0, 7, 14], "the first rows came from the projection"
 
-    dataset.put("c.csv", numbered(80_050, 40_000))
+    dataset.put("c.csv", numbered(20_050, 10_000))
     dataset.project("--join-on", "kind", "--buckets", 1)
     response = ask(served(serve, dataset), columns="")
-    assert (outcome(response), len(response.lines())) == ("used", 120_050)
+    assert (outcome(response), len(response.lines())) == ("used", 30_050)
 
 
 def test_a_store_that_fails_costs_only_the_scan(serve, remote):

@@ -185,6 +185,26 @@ def test_buckets_are_sparks(serve, folder, dataset):
         assert rows(proxy, bucket=-1321691491 % buckets, **query) == []
 
 
+def test_each_type_is_hashed_as_spark_does(serve, folder, dataset):
+    """The hashes are what hash(cast(text AS type)) returned in Spark 3.5.6."""
+    proxy = serve(folder)
+    for kind, text, expected in [
+        ("bigint", "-5", 424949597),
+        ("bigint", "9007199254740993", 1386081767),
+        ("bigint", "", 42),
+        ("double", "-0.0", -1670924195),
+        ("double", "2.5", -892273744),
+        ("double", "NaN", -1281358385),
+        ("boolean", "true", -559580957),
+        ("date", "1969-12-31", -1604776387),
+        ("timestamp", "2024-01-15 10:30:00.123456", 1846714739),
+        ("string", "Zürich日本", -639763497),
+    ]:
+        dataset.put("a.csv", f"id,v\n1,{text}\n")
+        query = {"types": f"v:{kind}", "columns": "id", "on": "v", "buckets": 4093}
+        assert rows(proxy, bucket=expected % 4093, **query) == [(1,)], (kind, text)
+
+
 def test_a_large_bucket_is_sorted_in_little_memory(serve, folder, dataset):
     dataset.put("a.csv", numbered(0, 70_000))
     proxy = serve(folder, "--memory-limit", "16MiB")

@@ -14,6 +14,11 @@ void fuzz_seeds(void) {
         PINNED("b.hfile") ",\"applied\":[\"20\",\"10\"],\"skipped\":[\"30\"]}],"
                           "\"retired\":[{\"name\":\"old\",\"since\":4}],\"schemas\":["
                           "\"\\\"long\\\"\"]"));
+    seed(BYTES(
+        "{\"version\":1,\"built\":5,\"table\":\"s3://b/d\",\"index\":\"csv\",\"by\":[\"a\"],"
+        "\"definition\":\"d\",\"first_time\":\"\",\"first_mark\":\"\",\"dataset\":{\"buckets\":2,"
+        "\"columns\":[{\"name\":\"a\",\"inferred\":\"bigint\",\"declared\":\"string\"}],"
+        "\"files\":[[\"x/1.csv\",\"ab\"]]},\"groups\":[],\"retired\":[],\"schemas\":[]"));
 }
 
 static bool rewrite(struct bytes file, struct text *out) {
