@@ -2,11 +2,12 @@ openapi: 3.1.0
 info:
   title: keyhole
   version: 0.1.0
-  summary: Lookups in HFiles, and queries of Hudi tables
+  summary: Lookups in HFiles, and queries of Hudi tables and CSV datasets
   description: |
     A GET of an object is a lookup when it has a selector (`key`, `key64`, `prefix`, `prefix64`,
-    `from` or `to`), and a GET of a table's base path is a table query when it has `hudi`. Any other
-    read is plain S3, which this file does not describe.
+    `from` or `to`), and a GET of a table's base path is a table query when it has `hudi`. With
+    `dataset` it is a query of the CSV files under the path. Any other read is plain S3, which this
+    file does not describe.
 
     Values are percent-decoded, and `+` is a space. The schema of JSON Lines is given as an array
     with an item for each line. An answer is zstd-encoded when `Accept-Encoding` allows and it pays.
@@ -52,7 +53,7 @@ paths:
         in: query
         description: >-
           `raw`, `blocks` and `plan` are for lookups, `hfile` for lookups and `records`, and `csv`
-          for the other table queries.
+          for the other table queries and `rows`.
         schema: {type: string, enum: [jsonl, raw, blocks, hfile, plan, csv], default: jsonl}
       - name: codec
         in: query
@@ -80,7 +81,7 @@ paths:
         schema: {type: string, enum: [partitions, files, locate, records, sync]}
       - name: where
         in: query
-        description: An SQL-like filter. For `partitions`, `files` and `records`.
+        description: An SQL-like filter. For `partitions`, `files`, `records` and `rows`.
         schema: {type: string, examples: ["city = 'chennai' AND fare > 40"]}
       - name: partition
         in: query
@@ -126,7 +127,9 @@ paths:
         schema: {type: boolean, default: false}
       - name: buckets
         in: query
-        description: With `candidates`, the table has a simple bucket index of this many buckets.
+        description: >-
+          With `candidates`, the table has a simple bucket index of this many buckets. With `on`, the
+          number of Spark's buckets, up to 4,096.
         schema: {type: integer, minimum: 1}
       - name: index
         in: query
@@ -140,9 +143,47 @@ paths:
         in: query
         description: Also compare the metadata table with storage. For `sync`.
         schema: {type: boolean, default: false}
+      - name: dataset
+        in: query
+        description: The dataset query. `schema` takes only `types`, `header` and `view`.
+        schema: {type: string, enum: [rows, schema]}
+      - name: types
+        in: query
+        description: Overrides inferred types. Like `columns` and `on`, it is one row of CSV.
+        schema: {type: string, examples: ["x:string,y:double"]}
+      - name: header
+        in: query
+        description: The name of one column, for a dataset whose header is in doubt without it.
+        schema: {type: string}
+      - name: view
+        in: query
+        description: The files as they were when `schema` gave this; 412 if that cannot be had.
+        schema: {type: string}
+      - name: columns
+        in: query
+        description: The columns of `rows`, in this order. It may be empty.
+        schema: {type: string, examples: ["x,y,note"]}
+      - name: guard
+        in: query
+        description: >-
+          In `rows` as CSV, put `'` before text that a spreadsheet would run. The default is `on`,
+          and `off` for a virtual object.
+        schema: {type: string, enum: ["on", "off"]}
+      - name: "on"
+        in: query
+        description: With `buckets` and `bucket`, the columns that Spark's hash is taken of.
+        schema: {type: string, examples: ["x,y"]}
+      - name: bucket
+        in: query
+        description: Only the rows of this bucket.
+        schema: {type: integer, minimum: 0}
+      - name: sorted
+        in: query
+        description: Whether that bucket is sorted by `on`, with nulls first.
+        schema: {type: boolean, default: true}
     get:
       operationId: query
-      summary: Look up keys in an HFile, or query a table
+      summary: Look up keys in an HFile, or query a table or a dataset
       responses:
         "200": {$ref: "#/components/responses/Answer"}
         default: {$ref: "#/components/responses/Error"}
@@ -231,7 +272,7 @@ components:
       name: path
       in: path
       required: true
-      description: An HFile's key, or a table's base path. Its slashes may be sent as `%2F`.
+      description: An HFile's key, a table's base path or a dataset's prefix. Its slashes may be sent as `%2F`.
       schema: {type: string}
     tag:
       name: x-keyhole-tag
@@ -305,14 +346,18 @@ components:
           schema:
             type: array
             items:
-              oneOf:
+              anyOf:
                 - $ref: "#/components/schemas/Record"
                 - $ref: "#/components/schemas/Partition"
                 - $ref: "#/components/schemas/FileSlice"
                 - $ref: "#/components/schemas/Location"
                 - $ref: "#/components/schemas/Sync"
+                - $ref: "#/components/schemas/Row"
         application/json:
-          schema: {$ref: "#/components/schemas/Plan"}
+          schema:
+            oneOf:
+              - $ref: "#/components/schemas/Plan"
+              - $ref: "#/components/schemas/DatasetSchema"
         application/octet-stream:
           schema:
             description: >-
@@ -332,10 +377,10 @@ components:
         | 403 | `AccessDenied`, `SignatureDoesNotMatch` and their kin |
         | 404 | `NoSuchKey`, `NoSuchBucket` |
         | 409 | `StaleIndex` |
-        | 412 | `CommitsDiffer` |
+        | 412 | `CommitsDiffer`, `PreconditionFailed` |
         | 413 | `LimitExceeded` |
         | 416 | `InvalidRange` |
-        | 422 | `NotAnHFile`, `CorruptObject`, `UnsupportedFormat` |
+        | 422 | `NotAnHFile`, `CorruptObject`, `UnsupportedFormat`, `MalformedCSV` |
         | 502 | `BadGateway`, `ObjectChanged` |
         | 503 | `SlowDown` |
         | 504 | `GatewayTimeout` |
@@ -410,6 +455,37 @@ components:
         missing: *names
         extra: *names
         resized: *names
+    Row:
+      description: A row of a dataset, by column name.
+      type: object
+      additionalProperties: {type: [string, number, boolean, "null"]}
+    DatasetSchema:
+      type: object
+      additionalProperties: false
+      required: [columns, files, size, view, projections]
+      properties:
+        columns:
+          type: array
+          items:
+            type: object
+            required: [name, type]
+            properties:
+              name: {type: string}
+              type: {type: string, enum: [bigint, double, boolean, date, timestamp, string]}
+        files: *count
+        size: *count
+        view: {type: string}
+        projections:
+          description: Those that would serve now. Each has `by`, or `on` and `buckets`.
+          type: array
+          items:
+            type: object
+            required: [state]
+            properties:
+              by: {type: array, items: {type: string}}
+              "on": {type: array, items: {type: string}}
+              buckets: {type: integer, minimum: 1}
+              state: {type: string, enum: [fresh, stale]}
     Plan:
       description: For `plan`, the blocks chosen and the reads that would fetch them now.
       type: object

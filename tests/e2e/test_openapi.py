@@ -46,12 +46,18 @@ EXAMPLES = [
     ("bare", {"hudi": "locate", "key": ["k"], "candidates": True}, "Location"),
     ("trips", {"hudi": "locate", "key": [TRIP], "candidates": True, "buckets": 4}, "Location"),
     ("bare", {"hudi": "files"}, "FileSlice"),
+    ("csv", {"dataset": "schema", "types": "x:double", "header": "x"}, None),
+    ("csv", {"dataset": "rows", "where": "x = 1", "columns": "y,x", "view": ""}, "Row"),
+    ("csv", {"dataset": "rows", "on": "x", "buckets": 1, "bucket": 0, "sorted": True}, "Row"),
+    ("csv", {"dataset": "rows", "format": "csv", "guard": "on"}, None),
+    ("csv", {"dataset": "rows", "format": "csv", "guard": "off"}, None),
 ]
 
 
 @pytest.fixture
 def proxy(serve, folder):
     folder.put("lake/a/x.hfile", FILE)
+    folder.put("lake/csv/1.csv", b"x,y\n1,a\n")
     tables.unzip("mor_v8_trips", folder.location / "lake/trips")
     tables.unzip("mor_v9_no_metadata", folder.location / "lake/bare")
     return serve(folder)
@@ -164,6 +170,8 @@ def test_errors_are_as_described(proxy):
         (400, "/lake/a/x.hfile?key=a&format=csv"),
         (400, "/lake/trips?hudi=partitions&column=rider"),
         (404, "/lake/absent?key=a"),
+        (412, "/lake/csv?dataset=rows&view=1-0"),
+        (422, "/lake/csv?dataset=rows&types=y:date"),
         (422, "/lake/trips/.hoodie/hoodie.properties?key=a"),
     ]:
         check(proxy.get(target).ok(status), QUERY)
