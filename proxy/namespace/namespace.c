@@ -29,9 +29,9 @@ static void remove_entry(struct object_namespace *space, struct name_entry *entr
 }
 
 static void set_bound(struct object_namespace *space, struct bytes key) {
+    assert(key.ptr);
     space->bound_len = min_u64(key.len, LONGEST_KEY);
-    if (space->bound_len)
-        memcpy(space->bound, key.ptr, space->bound_len);
+    memcpy(space->bound, key.ptr, space->bound_len);
 }
 
 /* Gives up this key and all after it. The bound never rises again, because the writes beyond it are
@@ -52,6 +52,7 @@ static bool follows(const struct object_namespace *space, struct bytes key) {
 /* The last keys make room, since those of a Hudi table's own .hoodie/ sort early. NULL if the key
  * is not followed, or is no longer. */
 static struct name_entry *add_entry(struct object_namespace *space, struct bytes key) {
+    assert(key.ptr);
     while (follows(space, key) && space->stats.bytes + entry_cost(key) > space->memory_limit) {
         const struct tree_node *last = tree_last(&space->entries);
         give_up_from(space, last && bytes_compare(last->key, key) > 0 ? last->key : key);

@@ -13,6 +13,8 @@ from support.stores import ORIGIN_CREDENTIALS as CREDENTIALS
 
 ROWS_A_COMMIT = 500
 
+pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning", "ignore:The pyarrow engine")
+
 
 def batch(number):
     ids = range(number * ROWS_A_COMMIT, (number + 1) * ROWS_A_COMMIT)
@@ -93,8 +95,14 @@ class Delta:
 
 
 @pytest.mark.parametrize("reader", ["pyarrow", "polars", "duckdb"])
-@pytest.mark.parametrize("table_format", [Iceberg, Delta])
-def test_the_same_rows_for_fewer_calls(serve, counted_minio, minio, tmp_path, table_format, reader):
+@pytest.mark.parametrize(
+    ("table_format", "flags", "share_again"),
+    # Delta's log is numbered, so by default it is read each time.
+    [(Iceberg, [], 0), (Delta, [], 0.75), (Delta, ["--cache-kinds", "data,numbered"], 0.2)],
+)
+def test_the_same_rows_for_fewer_calls(
+    serve, counted_minio, minio, tmp_path, table_format, flags, share_again, reader
+):
     minio.create_bucket("lake")
     table = table_format(minio, tmp_path)
 
@@ -106,13 +114,11 @@ def test_the_same_rows_for_fewer_calls(serve, counted_minio, minio, tmp_path, ta
     for number in range(4):
         table.append(batch(number))
     direct = calls_to_read(counted_minio.location, 4)
-    # Delta's log is numbered, and this table is never recreated.
-    kinds = ["--cache-kinds", "data,numbered"] if table_format is Delta else []
-    proxy = serve(counted_minio, "--cache-ttl", "1h", *kinds)
+    proxy = serve(counted_minio, "--cache-ttl", "1h", *flags)
     first, second = calls_to_read(proxy.url, 4), calls_to_read(proxy.url, 4)
     table.append(batch(4))
     appended = calls_to_read(proxy.url, 5)
-    print(f"{table_format.__name__}, {reader}: {direct=} {first=} {second=} {appended=}")
+    print(f"{table_format.__name__} {flags}, {reader}: {direct=} {first=} {second=} {appended=}")
     assert first <= direct
-    assert second <= direct / 3
+    assert second <= direct * share_again
     assert appended < direct
