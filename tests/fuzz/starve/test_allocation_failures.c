@@ -68,6 +68,10 @@ static const struct scenario table_queries[] = {
     {LAKE_TABLE "?hudi=files&where=fare%3E100", 200, "\"file_id\":\"h\"", .is_warm = true},
     {LAKE_TABLE "?hudi=records&index=record_index&key=k2", 200, "\"fileId\":\"g\"",
      .is_warm = true},
+    {LAKE_TABLE "?hudi=records&index=record_index&key=k2&format=hfile&codec=none", 200,
+     .holds = "DATABLK", .is_warm = true},
+    {LAKE_TABLE "?hudi=locate&key=k1&candidates=true&as-of=20250101", 200,
+     .holds = "\"certain\":false", .is_warm = true},
     {LAKE_TABLE "?hudi=sync&validate=true", 200, .holds = "g_0_10.parquet", .is_warm = true},
     {0},
 };

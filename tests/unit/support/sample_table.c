@@ -18,6 +18,8 @@ const char *const sample_queries[] = {
     "hudi=files&partition=city=b&as-of=20250101",
     "hudi=locate&key=k1&key=k3&key=absent&missing=true",
     "hudi=records&index=record_index&prefix=k",
+    "hudi=records&index=record_index&prefix=k&format=hfile",
+    "hudi=locate&key=k1&key=absent&candidates=true&as-of=20250101&missing=true",
     "hudi=records&index=files&where=type = 2",
     "hudi=sync&validate=true",
     NULL,
