@@ -74,10 +74,13 @@ def test_cost_adds_up_to_what_the_origin_served(serve, origin):
 def test_slow_down_is_retried_in_plans_and_in_reads(serve, origin):
     slow_down = faults.error(503, "SlowDown")
     origin.inject(slow_down, times=2, when=lambda call: "record_index/" in call.path)
-    origin.inject(slow_down, times=2, when=lambda call: call.path.endswith(".parquet"))
+    origin.inject(
+        slow_down, times=2, when=lambda call: call.method == "GET" and ".parquet" in call.path
+    )
     proxy = serve(origin, "--retries", 0, ledger=True)
     assert keyhole.Table("s3://lake/trips", proxy.url).rows([TRIP]).num_rows == 1
-    assert {line["op"] for line in proxy.ledger() if line["status"] == 503} >= {"Table"}
+    refused = {line["op"] for line in proxy.ledger() if line["status"] == 503}
+    assert refused > {"Table"}
 
 
 def test_a_cut_answer_is_an_error():

@@ -1,6 +1,7 @@
 """Rows of real tables, against Spark's answers and the `hudi` package's whole reads."""
 
 import json
+import math
 import os
 import shutil
 from pathlib import Path
@@ -113,6 +114,42 @@ def test_only_the_slices_of_the_plan_are_read(serve, origin):
     assert data_files_read() == files_of(table.files("city = 'chennai'")) < files_of(table.files())
     assert table.rows(["absent"]).num_rows == 0
     assert data_files_read() == set()
+
+
+def test_slices_are_read_side_by_side(serve, origin):
+    """The origin answers for no partition until all three have been asked for."""
+    asked, alone = set(), []
+
+    def wait_for_the_others(exchange):
+        asked.add(exchange.call.path.split("/")[2])
+        exchange.wait(20, until=lambda: len(asked) == 3 or alone)
+        alone.extend([exchange.call.path] * (len(asked) < 3))
+        exchange.send(exchange.reply())
+
+    origin.inject(wait_for_the_others, times=math.inf, when=lambda call: "/city" in call.path)
+    assert keyhole.Table("s3://lake/trips", serve(origin).url).scan().read_all().num_rows == 6
+    assert alone == []
+
+
+def test_a_scan_reads_no_further_than_its_caller(serve, origin):
+    scan = keyhole.Table("s3://lake/trips", serve(origin).url, parallelism=1).scan()
+    scan.read_next_batch()
+    scan.close()
+    assert len({call.path for call in origin.calls if call.path.endswith(".parquet")}) == 1
+
+
+def test_as_of_takes_times_as_keyhole_does(real):
+    table = real("mor_v8_trips")
+    first = min(table.files(as_of="2025-12-20 21:01:08")["instant"].to_pylist())
+    then = as_texts(table.scan(as_of=first).read_all())
+    assert as_texts(table.scan(as_of="2025-12-20T21:01:08").read_all()) == then
+    for later in "2999-01-01", "9" * 17:
+        assert (
+            as_texts(table.scan(as_of=later).read_all())
+            == as_texts(table.scan().read_all())
+            != then
+        )
+    assert table.scan(as_of="2001-01-01").read_all().num_rows == 0
 
 
 @pytest.mark.parametrize("name", ["mor_v8_trips", "mor_v9_txns", "cow_v9_txns_unpartitioned"])

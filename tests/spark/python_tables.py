@@ -96,7 +96,10 @@ class Keeper:
         """The second write changes some rows, adds others, and adds a column."""
         for name, options in UNUSUAL.items():
             path = str(self.emptied(name))
-            for rows in rows_of(1, "id < 50"), rows_of(2, "id >= 30", ", id * 1.5d AS added"):
+            for rows in (
+                rows_of(1, "id < 50"),
+                rows_of(2, "id >= 30", ", nullif(id * 1.5d, 60) AS added"),
+            ):
                 writer = self.spark.sql(rows).write.format("hudi").mode("append")
                 writer.options(**USUAL | options | {"hoodie.table.name": name}).save(path)
             self.keep_rows(name)

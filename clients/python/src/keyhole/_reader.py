@@ -19,7 +19,6 @@ from keyhole._error import Error
 from keyhole._renames import renamed_columns
 
 _BATCH_ROWS = 32 * 1024
-_DROPS_PARTITIONS = "hoodie.datasource.write.drop.partition.columns"
 _ENVIRONMENT_LOCK = threading.Lock()
 
 
@@ -27,7 +26,6 @@ _ENVIRONMENT_LOCK = threading.Lock()
 class Slice:
     """Its files are named from the table's base path."""
 
-    partition: str
     instant: str
     base_file: str  # Empty if it has only logs.
     log_files: tuple[str, ...]
@@ -42,7 +40,7 @@ class Slice:
         base_file, *log_files = (
             name.removeprefix(f"{url}/") for name in (line["base_file"] or "", *line["log_files"])
         )
-        return cls(line["partition"], line["instant"], base_file, tuple(log_files))
+        return cls(line["instant"], base_file, tuple(log_files))
 
 
 @contextlib.contextmanager
@@ -99,15 +97,13 @@ def storage_options(connection: Connection) -> dict[str, str]:
     return options
 
 
-def _name_commits(timeline: hudi.HudiTimeline) -> str:
-    """As keyhole does in x-keyhole-commits."""
+def _commit_times(timeline: hudi.HudiTimeline) -> list[str]:
     instants = (
         *timeline.get_completed_commits(),
         *timeline.get_completed_deltacommits(),
         *timeline.get_completed_replacecommits(),
     )
-    times = sorted(instant.timestamp for instant in instants)
-    return hashlib.sha256("".join(f"{time}\n" for time in times).encode()).hexdigest()
+    return sorted(instant.timestamp for instant in instants)
 
 
 class Reader:
@@ -120,13 +116,14 @@ class Reader:
             renamed = pool.submit(renamed_columns, connection)
             with _trusting(connection.ca_bundle):
                 table = hudi.HudiTable(self._url, self.storage)
-                self._reader = table.create_file_group_reader_with_options(
-                    hudi.HudiReadOptions().with_as_of_timestamp(as_of)
-                    if as_of
-                    else hudi.HudiReadOptions()
-                )
+                times = _commit_times(table.get_timeline())
+                options = hudi.HudiReadOptions()
+                if as_of and times and as_of < times[-1]:
+                    options = options.with_as_of_timestamp(as_of)
+                self._reader = table.create_file_group_reader_with_options(options)
             self.properties = table.hudi_options()
-            self.commits = _name_commits(table.get_timeline())
+            # As keyhole names them in x-keyhole-commits.
+            self.commits = hashlib.sha256("".join(f"{t}\n" for t in times).encode()).hexdigest()
             self.schema = pa.schema(
                 pa.field(field.name, field.type) for field in table.get_schema_with_meta_fields()
             )
