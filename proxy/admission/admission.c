@@ -68,10 +68,10 @@ static void set_memory(struct ticket *ticket, enum resource resource, uint64_t b
     set_holding(ticket, resource, bytes);
 }
 
-static bool has_memory_for_large_query(const struct ticket *ticket) {
+static bool has_memory_for_large_query(const struct ticket *ticket, unsigned active) {
     const struct admission *admission = ticket->admission;
     return fits_below(admission, MARK_QUERIES, 0) ||
-           (fits_below(admission, MARK_TRANSFERS, 0) && !any_large_query_is_active(admission) &&
+           (fits_below(admission, MARK_TRANSFERS, 0) && active == 0 &&
             admission->by_client[ticket->client][RESOURCE_ANSWERS] < FEW_ANSWERS);
 }
 
@@ -83,7 +83,11 @@ static bool lacks(struct ticket *ticket, enum refusal_cause obstacle) {
 static bool take_turn(struct ticket *ticket) {
     if (!has_room(ticket, RESOURCE_TURNS, 1))
         return lacks(ticket, REFUSED_TURNS);
-    if (!has_memory_for_large_query(ticket))
+    /* An answer holds no turn between its parts, but will be back for one in a moment. */
+    unsigned active = count_active_large_queries(ticket->admission);
+    if (active >= ticket->admission->config.turns)
+        return lacks(ticket, REFUSED_TURNS);
+    if (!has_memory_for_large_query(ticket, active))
         return lacks(ticket, REFUSED_MEMORY);
     set_holding(ticket, RESOURCE_TURNS, 1);
     set_large(ticket, true);

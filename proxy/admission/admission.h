@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proxy/event/loop.h"
+#include "seek/step.h"
 
 struct admission;
 
@@ -125,6 +126,6 @@ void ticket_cancel(struct ticket *ticket);
 void ticket_release(struct ticket *ticket);
 
 /* Call these two on the worker that the ticket was admitted to. In between, budget_take() on that
- * thread may wait. With `has_more`, the query will ask for DEMAND_NEXT_PART. */
+ * thread may wait. After STEP_MORE the query will ask for DEMAND_NEXT_PART. */
 void ticket_begin_step(struct ticket *ticket);
-enum denial ticket_end_step(struct ticket *ticket, bool has_more);
+enum denial ticket_end_step(struct ticket *ticket, enum step outcome);

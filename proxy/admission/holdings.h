@@ -67,5 +67,5 @@ void admit_waiting(struct admission *admission);
 
 void set_large(struct ticket *ticket, bool is_large);
 
-/* Whether any large query is computing, as opposed to waiting for its client or the origin. */
-bool any_large_query_is_active(const struct admission *admission);
+/* Those that are computing, as opposed to waiting for a slow client or origin. */
+unsigned count_active_large_queries(const struct admission *admission);

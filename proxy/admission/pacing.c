@@ -42,12 +42,12 @@ void set_large(struct ticket *ticket, bool is_large) {
                           (unsigned)admission->total[RESOURCE_ANSWERS], memory_order_relaxed);
 }
 
-bool any_large_query_is_active(const struct admission *admission) {
+unsigned count_active_large_queries(const struct admission *admission) {
     uint64_t now = clock_monotonic();
+    unsigned count = 0;
     list_each (link, &admission->large_queries)
-        if (large_query_of(link)->active_until > now)
-            return true;
-    return false;
+        count += large_query_of(link)->active_until > now;
+    return count;
 }
 
 /* The committed have a senior, and so have the others. */
@@ -170,15 +170,17 @@ void ticket_begin_step(struct ticket *ticket) {
     current_spender = &ticket->spender;
 }
 
-enum denial ticket_end_step(struct ticket *ticket, bool has_more) {
+enum denial ticket_end_step(struct ticket *ticket, enum step outcome) {
     struct admission *admission = ticket->admission;
     current_spender = NULL;
     pthread_mutex_lock(&admission->lock);
     set_holding(ticket, RESOURCE_WORKERS, 0);
     set_holding(ticket, RESOURCE_TURNS, 0);
     set_holding(ticket, RESOURCE_RESERVE, 0);
-    set_large(ticket, has_more);
-    ticket->active_until = clock_monotonic() + CLIENT_GRACE;
+    /* A large answer holds memory until its client has read the last of it. */
+    bool has_more = outcome == STEP_MORE;
+    set_large(ticket, has_more || (outcome == STEP_END && ticket->held[RESOURCE_ANSWERS]));
+    ticket->active_until = has_more ? clock_monotonic() + CLIENT_GRACE : 0;
     ticket->is_committed = has_more;
     ticket->must_yield = false;
     admission->stats.refusals[REFUSED_SIZE] += ticket->denial == DENIAL_FINAL;

@@ -129,7 +129,8 @@ static void work(struct task *task) {
     struct ticket *ticket = &query->request->ticket;
     ticket_begin_step(ticket);
     bool ok = session_is_wanted(&query->producer.session, &query->failure) && produce(query);
-    query->denial = ticket_end_step(ticket, ok && !query->producer.is_last_part);
+    enum step outcome = query->producer.is_last_part ? STEP_END : STEP_MORE;
+    query->denial = ticket_end_step(ticket, ok ? outcome : STEP_FAILED);
     loop_post(query->producer.session.requester.loop, &query->worked);
 }
 

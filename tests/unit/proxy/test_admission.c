@@ -142,7 +142,7 @@ static void a_query_that_turns_out_large_needs_a_turn(void **state) {
     struct applicant *late = apply("etl", "lake", DEMAND_SMALL_QUERY, 0);
     assert_true(grows(late, MIB));
     assert_false(grows(late, 20 * MIB));
-    assert_int_equal(ticket_end_step(&late->ticket, false), DENIAL_QUEUE);
+    assert_int_equal(ticket_end_step(&late->ticket, STEP_FAILED), DENIAL_QUEUE);
 }
 
 static void past_half_the_memory_only_the_oldest_query_goes_on(void **state) {
@@ -153,7 +153,7 @@ static void past_half_the_memory_only_the_oldest_query_goes_on(void **state) {
     assert_false(next->place);
 
     /* Its client stops reading, and that holds up nobody. */
-    ticket_end_step(&oldest->ticket, true);
+    ticket_end_step(&oldest->ticket, STEP_MORE);
     pass_time(SECOND);
     assert_true(next->place);
     assert_true(grows(next, LIMIT / 4));
