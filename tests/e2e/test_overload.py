@@ -133,7 +133,7 @@ def test_large_queries_take_turns_and_arrive_whole(serve, lake, admin, verb):
     assert alone.body.count(b"\n") == (len(keys.split()) if verb == "locate" else 20_000)
     responses = concurrently(lambda _: proxy.request(*request).ok(), range(12))
     assert all(response.body == alone.body for response in responses)
-    assert any("x-keyhole-streamed" in response.headers for response in responses)
+    assert verb == "locate" or all("x-keyhole-streamed" in r.headers for r in responses)
     assert admin.total("refused_requests_total") == 0
     assert memory(proxy.pid, "VmHWM") < (1 + 20 + 64 + 64) * MIB  # The last is a sanitizer's.
 
