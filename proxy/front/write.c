@@ -162,18 +162,22 @@ static bool call_origin(struct write *write, struct err *err) {
     return true;
 }
 
-/* The buffer charges the budget by itself; the ticket pays for libcurl's. */
+/* An upload that streams holds its memory for as long as its client takes, so it is never small. */
 static bool is_admitted(struct write *write) {
     struct request *request = write->request;
-    return request->ticket.admission ||
-           request_admit(request, DEMAND_SMALL_TRANSFER, USUAL_STEP / 4, request_wake);
+    if (ticket_has_memory(&request->ticket))
+        return true;
+    uint64_t buffer = write_body_memory(&write->body), bytes = buffer + USUAL_STEP / 4;
+    enum demand demand =
+        buffer < write->body.limit ? demand_for_transfer(bytes) : DEMAND_LARGE_TRANSFER;
+    return request_admit(request, demand, bytes, request_wake);
 }
 
 static void receive(struct request *request, struct bytes *wire) {
     struct write *write = request->state;
     struct err err;
     err_clear(&err);
-    if (!is_admitted(write) || request->ticket.is_waiting)
+    if (request->ticket.is_waiting || !is_admitted(write))
         return;
     bool ok =
         write_body_reserve(&write->body, &err) && write_body_receive(&write->body, wire, &err);

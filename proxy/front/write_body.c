@@ -18,7 +18,6 @@ enum {
 bool write_body_init(struct write_body *body, struct request *request, bool needs_whole,
                      struct err *err) {
     struct signed_request signed_request = request_as_signed(request);
-    body->buffer.budget = &request_fetch(request)->budget;
     if (!arena_ok(request->arena, err) ||
         !(body->payload = payload_new(request->client, &signed_request, err)))
         return false;
@@ -36,6 +35,11 @@ void write_body_free(struct write_body *body) {
     body->payload = NULL;
     text_free(&body->buffer);
     body->sent = 0;
+}
+
+uint64_t write_body_memory(const struct write_body *body) {
+    uint64_t size;
+    return payload_size(body->payload, &size) ? min_u64(size, body->limit) : body->limit;
 }
 
 bool write_body_reserve(struct write_body *body, struct err *err) {

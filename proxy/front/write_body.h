@@ -30,7 +30,10 @@ bool write_body_init(struct write_body *body, struct request *request, bool need
                      struct err *err);
 void write_body_free(struct write_body *body);
 
-/* Takes the buffer from the budget, unless it has it already. After a failure it holds nothing. */
+/* The most that its buffer will hold, which the request's ticket must pay for. */
+uint64_t write_body_memory(const struct write_body *body);
+
+/* Allocates the buffer, unless it has it already. After a failure it holds nothing. */
 bool write_body_reserve(struct write_body *body, struct err *err);
 
 /* Takes what there is room for from the front of `*wire`. */
