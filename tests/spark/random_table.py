@@ -212,6 +212,9 @@ class RandomTable:
 
     def _with_client(self, action):
         settings = {name: str(value) for name, value in self.options.items()}
+        if self.release.startswith("0."):  # Its client lacks the default that its writer has.
+            payload = "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload"
+            settings["hoodie.datasource.write.payload.class"] = payload
         resolver = self.hudi.common.table.TableSchemaResolver(self.meta_client())
         is_avro = self.release < "1.2"
         schema = resolver.getTableAvroSchema(False) if is_avro else resolver.getTableSchema(False)
@@ -289,15 +292,23 @@ class RandomTable:
             self.instants("deltacommit", metadata=True)[time].unlink()
         self.uncommitted |= self._data_files() - before
 
+    def _upsert_with(self, name, kind):
+        """If Hudi refuses the new schema, later steps go on with the old one."""
+        before = dict(self.columns)
+        self.columns[name] = kind
+        try:
+            self.upsert()
+        except Exception:
+            self.columns = before
+            raise
+
     def add_column(self):
-        self.columns[f"added{self.writes}"] = self.random.choice(("INT", "STRING", "DOUBLE"))
-        self.upsert()
+        self._upsert_with(f"added{self.writes}", self.random.choice(("INT", "STRING", "DOUBLE")))
 
     def promote_column(self):
         names = [name for name, kind in self.columns.items() if kind in PROMOTIONS and name != "ts"]
         name = self.random.choice(names)
-        self.columns[name] = self.random.choice(PROMOTIONS[self.columns[name]])
-        self.upsert()
+        self._upsert_with(name, self.random.choice(PROMOTIONS[self.columns[name]]))
 
     def swap_columns(self):
         """Gives each of two columns the other's name."""
