@@ -12,13 +12,15 @@ from collections import Counter
 from pathlib import Path
 
 from random_table import RandomTable
-from session import argument_parser, start_spark
+from session import BRIEF_JVM, argument_parser, start_spark
 from spark_view import describe
 
 from support.needs import ROOT
 from support.proxy import Proxy
 from support.spark_tables import Comparison
 
+# Steps are short, so starting up counts: Hudi's object sizer would launch further JVMs.
+JVM = f"{BRIEF_JVM} -XX:-BytecodeVerificationRemote -Djol.skipHotspotSAAttach=true"
 SETTINGS = {
     "spark.sql.shuffle.partitions": 1,
     "spark.default.parallelism": 1,
@@ -39,7 +41,7 @@ def parse_arguments():
 
 
 def cause(error):
-    return str(error).rpartition("Caused by: ")[2].partition("\n\tat ")[0][:300]
+    return str(error).rpartition("Caused by: ")[2].partition("\n\tat ")[0][:300].replace("\n", " ")
 
 
 def record(spark, arguments, seed):
@@ -104,7 +106,7 @@ def main():
     if arguments.action != "compare":
         with (
             tempfile.TemporaryDirectory() as scratch,
-            start_spark(Path(scratch), hudi=arguments.hudi, settings=SETTINGS) as spark,
+            start_spark(Path(scratch), hudi=arguments.hudi, settings=SETTINGS, jvm=JVM) as spark,
         ):
             spark.sparkContext.setLogLevel("OFF")
             for seed in arguments.seeds:

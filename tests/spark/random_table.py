@@ -51,6 +51,7 @@ STEP_WEIGHTS = {
     "swap_columns": 1,
     "upgrade": 2,
 }
+ALLOW_DROPS = "hoodie.datasource.write.schema.allow.auto.evolution.column.drop"
 # Small and few of everything: the time of a step goes into starting Spark tasks.
 OPTIONS = {
     "hoodie.table.name": "history",
@@ -315,13 +316,14 @@ class RandomTable:
         for name, value in self.options.items():
             if not name.startswith("hoodie.datasource.") and name != "hoodie.table.name":
                 self.spark.conf.set(name, str(value))
+        self.spark.conf.set(ALLOW_DROPS, "true")
         try:
             self.spark.sql(f"CREATE TABLE history USING hudi LOCATION '{self.folder}'")
             for old, new in (("s", "spare"), ("note", "s"), ("spare", "note")):
                 self.spark.sql(f"ALTER TABLE history RENAME COLUMN {old} TO {new}")
         finally:
             self.spark.sql("DROP TABLE IF EXISTS history")
-            for name in self.options:
+            for name in (*self.options, ALLOW_DROPS):
                 self.spark.conf.unset(name)
 
     def upgrade(self):
