@@ -50,6 +50,33 @@ bool lag_find_unlogged(struct table *table, struct names *out, struct err *err) 
     return confirm(table, &table->snapshot->unlogged, wrote_files, out, err);
 }
 
+/* When the record index was built, if that instant is one that no restore undoes. Else empty. */
+static struct bytes record_index_built_at(const struct snapshot *snapshot) {
+    const struct table_index *index = snapshot_index(snapshot, BYTES(RECORD_INDEX));
+    const struct instant *built = index ? timeline_find(&snapshot->metadata, index->created) : NULL;
+    return built && is_bootstrap_time(built->time) ? built->completion : BYTES("");
+}
+
+static bool undoes_built_in_commit(const struct snapshot *snapshot,
+                                   const struct completed *restore) {
+    const struct names *undone = &restore->commit->undone;
+    return undone->count > 0 &&
+           bytes_compare(undone->items[0], record_index_built_at(snapshot)) < 0;
+}
+
+bool lag_find_outdating_restores(struct table *table, struct names *out, struct err *err) {
+    const struct timeline *timeline = &table->snapshot->data;
+    struct bytes built_at = record_index_built_at(table->snapshot);
+    struct names later = {0};
+    for (size_t i = 0; built_at.len && i < timeline->count; i++) {
+        const struct instant *instant = &timeline->items[i];
+        if (instant->action == ACTION_RESTORE && bytes_compare(instant->completion, built_at) > 0 &&
+            !names_add(&later, &table->arena, instant->time, err))
+            return false;
+    }
+    return confirm(table, &later, undoes_built_in_commit, out, err);
+}
+
 bool lag_find_all(struct table *table, struct names *out, struct err *err) {
     const struct snapshot *snapshot = table->snapshot;
     bool ok = confirm(table, &snapshot->unsynced_removals, changes_listing, out, err) &&

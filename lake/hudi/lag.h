@@ -11,6 +11,10 @@ bool lag_find_undoings(struct table *table, struct names *out, struct err *err);
 /* Appends the commits that wrote files and have no log in the files index, oldest first. */
 bool lag_find_unlogged(struct table *table, struct names *out, struct err *err);
 
+/* Appends the restores that undid commits which the record index was built from. Hudi 1.x may even
+ * rebuild the index as its first step of a restore, and then leaves it as it is. */
+bool lag_find_outdating_restores(struct table *table, struct names *out, struct err *err);
+
 /* Appends every instant whose changes the files index lacks, and sorts the list: the commits that
- * the metadata table does not have, the two kinds above, and cleans. */
+ * the metadata table does not have, undoings, unlogged commits and cleans. */
 bool lag_find_all(struct table *table, struct names *out, struct err *err);

@@ -145,6 +145,18 @@ def test_sync_names_whatever_makes_the_source_say_that_it_lags(proxy, folder):
     assert answer.json() == {"unsynced": [time, LATER]}
 
 
+@pytest.mark.parametrize(("undone", "is_stale"), [("20200101000000000", True), (LATER, False)])
+def test_a_restore_outdates_a_record_index_built_from_what_it_undid(
+    proxy, folder, undone, is_stale
+):
+    table, time = edit.copy("mor_v9_txns", folder), str(int(LATER) + 5)
+    body = {"hoodieRestoreMetadata": {undone: [{"commitsRollback": [undone]}]}}
+    edit.add_instant(table, time, "restore", body)
+    assert ask(proxy, table, "locate", key="TXN-001").status == (409 if is_stale else 200)
+    assert ask(proxy, table, "sync").ok().json() == {"unsynced": [time] * is_stale}
+    assert groups(proxy, table, where="txn_id = 'TXN-001'")
+
+
 def test_a_compaction_and_a_clean_between_two_listings_are_no_damage(serve, origin):
     history = History(origin, "lake/t", random.Random(1))
     history.commit()

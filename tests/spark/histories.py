@@ -20,7 +20,7 @@ from support.proxy import Proxy
 from support.spark_tables import Comparison
 
 # Steps are short, so starting up counts: Hudi's object sizer would launch further JVMs.
-JVM = f"{BRIEF_JVM} -XX:-BytecodeVerificationRemote -Djol.skipHotspotSAAttach=true"
+JVM = f"{BRIEF_JVM} -Xverify:none -Djol.skipHotspotSAAttach=true"
 SETTINGS = {
     "spark.sql.shuffle.partitions": 1,
     "spark.default.parallelism": 1,
@@ -87,7 +87,7 @@ def compare(work):
                     "steps that Hudi failed": bool(answers["failure"]),
                     "steps with a disagreement": bool(found),
                     "disagreements": len(found),
-                    "rows that Hudi's record index lacks": comparison.unindexed,
+                    "steps with a record index refused as stale": comparison.is_index_refused,
                     "filters": len(answers["where"]),
                     "slices without a match": comparison.droppable,
                     "slices dropped": comparison.dropped,

@@ -122,7 +122,6 @@ class RandomTable:
         self.uncommitted = set()  # The names of the files that killed writers left.
         self.savepoints = {}  # The slices that each one was made of.
         self.writes = 0
-        self.may_have_rebuilt_index = False
         self.merge_on_read = seed % 3 != 0
         self.options = OPTIONS | self._random_options()
 
@@ -275,7 +274,6 @@ class RandomTable:
         self._with_client(lambda client: client.savepoint(latest, "histories", ""))
 
     def restore(self):
-        self.may_have_rebuilt_index = True
         self._with_client(lambda client: client.restoreToSavepoint(max(self.instants("savepoint"))))
 
     def roll_back(self):
@@ -327,6 +325,5 @@ class RandomTable:
                 self.spark.conf.unset(name)
 
     def upgrade(self):
-        self.may_have_rebuilt_index = True
         del self.options["hoodie.write.table.version"], self.options["hoodie.write.auto.upgrade"]
         self.upsert()

@@ -33,14 +33,6 @@ def slices(table):
     view.close()
 
 
-def indexed_keys(table):
-    """The keys in the record index by Hudi's own reader, or None if there is no such index."""
-    if "record_index" not in map(str, table.meta_client().getTableConfig().getMetadataPartitions()):
-        return None
-    records = table.spark.read.format("hudi").load(f"{table.folder}/.hoodie/metadata")
-    return [key for (key,) in records.where("type = 5").select("key").collect()]
-
-
 def constant(text, kind):
     if kind in ("date", "timestamp"):
         return f"{kind.upper()} '{text}'"
@@ -86,7 +78,7 @@ def describe(table, random):
         },
         "uncommitted": sorted(table.uncommitted),
         "written_keys": list(table.homes),
-        "indexed_keys": indexed_keys(table) if table.may_have_rebuilt_index else None,
+        "restored": bool(table.instants("restore")),
         "keys": [(key, partition.rstrip("/"), file_id) for key, partition, file_id, _ in placed],
         "where": {text: sorted(groups) for text, groups in where.items()},
         "rows": rows,

@@ -144,6 +144,9 @@ const struct table_index *table_exact_index(struct table *table, struct bytes na
         return NULL;
     if (lacked.count == 0 && !lag_find_undoings(table, &lacked, err))
         return NULL;
+    if (lacked.count == 0 && bytes_is(name, RECORD_INDEX) &&
+        !lag_find_outdating_restores(table, &lacked, err))
+        return NULL;
     struct bytes missing = lacked.count ? lacked.items[0] : BYTES("");
     if (missing.len && !stale_ok) {
         err_record(err, ERR_STALE_INDEX,

@@ -155,8 +155,8 @@ static bool find_doubled_keys(struct pruner *pruner, const struct selector *keys
     return ok;
 }
 
-/* On merge-on-read the index may lack a live key: Hudi removes one for a delete that loses to the
- * row by its ordering value, and 1.0 misses the keys in logs when it builds the index. */
+/* On merge-on-read the index may lack a live key: Hudi removes one even for a delete that loses to
+ * the row by its ordering value. */
 static bool add_absent_keys(struct pruner *pruner, const struct selector *keys, struct err *err) {
     struct arena *arena = &pruner->table->arena;
     struct index_verdict *verdict = &pruner->verdict;

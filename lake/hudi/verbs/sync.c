@@ -1,6 +1,7 @@
 #include "lake/hudi/verbs/sync.h"
 
 #include "lake/hudi/index/lost_files.h"
+#include "lake/hudi/lag.h"
 
 struct validation {
     struct catalog *catalog;
@@ -123,9 +124,14 @@ static bool validate(struct validation *self, struct err *err) {
 
 bool sync_check(struct sync_report *report, struct catalog *catalog, bool validates,
                 struct err *err) {
-    *report = (struct sync_report){.found[SYNC_UNSYNCED] = catalog->lag};
+    *report = (struct sync_report){0};
     struct validation validation = {.catalog = catalog, .report = report};
-    bool ok = !validates || validate(&validation, err);
+    struct names *unsynced = &report->found[SYNC_UNSYNCED];
+    bool ok = lag_find_outdating_restores(catalog->table, unsynced, err);
+    for (size_t i = 0; ok && i < catalog->lag.count; i++)
+        ok = names_add(unsynced, &catalog->table->arena, catalog->lag.items[i], err);
+    names_sort(unsynced);
+    ok = ok && (!validates || validate(&validation, err));
     commits_release(&validation.undoings);
     return ok;
 }

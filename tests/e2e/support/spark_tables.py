@@ -3,7 +3,7 @@
 slices         partition, file_id, base_file and log_files of each, from Hudi's file system view
 slices_as_of   the same as it was when each savepoint was made
 keys           [key, partition, file id] of every row
-indexed_keys   those that Hudi's own reader finds in the record index, which may have lost some
+restored       whether it was ever restored, which may leave its record index out of date
 written_keys   every key that was ever written, deleted ones too
 where          for each filter, the [partition, file id] of each slice that holds a match
 uncommitted    files of killed writers, which a version 6 listing cannot tell from committed ones
@@ -23,7 +23,8 @@ class Comparison:
 
     def __init__(self, client, path, spark):
         self.client, self.path, self.spark = client, path, spark
-        self.dropped = self.droppable = self.unindexed = 0
+        self.dropped = self.droppable = 0
+        self.is_index_refused = False
 
     def disagreements(self):
         """One line for each. A refusal is one too."""
@@ -72,9 +73,9 @@ class Comparison:
         answer = self.client.post(url(self.path, hudi="locate"), "\n".join(keys))
         if answer.status == 400 and b"record_index" in answer.body:
             return []
-        indexed = set(self.spark.get("indexed_keys") or keys)
-        self.unindexed = sum(key not in indexed for key, _, _ in theirs)
-        theirs = {row for row in theirs if row[0] in indexed}
+        self.is_index_refused = answer.status == 409 and self.spark.get("restored", False)
+        if self.is_index_refused:
+            return []
         ours = {(line["key"], line["partition"], line["file_id"]) for line in answer.ok().lines()}
         return [
             f"locate: {len(wrong)} {what}, such as {min(wrong)}"
@@ -94,9 +95,12 @@ class Comparison:
         return found
 
     def sync(self):
-        """Hudi wrote the table and nobody damaged it, so there is nothing to find."""
+        """Hudi wrote the table and nobody damaged it, so at most an index is out of date."""
         answer = self.ask("sync", validate="true").ok()
-        found = [f"sync: {name} {names}" for name, names in answer.json().items() if names]
+        report = answer.json()
+        if bool(report.pop("unsynced")) != self.is_index_refused:
+            return [f"sync: {answer.json()} does not fit the answer of locate"]
+        found = [f"sync: {name} {names}" for name, names in report.items() if names]
         if answer.headers["x-keyhole-source"] == "metadata+timeline":
             found.append("sync: the metadata table is said to lag")
         return found
