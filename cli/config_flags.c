@@ -96,7 +96,7 @@ const struct flag storage_flags[] = {
     {"read-concurrency", "N", flag_positive, AT(read_concurrency),
      "Planned reads in flight for one object. Default: 64."},
     {"origin-concurrency", "N", flag_positive, AT(origin_concurrency),
-     "Planned reads in flight in all. Default: 512."},
+     "Planned reads and pages of table listings in flight in all. Default: 512."},
     {"retries", "N", flag_unsigned, AT(retries), "Further attempts at a failed call. Default: 3."},
     {"hedge", NULL, flag_switch, AT(hedge), "Send a second copy of a slow read."},
     {"tail-size", "SIZE", parse_tail_size, AT(tail_size),

@@ -49,8 +49,7 @@ static uint64_t largest_window(const struct request *request) {
     return largest_buffer(&request_fetch(request)->budget);
 }
 
-/* Otherwise every byte that is read ahead makes the request dearer than it would be at the origin.
- */
+/* If they are not, reading ahead makes a request dearer than it would be at the origin. */
 static bool are_bytes_free(const struct request *request) {
     return request_fetch(request)->prices.per_gb == 0;
 }
@@ -69,11 +68,8 @@ static bool should_follow(const struct get_object *get) {
 static void prepare_read(struct get_object *get, enum read_kind kind, enum purpose why) {
     assert(!get->round.is_waiting);
     object_read_free(&get->read);
-    get->read = (struct object_read){.handle = get->handle,
-                                     .kind = kind,
-                                     .why = why,
-
-                                     .may_merge = get->may_merge};
+    get->read = (struct object_read){
+        .handle = get->handle, .kind = kind, .why = why, .may_merge = get->may_merge};
     get->state = why == PURPOSE_DATA ? GET_LOADING_WINDOW : GET_FINDING_VERSION;
 }
 

@@ -229,7 +229,7 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
     const struct reply *refusal = transfer->refusal;
     struct err err = {0};
     relay->has_arrived = !failure;
-    if (refusal && !transfer->refusal_body.failed) {
+    if (failure && refusal && !transfer->refusal_body.failed) {
         bill_discard(request->bill);
         if (strcmp(failure->code, "NoSuchKey") == 0 && asks_for_current_object(request))
             freshness_saw_missing(request_fetch(request), request->bucket, request->key,
