@@ -169,7 +169,7 @@ def run_release(arguments):
             start_spark(work, endpoints, arguments.hudi, jars, CONNECTOR_SETTINGS | FEW_TASKS)
         )
         configure_hadoop(
-            spark, {"fs.s3a.keyhole.endpoint": endpoint.url, "fs.s3a.keyhole.retry.interval": "1s"}
+            spark, {"fs.s3a.keyhole.endpoint": endpoint.url, "fs.s3a.keyhole.retry.interval": "0s"}
         )
         job = Job(spark, "lake", arguments.records, arguments.hudi, properties)
         digests = run_with_jar(job, steps, endpoint)

@@ -23,6 +23,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileUtil;
+import org.apache.hudi.storage.StoragePath;
 
 /** A real keyhole on loopback, with a clients file and a ledger, over a folder. */
 public final class Server implements AutoCloseable {
@@ -34,7 +35,6 @@ public final class Server implements AutoCloseable {
   public final String url;
   private final Path ledger;
   private final Process process;
-  private int ledgerLinesSeen;
 
   public Server(Path folder, String... flags) throws Exception {
     origin = Files.createDirectories(folder.resolve("origin"));
@@ -113,8 +113,8 @@ public final class Server implements AutoCloseable {
     return "b" + UUID.randomUUID().toString().substring(0, 8);
   }
 
-  /** The requests since the last call, as "op status key", but for those of other ops. */
-  public List<String> requests(String... ops) throws Exception {
+  /** The requests for a path's bucket that have one of these ops, as "op status key". */
+  public List<String> requests(StoragePath path, String... ops) throws Exception {
     // The ledger is written in the background. A refused request marks how far to wait for it.
     String mark = UUID.randomUUID().toString();
     ((HttpURLConnection) new URL(url + "/mark/" + mark).openConnection()).getResponseCode();
@@ -127,12 +127,11 @@ public final class Server implements AutoCloseable {
                   : null;
             });
     List<JsonNode> records = new ArrayList<>();
-    for (String line : lines.subList(ledgerLinesSeen, lines.size())) {
+    for (String line : lines) {
       records.add(new ObjectMapper().readTree(line));
     }
-    ledgerLinesSeen = lines.size();
     return records.stream()
-        .filter(record -> !record.path("bucket").asText().equals("mark"))
+        .filter(record -> record.path("bucket").asText().equals(path.toUri().getAuthority()))
         .filter(record -> Arrays.asList(ops).contains(record.get("op").asText()))
         .map(r -> r.get("op").asText() + " " + r.get("status") + " " + r.path("key").asText())
         .collect(Collectors.toList());

@@ -168,9 +168,8 @@ class FallbackTest {
     conf.set("fs.s3a.keyhole.retry.interval", "0s");
     lookup = refusal(503, "SlowDown");
     assertFallsBackTwice("GET POST GET POST", "SlowDown");
-    storage.requests();
+    Files.delete(storage.origin.resolve(path.toUri().getAuthority()).resolve(SampleFile.KEY));
     lookup = exchange -> reply(exchange, 200, Files.readAllBytes(sample.file), 0);
     lookUp();
-    assertEquals(0, storage.requests("GetObject").size());
   }
 }

@@ -43,13 +43,12 @@ class ReaderTest {
 
   private static Server server;
   private static SampleFile sample;
-  private static StoragePath path;
+  private StoragePath path;
 
   @BeforeAll
   static void start(@TempDir Path folder) throws Exception {
     server = new Server(folder);
     sample = new SampleFile(folder, Answers.MAX_KEYS + 100);
-    path = sample.copyTo(server, Server.newBucket());
   }
 
   @AfterAll
@@ -58,16 +57,16 @@ class ReaderTest {
   }
 
   @BeforeEach
-  void forgetRequests() throws Exception {
-    server.requests();
+  void copyTheFile() throws IOException {
+    path = sample.copyTo(server, Server.newBucket());
   }
 
-  private static HoodieAvroHFileReaderImplBase connector() throws IOException {
+  private HoodieAvroHFileReaderImplBase connector() throws IOException {
     return reader(connectorStorage(path, server.conf()), path);
   }
 
-  private static List<String> requests() throws Exception {
-    return server.requests("Lookup", "GetObject");
+  private List<String> requests() throws Exception {
+    return server.requests(path, "Lookup", "GetObject");
   }
 
   @Test
@@ -138,16 +137,15 @@ class ReaderTest {
   void soManyKeysThatTheFileIsSmallerAreNotSent() throws Exception {
     List<String> keys = sample.everyNth(2);
     assertEquals(keys.size(), byKeys(connector(), keys).size());
-    assertEquals(emptyList(), server.requests("Lookup"));
+    assertEquals(emptyList(), server.requests(path, "Lookup"));
   }
 
   @Test
   void withAHigherThresholdTheyAreSentInBatches() throws Exception {
     Configuration conf = server.conf();
-    String bucket = Server.newBucket();
+    String bucket = path.toUri().getAuthority();
     conf.set("fs.s3a.bucket." + bucket + ".keyhole.download.threshold", "10");
-    StoragePath copy = sample.copyTo(server, bucket);
-    List<String> found = byKeys(reader(connectorStorage(copy, conf), copy), sample.keys);
+    List<String> found = byKeys(reader(connectorStorage(path, conf), path), sample.keys);
     assertEquals(byKeys(sample.stockReader(), sample.keys), found);
     assertEquals(asList(LOOKUP, LOOKUP), requests());
   }
@@ -156,12 +154,12 @@ class ReaderTest {
   void aScanIsAPlainRead() throws Exception {
     assertEquals(sample.keys.size(), connector().getTotalRecords());
     assertEquals(sample.keys.size(), SampleFile.texts(connector().getRecordIterator()).size());
-    assertEquals(emptyList(), server.requests("Lookup"));
+    assertEquals(emptyList(), server.requests(path, "Lookup"));
   }
 
   @Test
   void aRealTableListsTheSameFiles() throws Exception {
-    String bucket = Server.newBucket();
+    String bucket = path.toUri().getAuthority();
     StoragePath local = new StoragePath(server.addTable(bucket, "mor015_5after").toUri());
     StoragePath remote = new StoragePath("s3a://" + bucket + "/mor015_5after");
     List<String> expected = files(SampleFile.storage(local, new Configuration()), local);

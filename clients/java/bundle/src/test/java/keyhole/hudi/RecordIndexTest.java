@@ -6,6 +6,7 @@ import static java.util.Collections.singletonList;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -70,7 +71,6 @@ class RecordIndexTest {
       }
     }
     assertFalse(locations.isEmpty());
-    server.requests();
   }
 
   private HoodieTableMetadata metadata(boolean isEnabled) {
@@ -104,9 +104,11 @@ class RecordIndexTest {
   void aLookupIsOneRequest() throws Exception {
     load("sec120_1", ".*");
     assertEquals(locations, locate(metadata(true), locations.keySet(), Option.empty()));
-    assertEquals(singletonList("Table 200 sec120_1"), server.requests("Table", "Lookup"));
+    assertEquals(
+        singletonList("Table 200 sec120_1"),
+        server.requests(table.getBasePath(), "Table", "Lookup"));
     assertEquals(0, locate(metadata(true), emptyList(), Option.empty()).size());
-    assertEquals(singletonList("Table 200 sec120_1"), server.requests("Table", "Lookup"));
+    assertEquals(2, server.requests(table.getBasePath(), "Table", "Lookup").size());
   }
 
   @Test
@@ -115,7 +117,12 @@ class RecordIndexTest {
     String location = locations.values().iterator().next();
     Option<String> partition = Option.of(location.substring(0, location.lastIndexOf(' ')));
     assertEquals(locations, locate(metadata(true), locations.keySet(), partition));
-    assertEquals(singletonList("Table 200 prli120_2"), server.requests("Table", "Lookup"));
+    assertThrows(
+        IllegalArgumentException.class,
+        () -> locate(metadata(true), locations.keySet(), Option.empty()));
+    assertEquals(
+        singletonList("Table 200 prli120_2"),
+        server.requests(table.getBasePath(), "Table", "Lookup"));
   }
 
   @Test
@@ -126,7 +133,8 @@ class RecordIndexTest {
     // It started before every other commit, and completed after them.
     completeCommit("20200101000000000_20990101000000000.deltacommit");
     assertEquals(locations, locate(metadata, locations.keySet(), Option.empty()));
-    assertEquals(singletonList("Table 412 sec120_1"), server.requests("Table"));
+    assertEquals(
+        singletonList("Table 412 sec120_1"), server.requests(table.getBasePath(), "Table"));
   }
 
   private void completeCommit(String name) throws IOException {

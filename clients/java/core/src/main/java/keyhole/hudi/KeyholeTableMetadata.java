@@ -13,6 +13,7 @@ import org.apache.hudi.common.engine.HoodieEngineContext;
 import org.apache.hudi.common.model.HoodieRecordGlobalLocation;
 import org.apache.hudi.common.util.Option;
 import org.apache.hudi.common.util.collection.Pair;
+import org.apache.hudi.index.record.HoodieRecordIndex;
 import org.apache.hudi.metadata.HoodieBackedTableMetadata;
 import org.apache.hudi.metadata.HoodieTableMetadata;
 import org.apache.hudi.metadata.MetadataPartitionType;
@@ -58,7 +59,7 @@ final class KeyholeTableMetadata extends HoodieBackedTableMetadata {
   public HoodiePairData<String, HoodieRecordGlobalLocation> readRecordIndexLocationsWithKeys(
       HoodieData<String> keys, Option<String> partition) {
     RecordIndex index = new RecordIndex(dataMetaClient);
-    if (!canAsk(index)) {
+    if (!isValid(partition) || !index.isReachable()) {
       return super.readRecordIndexLocationsWithKeys(keys, partition);
     }
     if (keys instanceof HoodieListData) {
@@ -77,12 +78,19 @@ final class KeyholeTableMetadata extends HoodieBackedTableMetadata {
     return readRecordIndexLocationsWithKeys(keys, Option.empty()).values();
   }
 
-  /** Without a record index, Hudi is left to reject the call. */
-  private boolean canAsk(RecordIndex index) {
-    return dataMetaClient
-            .getTableConfig()
-            .isMetadataPartitionAvailable(MetadataPartitionType.RECORD_INDEX)
-        && index.isReachable();
+  /**
+   * Hudi throws if there is no record index, or if a partitioned one is asked without a partition.
+   * A query then prunes nothing, and that must stay so: it could not tell equal keys apart.
+   */
+  private boolean isValid(Option<String> partition) {
+    MetadataPartitionType type = MetadataPartitionType.RECORD_INDEX;
+    boolean isPartitioned =
+        dataMetaClient
+            .getIndexForMetadataPartition(type.getPartitionPath())
+            .map(HoodieRecordIndex::isPartitioned)
+            .orElse(false);
+    return dataMetaClient.getTableConfig().isMetadataPartitionAvailable(type)
+        && isPartitioned == partition.isPresent();
   }
 
   private Iterator<Pair<String, HoodieRecordGlobalLocation>> locateInTask(

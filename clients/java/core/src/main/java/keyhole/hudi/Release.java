@@ -6,6 +6,7 @@ import java.lang.reflect.Modifier;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.Properties;
+import org.apache.hadoop.fs.audit.CommonAuditContext;
 import org.apache.hudi.io.storage.HoodieAvroHFileReaderImplBase;
 import org.apache.hudi.metadata.HoodieTableMetadata;
 import org.apache.hudi.storage.HoodieStorage;
@@ -35,6 +36,9 @@ abstract class Release {
 
   static Optional<Release> named(String version) {
     try {
+      // The first is missing outside Spark, and the second in a Hadoop before 3.3.2.
+      Class.forName(KeyholeIoFactory.class.getName());
+      Class.forName(CommonAuditContext.class.getName());
       if (version.matches("(0\\.15|1\\.0|1\\.1)\\..*")) {
         requireComplete(AvroSchemaReader.class);
         return Optional.of(new Before12(version.startsWith("1.1.")));
