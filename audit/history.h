@@ -60,6 +60,9 @@ struct past {
     struct ranges read, read_again;   /* As far as ranges are known. Those that touch are joined. */
     uint64_t lengths[RECENT_LENGTHS]; /* Of the last reads whose ranges are not. */
     uint64_t listed_at;               /* For a folder. */
+    /* A folder was written to, since its last listing, in a way whose reply lacks the new key's
+     * size, ETag or exact time. */
+    bool has_unsettled_key;
     bool was_written, has_had_head;
     bool awaits_folder_probe;    /* It was just found absent. */
     bool awaits_get;             /* It just had its first HEAD, */

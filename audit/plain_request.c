@@ -1,5 +1,7 @@
 #include "audit/plain_request.h"
 
+#include "lake/cache_rules.h"
+
 static bool changes_object(struct bytes op) {
     static const char *const names[] = {
         "DeleteObject",     "CopyObject",       "CompleteMultipartUpload", "REST.DELETE.OBJECT",
@@ -90,6 +92,8 @@ bool plain_request_begin(struct plain_request *request, struct history *history,
         return true;
     if (request->kind == PLAIN_LISTING) {
         request->is_folder_probe = follows_absent_file(history, path) || record->is_probe;
+        const struct past *folder = history_find(history, path);
+        request->lists_unsettled_key = folder && folder->has_unsettled_key;
         request->past = history_of_listing(history, path, record->page);
         return request->past != NULL;
     }
@@ -129,8 +133,23 @@ static bool add_listing(const struct plain_request *request, struct history *his
     if (request->is_folder_probe)
         return true;
     struct past *folder = history_of_object(history, request->path);
+    if (!folder)
+        return false;
+    folder->listed_at = request->record->time;
+    folder->has_unsettled_key = false;
+    return true;
+}
+
+static bool add_write(const struct plain_request *request, struct history *history) {
+    const struct log_record *record = request->record;
+    request->past->was_written = request->kind == PLAIN_PUT;
+    bool is_delete = record->totals.tally.calls_by_kind[CALL_WRITE] ==
+                     record->totals.tally.free_calls[CALL_WRITE];
+    if (request->kind == PLAIN_PUT ? !needs_exact_time(record->key) : is_delete)
+        return true;
+    struct past *folder = history_of_object(history, folder_of(request->path));
     if (folder)
-        folder->listed_at = request->record->time;
+        folder->has_unsettled_key = true;
     return folder != NULL;
 }
 
@@ -148,8 +167,8 @@ bool plain_request_end(const struct plain_request *request, struct history *hist
         past->awaits_folder_probe = bytes_is(request->record->op, "HeadObject");
         return true;
     case PLAIN_PUT:
-        past->was_written = true;
-        return true;
+    case PLAIN_OTHER_WRITE:
+        return add_write(request, history);
     default:
         return true;
     }

@@ -29,6 +29,7 @@ struct plain_request {
     enum plain_kind kind;
     struct past *past; /* Not yet told of this request. NULL for PLAIN_FAILURE and PLAIN_OTHER. */
     bool is_folder_probe;
+    bool lists_unsettled_key; /* See `has_unsettled_key`. */
 
     /* For a GET. */
     struct range span; /* From its first byte to its last; empty if unknown. */
@@ -39,3 +40,8 @@ struct plain_request {
 bool plain_request_begin(struct plain_request *request, struct history *history,
                          const struct log_record *record, struct bytes path);
 bool plain_request_end(const struct plain_request *request, struct history *history);
+
+/* Up to and with the last slash, or empty if there is none. */
+static inline struct bytes folder_of(struct bytes path) {
+    return bytes_head(path, bytes_find_last(path, BYTES("/")) + 1);
+}

@@ -53,6 +53,7 @@ struct simulation {
     enum setup setup;
     enum bound bound;
     uint64_t now, folder_listed_at;
+    bool is_partial;   /* The object may change, and the cache would hold only some of it. */
     uint64_t lifetime; /* Of the answer that the request gets. */
     struct simulated_copy *copy;
     uint64_t *admitted;
@@ -66,6 +67,8 @@ static bool is_within(uint64_t then, uint64_t now, uint64_t period) {
 static bool is_fresh(const struct simulation *sim) {
     const struct simulated_copy *copy = sim->copy;
     uint64_t renewal = longest_renewal(&sim->prediction->config.rules);
+    if (sim->setup == SETUP_STALENESS && sim->is_partial)
+        return false; /* One reader's ranges might come from two versions. */
     return is_within(copy->confirmed_at, sim->now, sim->lifetime) ||
            (sim->folder_listed_at > copy->confirmed_at &&
             is_within(sim->folder_listed_at, sim->now, sim->lifetime) &&
@@ -128,12 +131,19 @@ static enum relief play_get(const struct simulation *sim) {
     return is_held ? SPARES_BYTES : SPARES_NOTHING;
 }
 
-/* A HEAD, a 404 or a listing. A sole writer's namespace knows them without having been asked. */
+/* A sole writer's namespace knows the names without having been asked, but not their headers. */
+static bool namespace_answers(const struct simulation *sim) {
+    const struct plain_request *request = sim->request;
+    return sim->setup == SETUP_SOLE_WRITER && request->kind != PLAIN_HEAD &&
+           !request->lists_unsettled_key;
+}
+
+/* A HEAD, a 404 or a listing. */
 static enum relief play_question(const struct simulation *sim) {
     const struct plain_request *request = sim->request;
     bool has_changed =
         request->kind == PLAIN_LISTING && request->past->size != request->record->totals.bytes_sent;
-    if (sim->setup == SETUP_SOLE_WRITER || (is_fresh(sim) && !has_changed))
+    if (namespace_answers(sim) || (is_fresh(sim) && !has_changed))
         return SPARES_CALL;
     if (sim->copy->read_at == 0)
         sim->copy->admitted = *sim->admitted;
@@ -165,10 +175,6 @@ static enum relief play(const struct simulation *sim) {
     default:
         return SPARES_NOTHING;
     }
-}
-
-static struct bytes folder_of(struct bytes path) {
-    return bytes_head(path, bytes_find_last(path, BYTES("/")) + 1);
 }
 
 /* Narrows the folder that a sole writer would need down to what all objects share. */
@@ -256,6 +262,9 @@ struct reliefs prediction_play(struct prediction *prediction, const struct histo
                              .now = max_u64(request->record->time, 1),
                              .folder_listed_at =
                                  folder && answer.is_immutable ? folder->listed_at : 0};
+    bool is_whole = ranges_size(&past->read) >= past->size ||
+                    (past->has_had_head && past->size <= prediction->config.tail_size);
+    sim.is_partial = answer.kind == ANSWER_OBJECT && !answer.is_immutable && !is_whole;
     for (sim.setup = 0; sim.setup < SETUPS; sim.setup++) {
         answer.has_sole_writer = sim.setup == SETUP_SOLE_WRITER;
         answer.client_may_write = sim.setup != SETUP_STALENESS;

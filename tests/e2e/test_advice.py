@@ -211,14 +211,21 @@ for where in pl.col("id") % 7 == 0, pl.col("id") > 30000, pl.col("name") == "nam
 
 
 @pytest.mark.parametrize("query", [query_with_duckdb, query_with_polars])
-def test_findings_explain_most_of_a_real_readers_bill(serve, folder, query):
+def test_a_real_readers_bill_is_explained_and_predicted(serve, folder, query):
     table = pyarrow.table({"id": range(50_000), "name": [f"name {n % 977}" for n in range(50_000)]})
     file = io.BytesIO()
     pyarrow.parquet.write_table(table, file, row_group_size=10_000)
     for n in range(12):
         folder.put(f"lake/rows/day={n % 3}/{n}.parquet", file.getvalue())
-    proxy = serve(folder, "--observe", ledger=True)
-    query(proxy.url)
-    proxy.stop()
-    report = audit(proxy.ledger_path)
+
+    def run(*flags):
+        proxy = serve(folder, *flags, ledger=True)
+        query(proxy.url)
+        proxy.stop()
+        return audit(proxy.ledger_path)
+
+    report = run("--observe")
     assert 0.8 <= report["usd_explained"] / report["total"]["usd"] <= 1.0001
+    (predicted,) = (each for each in report["predictions"] if each["name"] == "max-staleness")
+    real = run(*predicted["flags"].split())["total"]["calls"]
+    assert predicted["calls"] == pytest.approx(real, rel=0.1)
