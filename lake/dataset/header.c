@@ -73,7 +73,7 @@ static size_t find_name(const struct names *names, struct bytes name, size_t lik
 static bool check_names(const struct csv_header *header, struct err *err) {
     for (size_t i = 0; i < header->names.count; i++) {
         struct bytes name = header->names.items[i];
-        if (!bytes_are_utf8(name))
+        if (!bytes_are_utf8(name) || memchr(name.ptr, 0, name.len))
             return err_set(err, ERR_INVALID, "line %zu: the name %s is not UTF-8: save the file so",
                            header->line, quoted(name).text);
         if (find_name(&header->names, name, SIZE_MAX) < i)

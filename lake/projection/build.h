@@ -8,7 +8,7 @@
 struct build {
     struct project *project;
     struct build_id id;
-    struct lease lease;
+    struct build_lease lease;
     struct store_contents before; /* Groups that are kept borrow from its manifest. */
     struct manifest *manifest;    /* The new one. */
     size_t groups_written;

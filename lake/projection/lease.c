@@ -9,7 +9,7 @@ bool is_live_lease(const struct listed *file, uint64_t now) {
            now - min_u64(now, file->modified) < LEASE_TIME;
 }
 
-static bool write_lease(struct lease *lease, struct workspace *workspace, struct err *err) {
+static bool write_lease(struct build_lease *lease, struct workspace *workspace, struct err *err) {
     lease->written_at = workspace->ops->now(workspace);
     return workspace_put_bytes(workspace, lease->key, BYTES("building\n"), err);
 }
@@ -21,7 +21,7 @@ static bool is_rivals(struct workspace *workspace, const struct listed *file) {
            workspace->ops->life_of(workspace, &owner) != BUILD_ENDED;
 }
 
-bool lease_take(struct lease *lease, struct project *project, const struct build_id *build,
+bool lease_take(struct build_lease *lease, struct project *project, const struct build_id *build,
                 bool *is_ours, struct err *err) {
     struct workspace *workspace = project->workspace;
     lease->key = lease_key(&workspace->target, project->name, build, &project->arena);
@@ -35,7 +35,7 @@ bool lease_take(struct lease *lease, struct project *project, const struct build
     return ok;
 }
 
-bool lease_renew(struct lease *lease, struct project *project, struct err *err) {
+bool lease_renew(struct build_lease *lease, struct project *project, struct err *err) {
     struct workspace *workspace = project->workspace;
     return !lease->key ||
            workspace->ops->now(workspace) - lease->written_at < LEASE_TIME / RENEWALS_A_LEASE ||
@@ -43,7 +43,7 @@ bool lease_renew(struct lease *lease, struct project *project, struct err *err) 
 }
 
 /* One that cannot be removed runs out by itself. */
-void lease_release(struct lease *lease, struct project *project) {
+void lease_release(struct build_lease *lease, struct project *project) {
     if (lease->key)
         project->workspace->ops->remove(project->workspace, lease->key, &(struct err){0});
     lease->key = NULL;

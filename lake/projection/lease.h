@@ -13,17 +13,17 @@
 #define LEASE_TIME (120 * SECOND)
 
 /* Start it zeroed, and release it after a failure too. */
-struct lease {
+struct build_lease {
     const char *key; /* NULL if none was written. */
     uint64_t written_at;
 };
 
 /* Sets `*is_ours` to false if another build has one. */
-bool lease_take(struct lease *lease, struct project *project, const struct build_id *build,
+bool lease_take(struct build_lease *lease, struct project *project, const struct build_id *build,
                 bool *is_ours, struct err *err);
 
 /* Call it often: it writes only when that is due. */
-bool lease_renew(struct lease *lease, struct project *project, struct err *err);
-void lease_release(struct lease *lease, struct project *project);
+bool lease_renew(struct build_lease *lease, struct project *project, struct err *err);
+void lease_release(struct build_lease *lease, struct project *project);
 
 bool is_live_lease(const struct listed *file, uint64_t now);

@@ -107,6 +107,10 @@ static bool choose_files(struct new_run *run, struct csv_scan *scan, struct err 
         const struct dataset_file *file = &list->files.items[i];
         if (run->previous && coverage.positions[i] != NOT_COVERED)
             continue;
+        if (!bytes_are_utf8(bytes_str(file->name)))
+            return err_set(err, ERR_INVALID,
+                           "the name %s is not UTF-8, as a manifest needs: rename it",
+                           quoted(bytes_str(file->name)).text);
         files[scan->file_count++] = file;
         (void)arena_push(&manifest->arena, &manifest->dataset.files,
                          (struct source_file){file->name, file->version});

@@ -7,7 +7,7 @@
 #include "lake/hudi/index/sources.h"
 #include "lake/projection/sorter.h"
 
-struct group_writer {
+struct index_group_writer {
     struct build *build;
     struct table *table;
     struct manifest *manifest;
@@ -33,7 +33,7 @@ static struct pinned_file pin(const struct table_file *file, struct arena *arena
 
 /* From table version 8 a log has one writer. The log of a write that is still under way is left
  * out, so that requests can apply it on top once that write commits. */
-static bool choose_files(struct group_writer *w, const struct file_slice *slice) {
+static bool choose_files(struct index_group_writer *w, const struct file_slice *slice) {
     const struct snapshot *snapshot = w->table->snapshot;
     struct arena *kept = &w->manifest->arena;
     struct table_files logs = {0};
@@ -52,7 +52,7 @@ static bool choose_files(struct group_writer *w, const struct file_slice *slice)
     return arena_ok(&w->arena, w->err) && arena_ok(kept, w->err);
 }
 
-static void note_instants(struct group_writer *w, const struct log_file *log) {
+static void note_instants(struct index_group_writer *w, const struct log_file *log) {
     for (size_t i = 0; i < log->blocks.count; i++) {
         const struct log_block *block = &log->blocks.items[i];
         if (block->kind == BLOCK_ROLLBACK || block->instant.len == 0)
@@ -63,7 +63,7 @@ static void note_instants(struct group_writer *w, const struct log_file *log) {
     }
 }
 
-static bool describe_instants(struct group_writer *w) {
+static bool describe_instants(struct index_group_writer *w) {
     struct table *table = w->table;
     size_t count = w->slice.log_count;
     struct object **objects = arena_alloc(&w->arena, count, sizeof *objects);
@@ -91,7 +91,7 @@ static size_t choice_of(const struct projected_group *group, size_t position) {
     return choice;
 }
 
-static bool add_schema(struct group_writer *w, const struct hfile *file) {
+static bool add_schema(struct index_group_writer *w, const struct hfile *file) {
     struct bytes text;
     size_t position;
     if (!hfile_info(file, "schema", &text))
@@ -104,7 +104,7 @@ static bool add_schema(struct group_writer *w, const struct hfile *file) {
 }
 
 /* Records keep the schema that they were written with, or answers would gain or lose fields. */
-static bool describe_schemas(struct group_writer *w) {
+static bool describe_schemas(struct index_group_writer *w) {
     struct table *table = w->table;
     struct sources sources = {0};
     if (!sources_choose(table, &w->query, &w->arena, &sources, w->err))
@@ -127,7 +127,7 @@ static bool describe_schemas(struct group_writer *w) {
 
 /* Writing the records */
 
-static struct bytes stored_value(struct group_writer *w, const struct merged_record *record) {
+static struct bytes stored_value(struct index_group_writer *w, const struct merged_record *record) {
     if (w->group->schemas.count == 1)
         return record->value;
     if (record->schema != w->last_schema)
@@ -140,7 +140,7 @@ static struct bytes stored_value(struct group_writer *w, const struct merged_rec
     return text_bytes(&w->value);
 }
 
-static bool make_sort_key(struct group_writer *w, struct merge *merge, struct bytes key) {
+static bool make_sort_key(struct index_group_writer *w, struct merge *merge, struct bytes key) {
     const struct names *by = &w->build->project->spec->by;
     struct record_fields fields = {.key = key, .record = merge_value(merge, w->err)};
     if (!fields.record)
@@ -158,7 +158,7 @@ static bool make_sort_key(struct group_writer *w, struct merge *merge, struct by
                     quoted(key).text, MAX_KEY_SIZE));
 }
 
-static bool add_record(struct group_writer *w, struct merge *merge,
+static bool add_record(struct index_group_writer *w, struct merge *merge,
                        const struct merged_record *record) {
     struct bytes value = stored_value(w, record);
     if (!text_ok(&w->value, w->err) ||
@@ -170,7 +170,7 @@ static bool add_record(struct group_writer *w, struct merge *merge,
            sorter_add(w->sorter, text_bytes(&w->key), value, w->err);
 }
 
-static bool add_merged(struct group_writer *w) {
+static bool add_merged(struct index_group_writer *w) {
     struct merge *merge = merge_start(w->table, &w->query, w->err);
     struct merged_record record;
     enum step step = merge ? STEP_MORE : STEP_FAILED;
@@ -180,7 +180,7 @@ static bool add_merged(struct group_writer *w) {
     return step == STEP_END;
 }
 
-static bool add_sorted(struct group_writer *w) {
+static bool add_sorted(struct index_group_writer *w) {
     w->sorter = sorter_new(w->build->project->workspace->scratch,
                            w->build->project->spec->sort_memory, NULL, w->err);
     bool ok = w->sorter && add_merged(w) && sorter_finish(w->sorter, w->err);
@@ -193,7 +193,7 @@ static bool add_sorted(struct group_writer *w) {
 }
 
 static bool fill_file(void *context, struct hfile_writer *writer, struct err *err) {
-    struct group_writer *w = context;
+    struct index_group_writer *w = context;
     assert(err == w->err);
     w->writer = writer;
     return w->build->project->spec->by.count > 0 ? add_sorted(w) : add_merged(w);
@@ -202,7 +202,7 @@ static bool fill_file(void *context, struct hfile_writer *writer, struct err *er
 bool index_group_write(struct build *build, struct table *table, const struct table_index *index,
                        const struct file_slice *slice, struct err *err) {
     struct projected_group group = {0};
-    struct group_writer w = {build, table, build->manifest, &group, .err = err};
+    struct index_group_writer w = {build, table, build->manifest, &group, .err = err};
     w.part = (struct group_query){&w.slice, selector_everything()};
     w.query = (struct index_query){
         .index = index, .groups = {&w.part, 1, 1}, .must_be_complete = true, .unprojected = true};

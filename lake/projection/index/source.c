@@ -8,20 +8,20 @@
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */
 
-struct index_source {
+struct projected_index {
     struct projection_source source;
     struct table_options options;
     struct table table;
     size_t expected_groups;
 };
 
-static struct index_source *index_source_of(struct projection_source *source) {
-    return CONTAINER_OF(source, struct index_source, source);
+static struct projected_index *index_source_of(struct projection_source *source) {
+    return CONTAINER_OF(source, struct projected_index, source);
 }
 
 /* Opening the table again lets go of all that has been read of it, which bounds a build's memory.
  * The snapshot stays, unless table_note_failure() has retired it. */
-static bool open_table(struct index_source *source, struct err *err) {
+static bool open_table(struct projected_index *source, struct err *err) {
     struct workspace *workspace = source->source.project->workspace;
     struct table *table = &source->table;
     if (table->snapshot && !table->snapshot->spoiled) {
@@ -34,7 +34,7 @@ static bool open_table(struct index_source *source, struct err *err) {
                       workspace->source.key, &source->options, err);
 }
 
-static const struct table_index *open_index(struct index_source *source, struct err *err) {
+static const struct table_index *open_index(struct projected_index *source, struct err *err) {
     if (!open_table(source, err))
         return NULL;
     return table_exact_index(&source->table, source->source.project->spec->index, true, err);
@@ -43,7 +43,7 @@ static const struct table_index *open_index(struct index_source *source, struct 
 /* Building */
 
 static bool describe(struct projection_source *base, struct build *build, struct err *err) {
-    struct index_source *source = index_source_of(base);
+    struct projected_index *source = index_source_of(base);
     struct manifest *manifest = build->manifest;
     const struct names *by = &base->project->spec->by;
     const struct table_index *index = open_index(source, err);
@@ -73,7 +73,8 @@ static bool find_unchanged(struct table *table, const struct build *build,
 }
 
 /* Each group records its own sources, so groups need not come from one snapshot. */
-static enum step add_next_group(struct index_source *source, struct build *build, struct err *err) {
+static enum step add_next_group(struct projected_index *source, struct build *build,
+                                struct err *err) {
     const struct manifest *manifest = build->manifest;
     size_t done = manifest->groups.count;
     struct bytes last = bytes_str(done ? manifest->groups.items[done - 1].id : "");
@@ -94,7 +95,7 @@ static enum step add_next_group(struct index_source *source, struct build *build
 }
 
 static bool add_groups(struct projection_source *base, struct build *build, struct err *err) {
-    struct index_source *source = index_source_of(base);
+    struct projected_index *source = index_source_of(base);
     enum step step = STEP_MORE;
     for (unsigned attempts = 1; step == STEP_MORE; attempts++) {
         if (!build_report_progress(build, "file groups", build->manifest->groups.count,
@@ -119,14 +120,14 @@ static bool add_groups(struct projection_source *base, struct build *build, stru
 
 static bool open_for_survey(struct projection_source *base, struct projection_access *access,
                             struct err *err) {
-    struct index_source *source = index_source_of(base);
+    struct projected_index *source = index_source_of(base);
     if (!open_table(source, err))
         return false;
     *access = table_projection_access(&source->table);
     return true;
 }
 
-static bool compare_groups(struct index_source *source, const struct table_index *index,
+static bool compare_groups(struct projected_index *source, const struct table_index *index,
                            struct projection_status *status, struct err *err) {
     status->groups = index->groups.count;
     struct group_state *states = arena_alloc(&source->table.arena, status->groups, sizeof *states);
@@ -149,7 +150,7 @@ static bool compare_groups(struct index_source *source, const struct table_index
 
 static bool compare(struct projection_source *base, struct projection_status *status,
                     struct err *err) {
-    struct index_source *source = index_source_of(base);
+    struct projected_index *source = index_source_of(base);
     const struct snapshot *snapshot = source->table.snapshot;
     const struct table_index *index = snapshot_index(snapshot, status->manifest->index);
     status->reason =
@@ -167,7 +168,7 @@ static void free_source(struct projection_source *base) {
 struct projection_source *index_source_new(struct project *project, struct err *err) {
     static const struct projection_source_ops ops = {describe, add_groups, open_for_survey, compare,
                                                      free_source};
-    struct index_source *source = arena_alloc(&project->arena, 1, sizeof *source);
+    struct projected_index *source = arena_alloc(&project->arena, 1, sizeof *source);
     if (!arena_ok(&project->arena, err))
         return NULL;
     source->source = (struct projection_source){&ops, project};
