@@ -36,14 +36,19 @@ static void put_new_files(const struct lake *lake, struct table_fixture *t) {
                  memory_store_get(t->memory, MEMORY_BUCKET, all.entries[i].name));
 }
 
-static const char *table_path(const struct lake *lake, struct arena *arena) {
-    return arena_printf(arena, "%s/%s/" LAKE_TABLE, lake->folder, lake->bucket);
+static const char *source_path(const struct lake *lake, const char *source, struct arena *arena) {
+    return arena_printf(arena, "%s/%s/%s", lake->folder, lake->bucket, source);
 }
 
+extern const struct command project_command;
+
 static void project(const struct lake *lake, struct arena *arena) {
-    extern const struct command project_command;
-    const char *argv[] = {"project",       table_path(lake, arena), "--index=record_index",
-                          "--projections", lake->projections,       "--by=partition"};
+    const char *argv[] = {"project",
+                          source_path(lake, LAKE_TABLE, arena),
+                          "--index=record_index",
+                          "--projections",
+                          lake->projections,
+                          "--by=partition"};
     assert_int_equal(project_command.run(COUNT_OF(argv), (char **)argv), EXIT_DONE);
     assert_int_equal(project_command.run(COUNT_OF(argv) - 1, (char **)argv), EXIT_DONE);
 }
@@ -57,6 +62,18 @@ static void put_table(const struct lake *lake) {
     fixture_put_log(t, "record_index", "record-index-0000-0", "20", &log);
     put_new_files(lake, t);
     fixture_free(t);
+}
+
+static void put_dataset(const struct lake *lake) {
+    struct arena arena = {0};
+    put_file(lake, LAKE_DATASET "/1.csv", BYTES("Title\n\nid,name\n1,a\n3,\"c,d\"\n"));
+    const char *argv[] = {"project",        source_path(lake, LAKE_DATASET, &arena),
+                          "--csv",          "--join-on=id",
+                          "--buckets=1",    "--projections",
+                          lake->projections};
+    assert_int_equal(project_command.run(COUNT_OF(argv), (char **)argv), EXIT_DONE);
+    put_file(lake, LAKE_DATASET "/2.csv", BYTES("name;id\nb;2\n"));
+    arena_free(&arena);
 }
 
 static void put_hfile(const struct lake *lake) {
@@ -112,6 +129,7 @@ void lake_open(struct lake *lake) {
     assert_non_null(mkdtemp(lake->folder));
     snprintf(lake->projections, sizeof lake->projections, "%s/.projections", lake->folder);
     put_table(lake);
+    put_dataset(lake);
     put_hfile(lake);
     put_plain(lake);
 
@@ -137,9 +155,11 @@ void lake_close(struct lake *lake) {
     nftw(lake->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-/* It is named after the table's path. */
-static const char *projections_folder(const struct lake *lake, struct arena *arena) {
-    struct projection_store place = {.prefix = lake->projections, .table = table_path(lake, arena)};
+/* It is named after the source's path. */
+static const char *projections_folder(const struct lake *lake, const char *source,
+                                      struct arena *arena) {
+    struct projection_store place = {.prefix = lake->projections,
+                                     .table = source_path(lake, source, arena)};
     struct bytes manifests = bytes_str(manifests_folder(&place, arena));
     return arena_string(arena, bytes_head(manifests, manifests.len - strlen("manifests/")));
 }
@@ -147,9 +167,11 @@ static const char *projections_folder(const struct lake *lake, struct arena *are
 void lake_rename(struct lake *lake) {
     struct arena arena = {0};
     const char *bucket = arena_printf(&arena, "%s/%s", lake->folder, lake->bucket);
-    const char *projections = projections_folder(lake, &arena);
+    const char *of_table = projections_folder(lake, LAKE_TABLE, &arena);
+    const char *of_dataset = projections_folder(lake, LAKE_DATASET, &arena);
     snprintf(lake->bucket, sizeof lake->bucket, "b%06u", ++lake->renames);
     assert_int_equal(rename(bucket, arena_printf(&arena, "%s/%s", lake->folder, lake->bucket)), 0);
-    assert_int_equal(rename(projections, projections_folder(lake, &arena)), 0);
+    assert_int_equal(rename(of_table, projections_folder(lake, LAKE_TABLE, &arena)), 0);
+    assert_int_equal(rename(of_dataset, projections_folder(lake, LAKE_DATASET, &arena)), 0);
     arena_free(&arena);
 }

@@ -8,6 +8,7 @@
 #define LAKE_PLAIN "data.bin"                     /* Is never cached. */
 #define LAKE_HFILE "h/.hoodie/metadata/i/x.hfile" /* Is. It has the keys k0000 to k1999. */
 #define LAKE_TABLE "t"                            /* See sample_table.h. */
+#define LAKE_DATASET "d" /* Two CSV files. The older is projected, in one bucket. */
 
 struct lake {
     char folder[256];

@@ -84,6 +84,13 @@ static const struct scenario projected_queries[] = {
     {0},
 };
 
+static const struct scenario dataset_queries[] = {
+    {LAKE_DATASET "?dataset=rows&on=id&buckets=1&bucket=0&where=id%3E1&format=csv", 200,
+     .holds = "id,name\n2,b\n3,\"c,d\"\n"},
+    {LAKE_DATASET "?dataset=schema&types=id:double", 200, .holds = "\"double\"", .is_warm = true},
+    {0},
+};
+
 static char streamed_body[300 * KIB + 1];
 
 static const struct scenario writes[] = {
@@ -335,6 +342,7 @@ int main(int argc, char **argv) {
         STARVE(lookups, from_a_folder),
         STARVE(table_queries, from_a_folder),
         STARVE(projected_queries, from_projections),
+        STARVE(dataset_queries, from_projections),
         STARVE(writes, to_s3),
     };
     if (argc > 1)
