@@ -207,7 +207,7 @@ static void note_request(struct prediction *prediction, const struct plain_reque
 }
 
 /* At best the connector needs one call for each index file, and nothing else there. At worst each
- * read that the cache does not spare becomes a seek. */
+ * read becomes a lookup: a whole seek, or one call where the cache has the file. */
 static void play_connector(struct prediction *prediction, const struct plain_request *request,
                            const struct reliefs *reliefs) {
     const struct log_record *record = request->record;
@@ -216,10 +216,10 @@ static void play_connector(struct prediction *prediction, const struct plain_req
         object_place_of(request->path).area != AREA_METADATA)
         return;
     prediction->metadata_reads += is_get;
-    if (is_get && reliefs->of[SETUP_DEFAULT][AT_WORST] == SPARES_NOTHING) {
-        prediction->connector_adds.tally.calls += CALLS_A_SEEK - 1;
-        prediction->connector_adds.tally.calls_by_kind[CALL_GET] += CALLS_A_SEEK - 1;
-    }
+    uint64_t more_calls =
+        reliefs->of[SETUP_DEFAULT][AT_WORST] == SPARES_CALL ? 1 : CALLS_A_SEEK - 1;
+    prediction->connector_adds.tally.calls += is_get * more_calls;
+    prediction->connector_adds.tally.calls_by_kind[CALL_GET] += is_get * more_calls;
     enum relief cached = reliefs->of[SETUP_DEFAULT][AT_BEST];
     if (cached == SPARES_CALL)
         return;
@@ -344,12 +344,12 @@ uint64_t prediction_namespace_pages(const struct prediction *prediction) {
            max_u64(prediction->objects, prediction->listed_bytes / LISTED_KEY_SIZE) / KEYS_A_PAGE;
 }
 
-/* A sole writer lists its folder once, and then checks it in the background. */
+/* A sole writer lists its folder once, and then checks some pages of it every minute. */
 static struct totals namespace_listings(const struct prediction *prediction, uint64_t saved_calls) {
+    uint64_t pages = prediction_namespace_pages(prediction), checks = prediction->minutes;
     struct totals listings = {0};
     listings.tally.calls = listings.tally.calls_by_kind[CALL_LIST] =
-        prediction_namespace_pages(prediction) + prediction->minutes +
-        saved_calls / SAVED_CALLS_A_CHECKED_PAGE;
+        pages + min_u64(checks + saved_calls / SAVED_CALLS_A_CHECKED_PAGE, checks * pages);
     return listings;
 }
 
