@@ -66,10 +66,10 @@ uint64_t answer_lifetime(const struct cache_rules *rules, const struct origin_an
     return is_object && answer->size > LARGEST_STALE_OBJECT ? 0 : staleness;
 }
 
-/* Hudi takes the completion time of a version 6 instant from its file, and Delta Lake the time of
- * a commit. */
+/* Hudi takes from its file the time at which a version 6 instant reached its state, and Delta Lake
+ * the time of a commit. */
 bool needs_exact_time(struct bytes key) {
-    return object_kind_of(key) == KIND_NUMBERED;
+    return is_version_6_instant(key) || object_kind_of(key) == KIND_NUMBERED;
 }
 
 bool put_fills_cache(struct bytes key, uint64_t size, uint64_t cache_size) {

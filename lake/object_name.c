@@ -195,6 +195,11 @@ enum object_kind object_kind_of(struct bytes key) {
     return rule ? rule->kind : KIND_NONE;
 }
 
+bool is_version_6_instant(struct bytes key) {
+    struct bytes name = pop_name(&key);
+    return bytes_is(pop_name(&key), ".hoodie") && strip_shape(&name, BYTES("T."));
+}
+
 bool is_commit_file(struct bytes key, struct bytes *table) {
     const struct name_rule *rule = find_rule(key, table);
     return rule && rule->is_commit;

@@ -39,6 +39,9 @@ enum object_kind {
 
 enum object_kind object_kind_of(struct bytes key);
 
+/* Whether it is a file of a version 6 Hudi timeline, in any state. */
+bool is_version_6_instant(struct bytes key);
+
 /* Whether the file's existence makes a commit visible. If so, `*table` is the start of the key up
  * to the table's last slash. */
 bool is_commit_file(struct bytes key, struct bytes *table);

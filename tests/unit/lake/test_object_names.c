@@ -109,6 +109,15 @@ static void names_show_their_kind_and_their_commit(void **state) {
     }
 }
 
+static void times_that_order_history_are_never_estimated(void **state) {
+    (void)state;
+    assert_true(needs_exact_time(BYTES("t/.hoodie/" TIME ".commit")));
+    assert_true(needs_exact_time(BYTES("t/.hoodie/" TIME ".compaction.requested")));
+    assert_true(needs_exact_time(BYTES("t/_delta_log/00000000000000000010.json")));
+    assert_false(needs_exact_time(BYTES("t/.hoodie/timeline/" TIME "_" TIME ".commit")));
+    assert_false(needs_exact_time(BYTES("t/.hoodie/.heartbeat/" TIME)));
+}
+
 static void kinds_are_read_as_people_write_them(void **state) {
     (void)state;
     struct err err = {0};
@@ -148,6 +157,7 @@ int main(void) {
         cmocka_unit_test(only_base_and_log_files_of_an_index_are_metadata_files),
         cmocka_unit_test(patterns_match_bucket_and_key_across_slashes),
         cmocka_unit_test(names_show_their_kind_and_their_commit),
+        cmocka_unit_test(times_that_order_history_are_never_estimated),
         cmocka_unit_test(kinds_are_read_as_people_write_them),
         cmocka_unit_test(staleness_is_for_readers_and_small_objects),
     };
