@@ -37,7 +37,7 @@ static void fold_cheaper_half(struct breakdown *breakdown) {
 
 static struct breakdown_row *append_row(struct breakdown *breakdown, struct bytes name) {
     struct breakdown_row *row =
-        array_reserve(&breakdown->rows, 1) ? malloc(sizeof *row + name.len) : NULL;
+        array_reserve(&breakdown->rows, 1) ? malloc(sizeof *row + room_for_name(name)) : NULL;
     if (!row)
         return NULL;
     if (name.len)

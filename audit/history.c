@@ -72,7 +72,7 @@ void history_free(struct history *history) {
 }
 
 static struct past *add_name(struct history *history, struct bytes name) {
-    struct past *past = malloc(sizeof *past + name.len);
+    struct past *past = malloc(sizeof *past + room_for_name(name));
     if (!past)
         return NULL;
     if (name.len > 0)

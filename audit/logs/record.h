@@ -10,6 +10,12 @@
 /* S3 allows a key 1,024 bytes, but a log may hold any length. Names are cut to this when kept. */
 enum { LONGEST_NAME = 1100 };
 
+/* The memory to take for keeping a name. Few distinct sizes let a new name use what an old one
+ * freed, so that the heap stops growing. */
+static inline size_t room_for_name(struct bytes name) {
+    return (name.len / 64 + 1) * 64;
+}
+
 /* One round of reading, as a ledger line tells of it: see struct bill_round. */
 struct logged_round {
     struct bytes bucket, key;
