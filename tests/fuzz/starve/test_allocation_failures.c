@@ -125,6 +125,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *text) {
 static size_t on_header(char *data, size_t size, size_t count, void *text) {
     static const char *const varying[] = {"date:",
                                           "x-amz-request-id:",
+                                          "x-keyhole-origin-request-id:",
                                           "x-keyhole-calls:",
                                           "x-keyhole-blocks:",
                                           "x-keyhole-bytes-",
@@ -224,8 +225,9 @@ static unsigned sweep(const struct caller *caller, const struct scenario *reques
     }
     print_message("%5" PRIu64 " %s %s %s\n", nth - 1, span == FAIL_ONCE ? "once" : "then on",
                   request->target, request->header ? request->header : "");
-    assert_true(nth > 5);
-    return wrong;
+    /* So few mean that no fault was injected. An assertion here would leave the server running,
+     * and its descriptors and memory would fail the tests that follow. */
+    return wrong + (nth <= 5);
 }
 
 static unsigned sweep_all(const char *server, const struct scenario *requests) {
