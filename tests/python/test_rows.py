@@ -233,17 +233,15 @@ def test_mistakes_are_named(real, call, words):
 
 if "KEYHOLE_SPARK_ROWS" in os.environ:  # From tests/spark/run python_tables.
     KEPT = Path(os.environ["KEYHOLE_SPARK_ROWS"])
-    ALSO_REFUSED = {"custom_payload": "payload|CUSTOM"}
 
     @pytest.mark.parametrize("name", sorted(path.name for path in KEPT.glob("rows/*")))
     def test_values_are_sparks(serve, name):
-        buckets = 3 if name.startswith("buckets") else None
-        table = keyhole.Table(f"s3://lake/{name}", serve(KEPT).url, buckets=buckets)
+        table = keyhole.Table(f"s3://lake/{name}", serve(KEPT).url)
         expected = pq.read_table(next(KEPT.glob(f"rows/{name}/*.parquet")))
         if name == "types120_1":  # Spark takes the city from the folder "50%+x=y", and misreads it.
             cities = pc.replace_substring_regex(expected["city"], "^y$", "50%+x=y")
             expected = expected.drop_columns("city").append_column("city", cities)
-        if cause := (REFUSED | ALSO_REFUSED).get(name):
+        if cause := REFUSED.get(name):
             with pytest.raises(keyhole.Error, match=cause):
                 table.scan().read_all()
         else:

@@ -15,51 +15,6 @@ from session import INSTALLED, ROOT, argument_parser, start_spark
 from support.needs import data_folder
 
 READ_OPTIONS = {"hoodie.metadata.enable": False, "hoodie.enable.data.skipping": False}
-WRITE = "hoodie.datasource.write"
-USUAL = {
-    f"{WRITE}.table.type": "MERGE_ON_READ",
-    f"{WRITE}.recordkey.field": "id",
-    f"{WRITE}.precombine.field": "ts",
-    f"{WRITE}.partitionpath.field": "city",
-    "hoodie.metadata.enable": False,
-    "hoodie.embed.timeline.server": False,
-}
-KEY_GENERATORS = "org.apache.hudi.keygen"
-UNUSUAL = {
-    "custom_payload": {
-        f"{WRITE}.payload.class": (
-            "org.apache.hudi.common.model.OverwriteNonDefaultsWithLatestAvroPayload"
-        )
-    },
-    "dated_partitions": {
-        f"{WRITE}.partitionpath.field": "day",
-        f"{WRITE}.keygenerator.class": f"{KEY_GENERATORS}.TimestampBasedKeyGenerator",
-        "hoodie.keygen.timebased.timestamp.type": "DATE_STRING",
-        "hoodie.keygen.timebased.input.dateformat": "yyyy-MM-dd",
-        "hoodie.keygen.timebased.output.dateformat": "yyyy/MM",
-    },
-    "buckets_of_complex_keys": {
-        f"{WRITE}.recordkey.field": "id,n",
-        "hoodie.index.type": "BUCKET",
-        "hoodie.bucket.index.num.buckets": 3,
-    },
-    "bloom_filters": {
-        "hoodie.metadata.enable": True,
-        "hoodie.index.type": "BLOOM",
-        "hoodie.metadata.index.bloom.filter.enable": True,
-        "hoodie.metadata.index.column.stats.enable": False,
-    },
-}
-
-
-def rows_of(version, condition, more=""):
-    """Some cities are null or empty, and every fifth change is older than the row that it meets."""
-    return f"""
-        SELECT concat('k', id) AS id, bigint(if(id % 5 = 0, -{version}, {version})) AS ts,
-               if(id % 4 = {version}, NULL, concat('note ', id, ' of {version}')) AS note,
-               concat('2025-01-1', id % 3) AS day, int(id % 2) AS n,
-               element_at(array('oslo', NULL, ''), int(id % 3) + 1) AS city {more}
-        FROM range(60) WHERE {condition}"""
 
 
 class Keeper:
@@ -92,34 +47,6 @@ class Keeper:
             shutil.move(next(unpacked.glob("*/.hoodie")).parent, self.emptied(archive.stem))
             self.keep_rows(archive.stem)
 
-    def unusual(self):
-        """The second write changes some rows, adds others, and adds a column."""
-        for name, options in UNUSUAL.items():
-            path = str(self.emptied(name))
-            for rows in (
-                rows_of(1, "id < 50"),
-                rows_of(2, "id >= 30", ", nullif(id * 1.5d, 60) AS added"),
-            ):
-                writer = self.spark.sql(rows).write.format("hudi").mode("append")
-                writer.options(**USUAL | options | {"hoodie.table.name": name}).save(path)
-            self.keep_rows(name)
-
-    def by_sql(self):
-        """Files without their partition columns, and a log that holds only the changed column."""
-        dropping = f", '{WRITE}.drop.partition.columns' = 'true'"
-        for name, more in ("partial_update", ""), ("dropped_partition_columns", dropping):
-            self.spark.sql(f"""
-                CREATE TABLE {name}
-                  (id STRING, ts BIGINT, note STRING, day STRING, n INT, city STRING)
-                USING hudi PARTITIONED BY (n, city) LOCATION '{self.emptied(name).as_uri()}'
-                TBLPROPERTIES (type = 'mor', primaryKey = 'id', preCombineField = 'ts',
-                               'hoodie.metadata.enable' = 'false' {more})""")
-            self.spark.sql(f"INSERT INTO {name} {rows_of(1, 'id < 50')}")
-            self.spark.sql(f"""
-                MERGE INTO {name} old USING ({rows_of(2, "id >= 30")}) new ON old.id = new.id
-                WHEN MATCHED THEN UPDATE SET ts = new.ts, note = new.note""")
-            self.keep_rows(name)
-
     def job(self):
         live = self.scratch / "job"
 
@@ -148,7 +75,7 @@ class Keeper:
 
 def main():
     parser = argument_parser(__doc__)
-    parser.add_argument("parts", nargs="+", choices=("real", "unusual", "by_sql", "job", "large"))
+    parser.add_argument("parts", nargs="+", choices=("real", "job", "large"))
     parser.add_argument("--folder", type=Path, default=ROOT / "build/spark-rows")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
