@@ -6,3 +6,5 @@ foreach(function malloc calloc realloc reallocarray strdup arena_alloc arena_str
   target_link_options(test_allocation_failures PRIVATE LINKER:--wrap=${function})
 endforeach()
 add_test(NAME test_allocation_failures COMMAND test_allocation_failures)
+# It is by far the longest, so it starts first and the others run beside it.
+set_tests_properties(test_allocation_failures PROPERTIES COST 100)
