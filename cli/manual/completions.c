@@ -5,12 +5,12 @@
 #include "cli/manual/manual.h"
 
 /* The literal words of a placeholder, between spaces: "off cost" for SIZE|off|cost. */
-struct choices {
+struct flag_choices {
     char words[256];
 };
 
-static struct choices choices_in(struct bytes placeholder) {
-    struct choices choices = {""};
+static struct flag_choices choices_in(struct bytes placeholder) {
+    struct flag_choices choices = {""};
     while (placeholder.len) {
         struct bytes part = bytes_split(&placeholder, '|');
         size_t used = strlen(choices.words);
@@ -21,12 +21,12 @@ static struct choices choices_in(struct bytes placeholder) {
     return choices;
 }
 
-static struct choices choices_of(const struct flag *flag) {
+static struct flag_choices choices_of(const struct flag *flag) {
     return choices_in(bytes_str(flag->value));
 }
 
 /* What may come first after the command, if its usage starts with a list: "files locate". */
-static struct choices verbs_of(const struct command *command) {
+static struct flag_choices verbs_of(const struct command *command) {
     struct bytes usage = bytes_str(command->usage);
     return choices_in(bytes_split(&usage, ' '));
 }
@@ -65,7 +65,7 @@ static void print_bash_case(const struct manual_command *entry) {
     for (size_t i = 0; i < entry->flags.count; i++)
         printf("--%s ", entry->flags.items[i].flag->name);
     puts("--help --help-all'");
-    struct choices verbs = verbs_of(entry->command);
+    struct flag_choices verbs = verbs_of(entry->command);
     if (*verbs.words)
         printf("            elif ((COMP_CWORD == 2)); then words='%s' paths=\n", verbs.words);
     puts("            fi ;;\n        esac ;;");
@@ -103,7 +103,7 @@ static void print_zsh_flag(const struct flag *flag) {
     if (flag->value) {
         putchar(':');
         print_escaped(bytes_str(flag->value), ":");
-        struct choices choices = choices_of(flag);
+        struct flag_choices choices = choices_of(flag);
         if (takes_path(flag) || !*choices.words)
             printf(":%s", takes_path(flag) ? "_files" : " ");
         else
@@ -118,7 +118,7 @@ static void print_zsh_case(const struct manual_command *entry) {
            entry->command->name);
     for (size_t i = 0; i < entry->flags.count; i++)
         print_zsh_flag(entry->flags.items[i].flag);
-    struct choices verbs = verbs_of(entry->command);
+    struct flag_choices verbs = verbs_of(entry->command);
     if (*verbs.words)
         printf("        '1:query:(%s)' \\\n", verbs.words);
     puts("        '*:file:_files' ;;");
@@ -151,7 +151,7 @@ static void end_fish_line(struct bytes description) {
 static void print_fish_flag(const struct command *command, const struct flag *flag) {
     start_fish_line(command);
     printf(" -l %s", flag->name);
-    struct choices choices = choices_of(flag);
+    struct flag_choices choices = choices_of(flag);
     if (flag->value && takes_path(flag))
         fputs(" -r", stdout);
     else if (flag->value)
@@ -164,7 +164,7 @@ void print_fish_completions(const struct manual *manual) {
         const struct manual_command *entry = &manual->items[i];
         printf("complete -c keyhole -n __fish_use_subcommand -f -a %s", entry->command->name);
         end_fish_line(bytes_str(entry->command->summary));
-        struct choices verbs = verbs_of(entry->command);
+        struct flag_choices verbs = verbs_of(entry->command);
         if (*verbs.words) {
             start_fish_line(entry->command);
             printf(" -n '__fish_is_nth_token 2' -f -a '%s'\n", verbs.words);

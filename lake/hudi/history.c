@@ -7,7 +7,7 @@ bool history_goes_on_after(const struct snapshot *snapshot, struct bytes time) {
     return latest && bytes_compare(latest->time, time) > 0;
 }
 
-static bool refuse_archived(const struct history *history, struct err *err) {
+static bool refuse_archived(const struct commit_history *history, struct err *err) {
     return err_set(err, ERR_INVALID,
                    "as-of=%.*s is before the active timeline, so its files may have been cleaned: "
                    "use %.*s or later",
@@ -15,14 +15,14 @@ static bool refuse_archived(const struct history *history, struct err *err) {
                    BYTES_ARG(history->table->snapshot->data.archive_end));
 }
 
-static bool is_before_first_write(const struct history *history) {
+static bool is_before_first_write(const struct commit_history *history) {
     return history->as_of.len &&
            bytes_compare(history->as_of, history->table->snapshot->data.first_write) < 0;
 }
 
 /* Nothing on the active timeline may show that the table is older than it, so this looks for an
  * archive. Otherwise a time whose files have all been cleaned would pass for an empty table. */
-static bool check_not_archived(const struct history *history, struct err *err) {
+static bool check_not_archived(const struct commit_history *history, struct err *err) {
     struct table *table = history->table;
     const struct timeline *timeline = &table->snapshot->data;
     if (bytes_compare(history->as_of, timeline->archive_end) >= 0 ||
@@ -42,7 +42,7 @@ static bool check_not_archived(const struct history *history, struct err *err) {
 
 /* A file of that time was written by a commit up to then, or deleted by a clean after it. No clean
  * deletes what a savepoint needs. */
-static bool find_witnesses(struct history *history, struct err *err) {
+static bool find_witnesses(struct commit_history *history, struct err *err) {
     const struct timeline *timeline = &history->table->snapshot->data;
     const struct instant *then = timeline_find(timeline, history->as_of);
     bool is_savepoint = then && then->savepointed;
@@ -59,7 +59,7 @@ static bool find_witnesses(struct history *history, struct err *err) {
 }
 
 /* The name of a version 6 log does not tell when it was written. */
-static bool find_appends(struct history *history, struct err *err) {
+static bool find_appends(struct commit_history *history, struct err *err) {
     const struct snapshot *snapshot = history->table->snapshot;
     if (history->since.len == 0 || snapshot->config.version > 6)
         return true;
@@ -75,7 +75,7 @@ static bool find_appends(struct history *history, struct err *err) {
 }
 
 /* Nor does it tell whether the log existed at `as_of`. */
-static bool find_later_writes(struct history *history, struct err *err) {
+static bool find_later_writes(struct commit_history *history, struct err *err) {
     const struct snapshot *snapshot = history->table->snapshot;
     if (history->as_of.len == 0 || snapshot->config.version > 6 || !snapshot->config.merge_on_read)
         return true;
@@ -91,9 +91,9 @@ static bool find_later_writes(struct history *history, struct err *err) {
     return true;
 }
 
-bool history_open(struct history *history, struct table *table, struct bytes as_of,
+bool history_open(struct commit_history *history, struct table *table, struct bytes as_of,
                   struct bytes since, struct err *err) {
-    *history = (struct history){.table = table, .as_of = as_of, .since = since};
+    *history = (struct commit_history){.table = table, .as_of = as_of, .since = since};
     if (!history_goes_on_after(table->snapshot, history->as_of))
         history->as_of = BYTES("");
     const struct instant *first = timeline_find(&table->snapshot->data, history->since);
@@ -108,13 +108,13 @@ bool history_open(struct history *history, struct table *table, struct bytes as_
            commits_read(&history->later_writes, table, err);
 }
 
-void history_close(struct history *history) {
+void history_close(struct commit_history *history) {
     commits_release(&history->witnesses);
     commits_release(&history->appends);
     commits_release(&history->later_writes);
 }
 
-static const struct changes *named_files(const struct history *history, size_t witness) {
+static const struct changes *named_files(const struct commit_history *history, size_t witness) {
     static const struct changes none;
     const struct commit *commit = history->witnesses.items[witness].commit;
     if (history->witnesses.items[witness].instant->action != ACTION_CLEAN)
@@ -124,7 +124,7 @@ static const struct changes *named_files(const struct history *history, size_t w
     return retains_as_of ? &none : &commit->deleted;
 }
 
-bool history_add_partitions(const struct history *history, struct arena *arena,
+bool history_add_partitions(const struct commit_history *history, struct arena *arena,
                             struct names *partitions, struct err *err) {
     for (size_t i = 0; i < history->witnesses.count; i++)
         if (!changes_add_partitions(named_files(history, i), arena, partitions, err))
@@ -134,7 +134,8 @@ bool history_add_partitions(const struct history *history, struct arena *arena,
     return true;
 }
 
-static bool is_later_log(const struct history *history, struct bytes partition, struct bytes name) {
+static bool is_later_log(const struct commit_history *history, struct bytes partition,
+                         struct bytes name) {
     bool is_later = false;
     for (size_t i = 0; !is_later && i < history->later_writes.count; i++)
         is_later =
@@ -144,7 +145,7 @@ static bool is_later_log(const struct history *history, struct bytes partition, 
     return is_later;
 }
 
-static void remove_later_logs(const struct history *history, struct bytes partition,
+static void remove_later_logs(const struct commit_history *history, struct bytes partition,
                               struct table_files *files) {
     size_t kept = 0;
     for (size_t i = 0; i < files->count; i++)
@@ -153,7 +154,7 @@ static void remove_later_logs(const struct history *history, struct bytes partit
     files->count = kept;
 }
 
-bool history_add_files(const struct history *history, const struct names *partitions,
+bool history_add_files(const struct commit_history *history, const struct names *partitions,
                        struct arena *arena, struct table_files *files, struct err *err) {
     for (size_t i = 0; i < history->witnesses.count; i++)
         for (size_t p = 0; p < partitions->count; p++)
@@ -165,7 +166,7 @@ bool history_add_files(const struct history *history, const struct names *partit
     return true;
 }
 
-static bool is_new(const struct history *history, struct bytes partition,
+static bool is_new(const struct commit_history *history, struct bytes partition,
                    const struct table_file *file) {
     const struct snapshot *snapshot = history->table->snapshot;
     if (file->is_log && snapshot->config.version <= 6) {
@@ -181,7 +182,8 @@ static bool is_new(const struct history *history, struct bytes partition,
            bytes_compare(completed, history->since_completed) > 0;
 }
 
-bool history_filter(const struct history *history, struct file_slices *slices, struct err *err) {
+bool history_filter(const struct commit_history *history, struct file_slices *slices,
+                    struct err *err) {
     if (slices->count > 0 && is_before_first_write(history))
         return refuse_archived(history, err);
     size_t kept = 0;

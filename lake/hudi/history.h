@@ -3,7 +3,7 @@
 
 #include "lake/hudi/commit.h"
 
-struct history {
+struct commit_history {
     struct table *table;
     struct bytes as_of; /* Empty if it was not asked for, or if no commit is later. */
     struct bytes since; /* Empty if it was not asked for. */
@@ -17,16 +17,17 @@ struct history {
 bool history_goes_on_after(const struct snapshot *snapshot, struct bytes time);
 
 /* Either time may be empty. Close it after a failure too; a zeroed one may be closed. */
-bool history_open(struct history *history, struct table *table, struct bytes as_of,
+bool history_open(struct commit_history *history, struct table *table, struct bytes as_of,
                   struct bytes since, struct err *err);
-void history_close(struct history *history);
+void history_close(struct commit_history *history);
 
 /* These add what may have been cleaned since `as_of`, so that its absence is noticed. The second
  * also takes out the version 6 logs that were begun later. */
-bool history_add_partitions(const struct history *history, struct arena *arena,
+bool history_add_partitions(const struct commit_history *history, struct arena *arena,
                             struct names *partitions, struct err *err);
-bool history_add_files(const struct history *history, const struct names *partitions,
+bool history_add_files(const struct commit_history *history, const struct names *partitions,
                        struct arena *arena, struct table_files *files, struct err *err);
 
 /* Refuses slices that need a cleaned file, and drops those that have not changed after `since`. */
-bool history_filter(const struct history *history, struct file_slices *slices, struct err *err);
+bool history_filter(const struct commit_history *history, struct file_slices *slices,
+                    struct err *err);

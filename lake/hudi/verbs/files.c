@@ -33,7 +33,7 @@ static bool read_batch(struct files_cursor *cursor, const struct names *batch, s
 
 bool files_open(struct files_cursor *cursor, struct catalog *catalog,
                 const struct files_request *request, struct err *err) {
-    struct history *history = &cursor->history;
+    struct commit_history *history = &cursor->history;
     struct pruner *pruner = &cursor->pruner;
     struct names batch, *partitions = &cursor->batches.rest;
     cursor->catalog = catalog;

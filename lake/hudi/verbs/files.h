@@ -25,7 +25,7 @@ bool partitions_find(struct partition_list *list, struct catalog *catalog,
 /* Holds the slices of one batch of partitions at a time. Start it zeroed. */
 struct files_cursor {
     struct catalog *catalog;
-    struct history history;
+    struct commit_history history;
     struct pruner pruner;
     struct partition_batches batches;
     struct file_slices slices; /* Of the batch. */
