@@ -73,11 +73,12 @@ static struct bytes without_sign(struct bytes text) {
 /* Postal codes and telephone numbers. */
 static bool looks_like_code(struct bytes text) {
     struct bytes digits = without_sign(text);
-    return text.ptr[0] == '+' || (count_digits(digits) > 1 && digits.ptr[0] == '0');
+    return bytes_starts_with(text, BYTES("+")) ||
+           (count_digits(digits) > 1 && bytes_starts_with(digits, BYTES("0")));
 }
 
 static bool parse_bigint(struct bytes text, int64_t *out) {
-    bool is_negative = text.ptr[0] == '-';
+    bool is_negative = bytes_starts_with(text, BYTES("-"));
     uint64_t magnitude;
     if (!bytes_to_u64(without_sign(text), &magnitude) ||
         magnitude > (uint64_t)INT64_MAX + is_negative)
@@ -96,8 +97,9 @@ static bool parse_non_finite(struct bytes text, double *out) {
 /* Where the comma is the decimal mark, 1.234 may well be a thousand and more. */
 static bool may_have_thousands(struct bytes digits) {
     size_t whole = count_digits(digits);
-    return whole >= 1 && whole <= 3 && digits.ptr[0] != '0' &&
-           digits.len == whole + strlen(".234") && digits.ptr[whole] == '.' &&
+    return whole >= 1 && whole <= 3 && !bytes_starts_with(digits, BYTES("0")) &&
+           digits.len == whole + strlen(".234") &&
+           bytes_starts_with(bytes_skip(digits, whole), BYTES(".")) &&
            count_digits(bytes_skip(digits, whole + 1)) == 3;
 }
 
