@@ -11,7 +11,8 @@
 
 const struct flag kept_projection_flags[] = {
     {"project", "'SOURCE FLAGS'", flag_strings, offsetof(struct kept_projections, texts),
-     "Build a projection and keep it fresh: what follows keyhole project. Repeatable."},
+     "Build a projection and keep it fresh: what follows keyhole project, with --every and "
+     "--max-newer. Repeatable."},
     {0},
 };
 

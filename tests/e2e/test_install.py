@@ -41,7 +41,7 @@ def helps(command):
 def flags_of(command):
     """From --help: each flag with its placeholder, and its description on one line."""
     text = "".join(helps(command))
-    entries = re.findall(r"^  (--\S+(?: \S+)?)((?:.*)(?:\n {30}.*)*)", text, re.MULTILINE)
+    entries = re.findall(r"^  (--\S+(?: '.*?'| \S+)?)((?:.*)(?:\n {30}.*)*)", text, re.MULTILINE)
     return {flag: " ".join(words.split()) for flag, words in entries}
 
 
@@ -53,7 +53,9 @@ def test_help_has_every_flag_that_the_code_defines():
     sources = "".join(file.read_text() for file in (ROOT / "cli").rglob("*.c"))
     defined = re.findall(r'\{"([a-z0-9-]+)",\s+(?:"[^"]+"|NULL),\s+(?:flag|parse)_', sources)
     assert len(defined) > 50
-    assert {f"--{name}" for name in defined} <= set().union(*map(names_of, commands()))
+    within_project = keyhole("serve", "--projections", "store", "--project", "--help").stdout
+    shown = set(re.findall(r"^  (--\S+)", within_project, re.MULTILINE))
+    assert {f"--{name}" for name in defined} <= shown.union(*map(names_of, commands()))
 
 
 def test_help_shows_a_commands_own_flags_and_the_common_ones():

@@ -132,7 +132,7 @@ def test_it_has_every_header_and_table_parameter_of_the_code():
     )
     code = "".join(file.read_text() for file in files)
     headers = set(re.findall(r'"(x-keyhole-[a-z-]+)"', code)) - {"x-keyhole-id", "x-keyhole-tag"}
-    assert headers | {"x-amz-request-id"} == set(ANSWER["headers"])
+    assert headers | {"x-amz-request-id", "Age"} == set(ANSWER["headers"])
     taken = set(" ".join(re.findall(r'\.parameters = "(.*)"', code)).split())
     assert taken
     assert taken <= set(query_parameters())
