@@ -39,9 +39,7 @@ def look_up(spark, bucket, keys):
     ).getReaderFactory(hudi.common.model.HoodieRecord.HoodieRecordType.AVRO)
     config = hudi.common.config.HoodieConfig()
     config.setValue("hoodie.hfile.block.cache.enabled", "false")
-    listed = jvm.java.util.Arrays.asList(
-        jvm.java.util.regex.Pattern.compile(" ").split(" ".join(keys))
-    )
+    listed = jvm.java.util.Collections.list(jvm.java.util.StringTokenizer(" ".join(keys)))
     began = time.monotonic()
     records = factory.getFileReader(config, path).getRecordsByKeysIterator(listed)
     assert jvm.scala.collection.JavaConverters.asScalaIterator(records).size() == len(keys)
@@ -87,7 +85,7 @@ def main():
         print("|---:|---|---:|---:|---:|---:|")
         for count in (10, 100, 10_000, 50_000, 100_000, 200_000):
             keys = sorted(random.Random(count).sample(every, count))
-            for way in buckets if count <= 100 else ("download", "gap=auto"):
+            for way in buckets if count <= 100 else ("download", "gap=0"):
                 runs = [measure(spark, origin, address, buckets[way], keys) for _ in range(REPEATS)]
                 moved, calls, size, seconds = map(statistics.median_low, zip(*runs, strict=True))
                 print(f"| {count:,} | {way} | {moved:,} | {calls} | {size:,} | {seconds:.2f} |")

@@ -85,13 +85,12 @@ public final class Settings {
 
   /** The {@code gap} of lookups. Empty leaves it to the server. */
   public Optional<String> gap() {
-    return Optional.of(conf.getTrimmed(PREFIX + "gap", "auto"))
-        .filter(gap -> !gap.equals("server"));
+    return Optional.of(conf.getTrimmed(PREFIX + "gap", "0")).filter(gap -> !gap.equals("server"));
   }
 
   /** A file is downloaded instead once the keys' bytes pass this share of its size. */
   public double downloadThreshold() {
-    return conf.getDouble(PREFIX + "download.threshold", 0.25);
+    return conf.getDouble(PREFIX + "download.threshold", 0.1);
   }
 
   /** How long a lookup may stay silent before Hudi's own reader takes over. */
