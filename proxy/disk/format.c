@@ -55,6 +55,7 @@ void description_write(struct text *out, struct disk_id name,
     text_put(out, id_bytes(&description->id));
     text_be64(out, description->size);
     text_be64(out, description->confirmed_at);
+    text_varint(out, description->has_estimated_time);
     for (size_t i = 0; i < description->headers.count; i++) {
         put_counted(out, description->headers.items[i].name);
         put_counted(out, description->headers.items[i].value);
@@ -74,6 +75,7 @@ bool description_read(struct bytes file, struct disk_id name, struct description
     cursor_copy(&cursor, description->id.raw, sizeof description->id.raw);
     description->size = cursor_be64(&cursor);
     description->confirmed_at = cursor_be64(&cursor);
+    description->has_estimated_time = cursor_varint(&cursor) != 0;
     while (!cursor.overrun && cursor.rest.len) {
         struct bytes header = cursor_take(&cursor, cursor_varint(&cursor));
         params_add(&description->headers, arena, header,

@@ -31,7 +31,8 @@ enum marker_kind marker_read(struct bytes file, struct disk_id *salt);
 struct description {
     struct disk_id id; /* Random, so that the chunks of a forgotten version can never be found. */
     uint64_t size;
-    uint64_t confirmed_at; /* In nanoseconds since 1970; 0 if it must be confirmed again. */
+    uint64_t confirmed_at;   /* In nanoseconds since 1970; 0 if it must be confirmed again. */
+    bool has_estimated_time; /* Its Last-Modified is the Date of the reply to a PUT. */
     struct params headers;
 };
 

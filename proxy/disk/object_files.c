@@ -267,6 +267,15 @@ static bool write_description(struct cache_dir *dir, struct disk_id name,
     return ok;
 }
 
+/* For two descriptions of one version, of which `seen` is not the older. */
+static bool is_worth_rewriting(const struct cache_dir *dir, const struct description *stored,
+                               const struct description *seen) {
+    return seen->confirmed_at - stored->confirmed_at > SECOND ||
+           stored->confirmed_at < dir->trusted_since ||
+           stored->has_estimated_time != seen->has_estimated_time ||
+           !have_same_header(stored, seen, "last-modified");
+}
+
 /* `stored` is NULL if there is no description. */
 static bool add_version(struct cache_dir *dir, struct disk_id name, struct description seen,
                         const struct description *stored, uint64_t offset, struct bytes content) {
@@ -281,9 +290,7 @@ static bool add_version(struct cache_dir *dir, struct disk_id name, struct descr
     else if (getrandom(&seen.id, sizeof seen.id, 0) < 0)
         return false;
 
-    bool is_news = !is_same || (!is_older && (seen.confirmed_at - stored->confirmed_at > SECOND ||
-                                              stored->confirmed_at < dir->trusted_since ||
-                                              !have_same_header(stored, &seen, "last-modified")));
+    bool is_news = !is_same || (!is_older && is_worth_rewriting(dir, stored, &seen));
     if ((is_news && !write_description(dir, name, &seen)) ||
         !add_to_chunks(dir, &seen, offset, content))
         return false;

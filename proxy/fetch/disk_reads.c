@@ -21,6 +21,7 @@ void disk_keep(struct disk *disk, struct bytes name, struct version *version, ui
     const struct description seen = {
         .size = version->size,
         .confirmed_at = on_other_clock(sent_at, clock_monotonic(), clock_wall()),
+        .has_estimated_time = version->has_estimated_time,
         .headers = version->headers,
     };
     disk_put(disk, name, &seen, &version->shared, part->range.start,
@@ -118,6 +119,7 @@ static bool answer_query(struct disk_reads *job, struct disk_query *query) {
         version_new(description.size, &description.headers, confirmed_at, &job->failure);
     if (!query->version)
         return false;
+    query->version->has_estimated_time = description.has_estimated_time;
     uint64_t size = size_wanted(query, description.size);
     bool is_too_long = query->receiver.patience == WITHOUT_WAITING &&
                        (job->read_at_once += size) > MOST_READ_AT_ONCE;

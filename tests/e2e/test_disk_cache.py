@@ -183,6 +183,16 @@ def test_a_write_through_the_proxy_is_seen_at_once_and_after_a_restart(start, mi
     start(source=minio).get(url(INDEX)).refused(404, "NoSuchKey")
 
 
+def test_the_time_of_a_put_is_still_an_estimate_after_a_restart(start, minio):
+    minio.create_bucket("lake")
+    flags = ("--writes", "pass")
+    start(*flags, source=minio).request("PUT", url(INDEX), body=b"rows").ok()
+    proxy = start(*flags, source=minio)
+    assert from_disk(proxy.get(url(INDEX)).ok()) == 4
+    exact = {"If-Unmodified-Since": minio.client.head(url(INDEX)).ok().headers["Last-Modified"]}
+    assert proxy.get(url(INDEX), exact).ok().cost.calls > 0
+
+
 def test_bytes_that_arrived_damaged_do_not_stay(start, origin):
     origin.put(INDEX, text_file().data)
     proxy = start()
