@@ -225,6 +225,11 @@ void freshness_saw_missing(struct fetch *fetch, const char *bucket, const char *
         stale_answers_put_missing(fetch->freshness->stale, bucket, bytes_str(key), sent_at);
 }
 
+void freshness_expect_write(struct fetch *fetch, const char *bucket, struct bytes key) {
+    if (fetch->freshness->stale)
+        stale_answers_expect_write(fetch->freshness->stale, bucket, key, clock_monotonic());
+}
+
 void freshness_forget(struct fetch *fetch, const char *bucket, const char *key) {
     fetch_forget(fetch, bucket, key);
     if (fetch->freshness->stale)

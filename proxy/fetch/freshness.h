@@ -41,6 +41,10 @@ void freshness_saw_missing(struct fetch *fetch, const char *bucket, const char *
 void freshness_saw_page(struct fetch *fetch, const char *bucket, const struct params *query,
                         struct bytes document, uint64_t sent_at);
 
+/* The key, which is in a sole writer's folder, is about to be written. The namespace will show a
+ * commit at once, so the table's stale answers from outside that folder must go first. */
+void freshness_expect_write(struct fetch *fetch, const char *bucket, struct bytes key);
+
 /* The key was written through this process. */
 void freshness_forget(struct fetch *fetch, const char *bucket, const char *key);
 

@@ -26,11 +26,16 @@ struct namespace_check {
     bool has_said_full;
     struct text after; /* The last key listed. Empty at the folder's start. */
 
+    /* S3 sends empty pages while it passes over delete markers. They and the page that ends them
+     * count as one, which is as old as the first call. */
+    struct text token; /* Of the last empty page. */
+    uint64_t sent_at;
+
     /* The call under way, if the transfer has a bill. */
     struct transfer transfer;
     struct arena arena;
     struct text body;
-    uint64_t sent_at;
+    struct params query; /* Without the token. */
 };
 
 static struct namespace_check *check_of(struct transfer *transfer) {
@@ -47,6 +52,7 @@ static void end_call(struct namespace_check *check) {
     check->transfer = (struct transfer){0};
     arena_free(&check->arena);
     text_free(&check->body);
+    check->query = (struct params){0};
 }
 
 static void turn_off(struct namespace_check *check, const char *reason) {
@@ -72,13 +78,26 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
 }
 
 /* A directory bucket lists in no order, and refuses start-after. */
+static bool moves_on(const struct namespace_check *check, const struct seen_page *page) {
+    if (page->entries.count)
+        return bytes_compare(bytes_str(page->entries.items[0].name), text_bytes(&check->after)) > 0;
+    return !page->is_truncated || (page->next_token && *page->next_token &&
+                                   !bytes_is(text_bytes(&check->token), page->next_token));
+}
+
 static bool read_page(struct namespace_check *check, struct seen_page *page, struct err *err) {
-    if (!seen_page_read(page, &check->transfer.request.query, text_bytes(&check->body), err))
+    if (!seen_page_read(page, &check->query, text_bytes(&check->body), err))
         return false;
-    bool moves_on = page->entries.count ? bytes_compare(bytes_str(page->entries.items[0].name),
-                                                        text_bytes(&check->after)) > 0
-                                        : !page->is_truncated;
-    return moves_on || err_set(err, ERR_ORIGIN, "the origin's listing does not move on");
+    return moves_on(check, page) ||
+           err_set(err, ERR_ORIGIN, "the origin's listing does not move on");
+}
+
+/* Keeps the token of an empty page that is not the last, and says whether there is one. */
+static bool keep_token(struct namespace_check *check, const struct seen_page *page) {
+    text_free(&check->token);
+    if (page && page->entries.count == 0 && page->is_truncated)
+        text_puts(&check->token, page->next_token);
+    return check->token.len > 0;
 }
 
 static void move_on(struct namespace_check *check, const struct seen_page *page) {
@@ -110,7 +129,11 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
     struct seen_page page = {0};
     struct err err = failure ? *failure : (struct err){0};
     bool has_page = !failure && read_page(check, &page, &err);
-    if (!namespace_end_check(check->space, has_page ? &page : NULL, check->sent_at, &err)) {
+    bool is_unfinished = keep_token(check, has_page ? &page : NULL);
+    has_page = has_page && (!check->token.failed || err_no_memory(&err));
+    if (is_unfinished) {
+        timer_set(check->loop, &check->timer, 0);
+    } else if (!namespace_end_check(check->space, has_page ? &page : NULL, check->sent_at, &err)) {
         turn_off(check, err.msg);
     } else if (has_page) {
         move_on(check, &page);
@@ -127,6 +150,18 @@ static void on_done(struct transfer *transfer, const struct err *failure) {
 static const struct transfer_events check_events = {
     .head = on_head, .body = on_body, .done = on_done};
 
+static void ask_for_page(struct namespace_check *check, struct params *sent) {
+    struct params *query = &check->query;
+    header_add(query, &check->arena, "list-type", "2");
+    header_add(query, &check->arena, "prefix", check->folder.prefix);
+    header_add(query, &check->arena, "encoding-type", "url");
+    if (check->after.len)
+        params_add(query, &check->arena, BYTES("start-after"), text_bytes(&check->after));
+    params_add_all(sent, &check->arena, query);
+    if (check->token.len)
+        params_add(sent, &check->arena, BYTES("continuation-token"), text_bytes(&check->token));
+}
+
 static bool list_page(struct namespace_check *check) {
     struct namespace_folder folder = check->folder;
     struct bill *bill =
@@ -140,19 +175,16 @@ static bool list_page(struct namespace_check *check) {
         .bill = bill,
         .request = {.method = "GET", .bucket = folder.bucket, .key = ""},
     };
-    struct params *query = &check->transfer.request.query;
-    header_add(query, &check->arena, "list-type", "2");
-    header_add(query, &check->arena, "prefix", folder.prefix);
-    header_add(query, &check->arena, "encoding-type", "url");
-    if (check->after.len)
-        params_add(query, &check->arena, BYTES("start-after"), text_bytes(&check->after));
+    ask_for_page(check, &check->transfer.request.query);
     fetch_identify(check->fetch, bill, &check->transfer.request, &check->arena);
     if (check->arena.failed) {
         end_call(check);
         return false;
     }
-    namespace_begin_check(check->space);
-    check->sent_at = clock_monotonic();
+    if (check->token.len == 0) {
+        namespace_begin_check(check->space);
+        check->sent_at = clock_monotonic();
+    }
     transfer_start(&check->transfer);
     return true;
 }
@@ -170,7 +202,7 @@ static void on_timer(struct timer *timer) {
         check->pages_left = 1 + (stats.answers - check->answers_seen) / SAVED_CALLS_A_CHECKED_PAGE;
         check->answers_seen = stats.answers;
     }
-    bool is_due = check->pages_left > 0 || stats.state == NAMESPACE_LOADING;
+    bool is_due = check->pages_left > 0 || check->token.len > 0 || stats.state == NAMESPACE_LOADING;
     if (!is_due || !list_page(check))
         timer_set(check->loop, timer, interval_of(check));
 }
@@ -208,5 +240,6 @@ static void stop_on_loop(void *argument) {
 void namespace_check_stop(struct namespace_check *check) {
     loop_call(check->loop, stop_on_loop, check);
     text_free(&check->after);
+    text_free(&check->token);
     free(check);
 }

@@ -192,6 +192,19 @@ void stale_answers_forget_missing(struct stale_answers *answers, const char *buc
     text_free(&name);
 }
 
+void stale_answers_expect_write(struct stale_answers *answers, const char *bucket, struct bytes key,
+                                uint64_t now) {
+    struct bytes table;
+    if (!is_commit_file(key, &table))
+        return;
+    struct text name = {0};
+    pthread_mutex_lock(&answers->lock);
+    drop_table(answers, bucket, table, &name);
+    answers->newest_commit_at = max_u64(answers->newest_commit_at, now);
+    pthread_mutex_unlock(&answers->lock);
+    text_free(&name);
+}
+
 /* Frees the name. `out` may be NULL. */
 static uint64_t get(struct stale_answers *answers, struct text *name, uint64_t oldest,
                     struct text *out) {

@@ -21,6 +21,10 @@ void stale_answers_put_missing(struct stale_answers *answers, const char *bucket
 void stale_answers_forget_missing(struct stale_answers *answers, const char *bucket,
                                   struct bytes key);
 
+/* For a key that is about to be written, and that no page which comes here will show. */
+void stale_answers_expect_write(struct stale_answers *answers, const char *bucket, struct bytes key,
+                                uint64_t now);
+
 /* Both return when the answer's call was sent, or 0 if there is none from after `oldest`. */
 uint64_t stale_answers_get_page(struct stale_answers *answers, const char *bucket,
                                 const struct params *query, uint64_t oldest, struct text *out);

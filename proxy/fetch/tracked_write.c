@@ -70,9 +70,11 @@ void tracked_write_begin(struct tracked_write *write) {
 
     for (size_t i = 0; i < write->keys->count; i++) {
         struct object_namespace *space = namespace_at(write, i);
+        struct bytes key = write->keys->items[i].name;
+        if (space && write->effect != EFFECT_DELETE)
+            freshness_expect_write(fetch, write->request->bucket, key);
         if (space)
-            namespace_begin_write(space, write->keys->items[i].name,
-                                  write->effect == EFFECT_DELETE);
+            namespace_begin_write(space, key, write->effect == EFFECT_DELETE);
     }
 }
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import random
 import time
 from datetime import datetime
@@ -11,8 +12,10 @@ from xml.sax.saxutils import escape
 import pytest
 
 from support import faults
-from support.client import concurrently, url
+from support.access import READER, WRITER, section
+from support.client import Client, concurrently, url
 from support.process import wait_until
+from support.s3 import xml_reply
 from support.stores import multipart_upload
 
 FLAGS = ("--writes", "pass", "--sole-writer", "lake/t")
@@ -228,6 +231,49 @@ def test_a_foreign_write_turns_it_off(start, minio, key, body):
     assert key in proxy.stderr
     assert names(proxy) == names(minio.client)
     assert read(proxy, "GET", key) == read(minio.client, "GET", key)
+
+
+def test_empty_pages_are_followed_by_their_tokens(serve, origin):
+    """S3 sends such pages while it passes over many delete markers."""
+
+    def empty_page(exchange):
+        depth = int(exchange.call.query.get("continuation-token", "+/=00")[3:])
+        token = ("NextContinuationToken", f"+/={depth + 1:02}")
+        exchange.send(xml_reply(200, "ListBucketResult", [("IsTruncated", "true"), token]))
+
+    def is_early(call):
+        return call.query.get("continuation-token") != "+/=02"
+
+    origin.put("lake/t/a", b"1")
+    origin.put("lake/t/b", b"2")
+    origin.inject(empty_page, times=math.inf, when=is_early)
+    proxy = serve(origin, *FLAGS, "--sole-writer-check", "50ms")
+    wait_until(lambda: is_known(proxy), "the namespace to load")
+    assert names(proxy) == ["t/a", "t/b"]
+    origin.delete("lake/t/a")
+    wait_until(lambda: not is_known(proxy), "the check to notice")
+
+
+@pytest.mark.parametrize(("folder", "prefix"), [("lake/t", "t"), ("lake/t/.hoodie", "t/p/")])
+def test_an_exact_timeline_is_not_followed_by_a_stale_listing(
+    serve, minio, tmp_path, folder, prefix
+):
+    minio.create_bucket("lake")
+    clients = tmp_path / "clients.ini"
+    clients.write_text(
+        section("bi", READER, allow="lake") + section("job", WRITER, allow="lake", write="lake")
+    )
+    flags = ("--writes", "pass", "--sole-writer", folder, "--max-staleness", "1h")
+    reader = serve(minio, *flags, "--clients", clients, credentials=READER)
+    writer = Client(reader.port, WRITER)
+    wait_until(lambda: is_known(reader, "t/.hoodie/"), "the namespace to load")
+    assert names(reader, prefix) == []
+    assert is_known(reader, prefix)
+    commit = "t/.hoodie/timeline/20250102030405678_20250102030405999.commit"
+    for key in "t/p/rows", commit:
+        put(writer, key).ok()
+    assert names(reader, "t/.hoodie/") == [commit]
+    assert "t/p/rows" in names(reader, prefix)
 
 
 def test_an_idle_folder_costs_nothing_and_checks_are_in_the_ledger(serve, counted_minio):
