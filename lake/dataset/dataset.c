@@ -48,7 +48,7 @@ uint64_t dataset_sample_digest(const struct dataset *dataset) {
     return digest;
 }
 
-/* In a file without a header, the first row would be lost to it. */
+/* In a file without a header, or whose header passed for a comment, the first row would be lost. */
 static bool check_header_is_no_row(struct csv_scan *scan, const struct csv_columns *columns,
                                    struct err *err) {
     size_t typed = 0, fitting = 0;
@@ -59,12 +59,21 @@ static bool check_header_is_no_row(struct csv_scan *scan, const struct csv_colum
         fitting += column->type != CSV_STRING &&
                    csv_value_parse(column->name, column, csv_scan_has_decimal_comma(scan), &value);
     }
-    if (typed == 0 || fitting < typed || scan->dataset->reading.header.len > 0)
+    const struct csv_header *header = &scan->header;
+    bool is_doubtful =
+        header->rival_line > 0 ? typed == 0 || fitting > 0 : typed > 0 && fitting == typed;
+    if (!is_doubtful || scan->dataset->reading.header.len > 0)
         return true;
-    err_record(err, ERR_INVALID,
-               "line %zu looks like a row and not like a header: add a header or, if it is one, "
-               "name one of its columns with header=NAME",
-               scan->header.line);
+    if (header->rival_line > 0)
+        err_record(err, ERR_INVALID,
+                   "the header could be line %zu, which starts with \"# \", or line %zu: name one "
+                   "of the columns with header=NAME",
+                   header->rival_line, header->line);
+    else
+        err_record(err, ERR_INVALID,
+                   "line %zu looks like a row and not like a header: add a header or, if it is "
+                   "one, name one of its columns with header=NAME",
+                   header->line);
     return csv_scan_blame(scan, err);
 }
 

@@ -193,9 +193,17 @@ static bool is_title(const struct row_shape *row, size_t width) {
            (row->filled < width && row->precedes_blank);
 }
 
+/* "# of items,name" starts as a comment does, and numpy writes its headers so. */
+static size_t find_rival_line(const struct shapes *shapes, size_t header) {
+    for (size_t i = header; i-- > 0 && !shapes->rows[i].precedes_blank;)
+        if (shapes->rows[i].is_comment && shapes->rows[i].filled == shapes->rows[header].width)
+            return shapes->rows[i].line;
+    return 0;
+}
+
 struct header_guess {
     uint8_t delimiter;
-    size_t line, width;
+    size_t line, width, rival_line;
     size_t support; /* How many rows suit that header, itself included. 0: no table. */
 };
 
@@ -206,12 +214,14 @@ static struct header_guess guess_from_shapes(const struct shapes *shapes, uint8_
     if (first == shapes->count)
         return (struct header_guess){0};
     const struct row_shape *header = &shapes->rows[first];
-    struct header_guess guess = {delimiter, header->line, header->filled, 0};
+    struct header_guess guess = {delimiter, header->line, header->filled,
+                                 find_rival_line(shapes, first), 0};
     for (size_t i = first; width > 0 && i < shapes->count; i++)
         guess.support += shapes->rows[i].width >= header->filled && shapes->rows[i].width > 1 &&
                          shapes->rows[i].filled <= header->filled;
     /* A file of one column may have this byte in a few of its values. */
-    bool is_set_apart = first == 0 || shapes->rows[first - 1].precedes_blank;
+    bool is_set_apart =
+        first == 0 || shapes->rows[first - 1].precedes_blank || guess.rival_line > 0;
     if (first == 0 && header->width > 1)
         guess.support = max_u64(guess.support, 1);
     else if (2 * guess.support <= shapes->count - first || (guess.support == 1 && !is_set_apart))
@@ -258,6 +268,7 @@ static bool find_by_shape(const struct header_search *search, struct bytes delim
         continue;
     *out = (struct csv_header){.delimiter = guess.delimiter};
     bool ok = !is_found || read_names(&rows.csv, arena, out, err);
+    out->rival_line = guess.rival_line;
     if (!is_found && rows.problem.kind != ERR_NONE)
         ok = err_set(err, rows.problem.kind, "%s", rows.problem.msg);
     else if (!is_found && !search->is_whole)

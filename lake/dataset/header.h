@@ -20,6 +20,9 @@ struct csv_header {
     bool is_padded;     /* Spaces lie around its names, and so do not count around any field. */
     struct names names; /* In the file's order. */
     size_t *fields;     /* For each of the search's `columns`, its place among the names. */
+
+    /* A comment above that has the shape of the header and so may be the real one, or 0. */
+    size_t rival_line;
 };
 
 /* The result lives in `arena`. */

@@ -146,6 +146,11 @@ static bool repeats_header(const struct csv_scan *scan) {
     return names->count > 1;
 }
 
+static const char *width_remedy(bool is_short) {
+    return is_short ? "add the missing delimiters, or quote a field that holds a line break"
+                    : "quote a field that holds a delimiter, or name the header's last column";
+}
+
 static bool check_shape(const struct csv_scan *scan, size_t filled, struct err *err) {
     const struct csv *csv = &scan->csv;
     size_t width = scan->header.names.count;
@@ -156,14 +161,25 @@ static bool check_shape(const struct csv_scan *scan, size_t filled, struct err *
                        csv->line, csv->stray_quote);
     if (csv->ends.count < width || filled > width)
         return err_set(err, ERR_INVALID,
-                       "line %zu has %zu field%s and the header on line %zu has %zu: put quotes "
-                       "around a field that holds a delimiter or a line break; if line %zu is a "
-                       "title, name one of the columns with header=NAME",
+                       "line %zu has %zu field%s and the header on line %zu has %zu: %s; if line "
+                       "%zu is a title, name one of the columns with header=NAME",
                        csv->line, csv->ends.count, csv->ends.count == 1 ? "" : "s",
-                       scan->header.line, width, scan->header.line);
+                       scan->header.line, width, width_remedy(csv->ends.count < width),
+                       scan->header.line);
     return !repeats_header(scan) ||
            err_set(err, ERR_INVALID, "line %zu repeats the header: remove it, or split the file",
                    csv->line);
+}
+
+/* The type to advise for a field that does not fit its own. pandas writes the integers of a column
+ * with nulls as 5.0, and as strings they could no longer be compared. */
+static enum csv_type wider_type(const struct csv_scan *scan, enum csv_type type,
+                                struct bytes field) {
+    struct csv_column wider = {.type = type == CSV_BIGINT ? CSV_DOUBLE : CSV_TIMESTAMP};
+    struct value value;
+    bool fits = (type == CSV_BIGINT || type == CSV_DATE) &&
+                csv_value_parse(field, &wider, csv_scan_has_decimal_comma(scan), &value);
+    return fits ? wider.type : CSV_STRING;
 }
 
 static bool explain_misfit(const struct csv_scan *scan, const struct csv_column *column,
@@ -174,9 +190,10 @@ static bool explain_misfit(const struct csv_scan *scan, const struct csv_column 
                        scan->csv.line, name.text, quoted(field).text);
     return err_set(err, ERR_INVALID,
                    "line %zu, column %s: %s does not fit the type %s: correct it, or give the "
-                   "column another type, as in types=%.40s:string",
+                   "column another type, as in types=%.40s:%s",
                    scan->csv.line, name.text, quoted(field).text, csv_type_name(column->type),
-                   (const char *)column->name.ptr);
+                   (const char *)column->name.ptr,
+                   csv_type_name(wider_type(scan, column->type, field)));
 }
 
 static bool parse_values(struct csv_scan *scan, struct err *err) {
