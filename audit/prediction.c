@@ -17,7 +17,8 @@ const char *const forecast_names[] = {
 const char *const forecast_conditions[] = {
     [SETUP_DEFAULT] = "It caches only files whose names can never mean other bytes.",
     [SETUP_DISK] = "Other files stay on disk too, and each read confirms their ETag.",
-    [SETUP_STALENESS] = "Clients that --clients lets only read then get answers up to that old.",
+    [SETUP_STALENESS] = ("Clients that may not write through it then get answers up to that old. "
+                         "Keep jobs that write by another way off that proxy."),
     [SETUP_SOLE_WRITER] =
         ("This is safe only if every write there passes through that one process: "
          "no other writer, second replica or lifecycle rule."),

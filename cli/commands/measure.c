@@ -208,6 +208,13 @@ static const char *find_misuse(const struct measure_options *options,
     return NULL;
 }
 
+/* The audit advises these flags, and a run that only observes would show no saving from them. */
+static void warn_of_idle_caches(const struct fetch_config *fetch) {
+    if (fetch->max_staleness > 0 || fetch->disk.folder || fetch->sole_writers.count > 0)
+        log_line("WARNING: without --optimize, plain requests get nothing from --max-staleness, "
+                 "--cache-dir or --sole-writer.");
+}
+
 static int measure(const struct measure_options *options, struct server_config *config,
                    struct strings *command) {
     const char *misuse =
@@ -215,6 +222,8 @@ static int measure(const struct measure_options *options, struct server_config *
     if (misuse)
         return command_misused(&measure_command, "%s", misuse);
     config->observe = !options->optimize;
+    if (config->observe)
+        warn_of_idle_caches(&config->fetch);
 
     struct err err = {0};
     struct baseline baseline = {0};

@@ -123,6 +123,12 @@ def test_staleness_is_predicted_only_for_clients_that_never_write():
     assert (predicted["default"]["calls"], predicted["max-staleness"]["calls"]) == (21, 12)
 
 
+def test_advice_to_allow_staleness_warns_of_writers():
+    verdict = audit("-", stdin=listing("t/") * 20)["verdict"]
+    assert "--max-staleness" in verdict
+    assert "jobs that write by another way" in verdict
+
+
 def test_a_write_an_old_answer_or_a_small_cache_ends_the_hits():
     def calls(lines, *flags):
         return predictions("-", *flags, stdin="".join(lines))["default"]["calls"]

@@ -55,6 +55,12 @@ def test_the_documented_obstore_seek_transfers_far_more_than_it_returns(measure,
     assert documented("measuring.md", "text") in result.stderr
 
 
+def test_a_cache_flag_without_optimize_gets_a_warning(measure):
+    stale = ("--max-staleness", "60s")
+    assert "without --optimize" in measure(*stale, *fetch(DATA)).stderr
+    assert "without --optimize" not in measure("--optimize", *stale, *fetch(DATA)).stderr
+
+
 def test_observing_goes_one_to_one_and_splits_by_area(measure, origin):
     result = measure(*fetch(INDEX, INDEX, TIMELINE, DATA))
     total = result.saved["total"]
