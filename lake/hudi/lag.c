@@ -64,7 +64,64 @@ static bool undoes_built_in_commit(const struct snapshot *snapshot,
            bytes_compare(undone->items[0], record_index_built_at(snapshot)) < 0;
 }
 
+/* Whether the instant that built the record index is archived, or may be. */
+static bool record_index_age_is_unknown(const struct snapshot *snapshot) {
+    const struct table_index *index = snapshot_index(snapshot, BYTES(RECORD_INDEX));
+    if (!index || (index->created.len > 0 && !is_bootstrap_time(index->created)))
+        return false;
+    return !timeline_find(&snapshot->metadata, index->created);
+}
+
+static bool has_commit_before(const struct timeline *timeline, struct bytes time) {
+    for (size_t i = timeline_search(timeline, time); i-- > 0;)
+        if (instant_is_commit(&timeline->items[i]) && !is_bootstrap_time(timeline->items[i].time))
+            return true;
+    return false;
+}
+
+/* The data table's restore that the metadata table's restore `mirror` was part of, or NULL. */
+static const struct instant *mirrored_restore(const struct timeline *data,
+                                              const struct instant *mirror) {
+    for (size_t i = data->count; i-- > 0;) {
+        const struct instant *instant = &data->items[i];
+        if (instant->action == ACTION_RESTORE && bytes_compare(instant->time, mirror->time) <= 0)
+            return instant_is_completed(instant) ? instant : NULL;
+    }
+    return NULL;
+}
+
+static bool undoes_anything(const struct snapshot *snapshot, const struct completed *restore) {
+    (void)snapshot;
+    return restore->commit->undone.count > 0;
+}
+
+/* A restore that undid writes, but none in the metadata table, met a metadata table that had just
+ * been built from them. Hudi archives no restore, so this sign lasts. A restore of failed writes
+ * alone looks the same once the metadata table's earlier commits are archived. */
+static bool find_restores_after_rebuilds(struct table *table, struct names *out, struct err *err) {
+    const struct snapshot *snapshot = table->snapshot;
+    struct commits mirrors = {.of_metadata = true};
+    bool ok = true;
+    for (size_t i = 0; ok && i < snapshot->metadata.count; i++) {
+        const struct instant *instant = &snapshot->metadata.items[i];
+        if (instant->action == ACTION_RESTORE && instant_is_completed(instant) &&
+            !has_commit_before(&snapshot->metadata, instant->time))
+            ok = commits_add(&mirrors, table, instant, err);
+    }
+    ok = ok && (mirrors.count == 0 || commits_read(&mirrors, table, err));
+    struct names suspects = {0};
+    for (size_t i = 0; ok && i < mirrors.count; i++) {
+        const struct instant *restore = mirrored_restore(&snapshot->data, mirrors.items[i].instant);
+        if (restore && !undoes_anything(snapshot, &mirrors.items[i]))
+            ok = names_add(&suspects, &table->arena, restore->time, err);
+    }
+    commits_release(&mirrors);
+    return ok && confirm(table, &suspects, undoes_anything, out, err);
+}
+
 bool lag_find_outdating_restores(struct table *table, struct names *out, struct err *err) {
+    if (record_index_age_is_unknown(table->snapshot))
+        return find_restores_after_rebuilds(table, out, err);
     const struct timeline *timeline = &table->snapshot->data;
     struct bytes built_at = record_index_built_at(table->snapshot);
     struct names later = {0};

@@ -157,6 +157,33 @@ def test_a_restore_outdates_a_record_index_built_from_what_it_undid(
     assert groups(proxy, table, where="txn_id = 'TXN-001'")
 
 
+def restore_body(*undone):
+    return {"hoodieRestoreMetadata": {time: [{"commitsRollback": [time]}] for time in undone}}
+
+
+@pytest.mark.parametrize(
+    ("time", "undone", "mirrored", "is_stale"),
+    [
+        ("20200101000000005", ["20200101000000000"], [], True),
+        ("20200101000000005", ["20200101000000000"], ["20200101000000000"], False),
+        ("20200101000000005", [], [], False),
+        (str(int(LATER) + 5), [LATER], [], False),  # The metadata table has older commits.
+    ],
+)
+def test_a_restore_after_a_rebuild_is_noticed_when_the_rebuild_is_archived(
+    proxy, folder, time, undone, mirrored, is_stale
+):
+    table, mirror = edit.copy("mor_v9_txns", folder), int(time) + 1
+    timeline = table.folder / ".hoodie/metadata/.hoodie/timeline"
+    for built in timeline.glob("00000000000000*"):
+        built.unlink()
+    edit.add_instant(table, time, "restore", restore_body(*undone))
+    (timeline / f"{mirror}_{mirror}.restore").write_text(json.dumps(restore_body(*mirrored)))
+    assert ask(proxy, table, "locate", key="TXN-001").status == (409 if is_stale else 200)
+    assert ask(proxy, table, "sync").ok().json() == {"unsynced": [time] * is_stale}
+    assert groups(proxy, table, where="txn_id = 'TXN-001'")
+
+
 def test_a_compaction_and_a_clean_between_two_listings_are_no_damage(serve, origin):
     history = History(origin, "lake/t", random.Random(1))
     history.commit()
