@@ -3,6 +3,7 @@
 import math
 import os
 
+import pandas
 import pytest
 
 import keyhole
@@ -62,6 +63,20 @@ def test_a_wrong_endpoint_or_url_is_named(origin, proxy):
     ]:
         with pytest.raises(keyhole.Error, match=words):
             make()
+
+
+def test_a_wrong_argument_is_named(serve, origin):
+    table = keyhole.Table("s3://lake/trips", serve(origin).url)
+    for call, words in [
+        (lambda: table.rows(pandas.DataFrame({"uuid": [TRIP]})), "one column"),
+        (lambda: table.rows(None), "keys are a list"),
+        (lambda: table.rows([TRIP], [1]), "columns are a list"),
+        (lambda: table.scan(["rider"]), "where is a string"),
+        (lambda: table.scan(f"uuid IN ({', '.join([repr(TRIP)] * 1500)})"), "shorten the filter"),
+    ]:
+        with pytest.raises(keyhole.Error, match=words):
+            call()
+    assert table.rows([TRIP, pandas.Series([7]).max()]).num_rows == 1  # That is NumPy's integer.
 
 
 def test_cost_adds_up_to_what_the_origin_served(serve, origin):

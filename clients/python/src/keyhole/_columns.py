@@ -22,6 +22,7 @@ def find_field(fields: Iterable[pa.Field], name: str) -> pa.Field:
 def choose_columns(schema: pa.Schema, columns: Sequence[str] | None) -> pa.Schema:
     if columns is None:
         return schema
-    if isinstance(columns, str) or len(columns) == 0:
+    names = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
         raise Error(f"columns are a list of one name or more, not {columns!r}")
-    return pa.schema(find_field(schema, name) for name in columns)
+    return pa.schema(find_field(schema, name) for name in names)

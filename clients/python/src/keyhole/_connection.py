@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import numbers
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 from xml.etree import ElementTree
@@ -60,12 +62,16 @@ def key_texts(keys: Iterable[str | int]) -> list[str]:
     """A list, an Arrow array or a column of pandas or polars, as the strings that Hudi stores."""
     if isinstance(keys, str | bytes):
         raise Error(f"keys are a list: write [{keys!r}]")
+    if hasattr(keys, "columns"):  # Iterating over a data frame gives its columns or their names.
+        raise Error("keys are one column, not a whole table: write frame['NAME']")
+    if not isinstance(keys, Iterable):
+        raise Error(f"keys are a list, not {keys!r}")
     for method in ("to_pylist", "tolist"):
         if hasattr(keys, method):
             keys = getattr(keys, method)()
     keys = list(keys)
     for key in keys:
-        if not isinstance(key, str | int) or isinstance(key, bool):
+        if not isinstance(key, str | numbers.Integral) or isinstance(key, bool):
             raise Error(f"a key is a string or an integer, not {key!r}")
     return [str(key) for key in keys]
 
@@ -81,6 +87,17 @@ def _as_error(what: str) -> Iterator[None]:
         ValueError,
     ) as error:
         raise Error(f"{what}: {getattr(error, 'reason', error)}") from error
+
+
+def _foreign_answer(endpoint: str, status: int) -> Error:
+    """keyhole's HTTP library refuses a very long request by itself, without keyhole's headers."""
+    if status in (HTTPStatus.REQUEST_URI_TOO_LONG, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE):
+        return Error(
+            "the request is over keyhole's limit of 32 KiB: shorten the filter, or give a list of "
+            "keys to rows()",
+            status,
+        )
+    return Error(f"{endpoint} is not keyhole: its answer has none of keyhole's headers", status)
 
 
 def _refusal(response: urllib3.BaseHTTPResponse) -> Error:
@@ -136,6 +153,8 @@ class Connection:
         self, parameters: Parameters, body: object = None, key: str | None = None
     ) -> urllib3.BaseHTTPResponse:
         """A GET, or a POST of `body` as JSON. Read the answer with `parts`."""
+        if not isinstance(where := parameters.get("where"), str | None):
+            raise Error(f"where is a string such as 'fare > 40', not {where!r}")
         given = {name: value for name, value in parameters.items() if value is not None}
         path = quote(f"{self.bucket}/{self.key if key is None else key}")
         with _as_error(f"cannot ask {self.endpoint}"):
@@ -157,10 +176,7 @@ class Connection:
             )
             if "x-keyhole-calls" not in response.headers:
                 response.close()
-                raise Error(
-                    f"{self.endpoint} is not keyhole: its answer has none of keyhole's headers",
-                    response.status,
-                )
+                raise _foreign_answer(self.endpoint, response.status)
             self._count(response.headers)
             if response.status != 200:
                 raise _refusal(response)
