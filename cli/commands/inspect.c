@@ -149,6 +149,11 @@ static bool describe_log_block(const struct log_block *block, size_t number, siz
         put_line(&out, "cancels", block->target);
     if (block->compacted.len > 0)
         put_line(&out, "stands for", block->compacted);
+    if (block->kind == BLOCK_HFILE && range_size(block->content) > 0) {
+        start_line(&out, "window");
+        text_printf(&out, "offset=%" PRIu64 "&length=%" PRIu64 "\n", block->content.start,
+                    range_size(block->content));
+    }
     return print_lines(&out, err);
 }
 

@@ -59,7 +59,7 @@ static bool find_trailer(struct bytes tail, uint64_t file_size, struct trailer *
     if (!bytes_is(cursor_take(body, MAGIC_SIZE), MAGIC_TRAILER))
         return err_set(err, ERR_NOT_HFILE,
                        "it is not an HFile, or a truncated one: no trailer ends its %" PRIu64
-                       " bytes; name a whole .hfile object",
+                       " bytes; name a whole .hfile object, or a log block by offset and length",
                        file_size);
     if (trailer->major != 2 && trailer->major != 3)
         return err_set(err, ERR_UNSUPPORTED, "HFile version %u is not supported, only 2 and 3",

@@ -239,6 +239,8 @@ def test_inspect_lists_the_blocks_of_a_log_and_verify_refuses_a_torn_one(keyhole
     kinds = ["1 of 3: an HFile", "2 of 3: deletes", "3 of 3: a rollback"]
     assert values_of("log block", result) == kinds
     assert values_of("cancels", result) == [instant]
+    (inner,) = hfiles_in(path)
+    assert values_of("window", result) == [f"offset={sound.index(inner)}&length={len(inner)}"]
 
     path.write_bytes(sound + sound[:100])
     assert values_of("log block", keyhole("inspect", path))[-1].startswith("4 of 4: torn")
