@@ -92,6 +92,7 @@ static bool choose_files(struct new_run *run, struct csv_scan *scan, struct err 
         return false;
     if (run->previous && (coverage.mismatch || !may_extend(run->build, dataset)))
         run->previous = NULL;
+    assert(!run->previous || list->files.count == 0 || coverage.positions);
 
     manifest->dataset.files.count = 0;
     for (size_t i = 0; run->previous && i < run->previous->dataset.files.count; i++)
