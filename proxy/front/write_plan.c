@@ -14,23 +14,23 @@ enum { MOST_KEYS_A_BATCH = 1000 };
 struct write_operation {
     const char *name, *name_as_copy;
     const char *method;
-    enum write_effect effect;
     const char *parameters[2]; /* All of them required. */
+    enum write_effect effect;
     bool takes_version;
     bool is_batch; /* Addressed to the bucket. */
 };
 
 /* Nothing else is forwarded: a policy, an ACL or a form upload reaches beyond the key it names. */
 static const struct write_operation operations[] = {
-    {"PutObject", "CopyObject", "PUT", EFFECT_PUT, .parameters = {NULL}},
-    {"UploadPart", "UploadPartCopy", "PUT", EFFECT_NONE, .parameters = {"uploadId", "partNumber"}},
-    {"PutObjectTagging", NULL, "PUT", EFFECT_NONE, {"tagging"}, .takes_version = true},
-    {"CreateMultipartUpload", NULL, "POST", EFFECT_NONE, .parameters = {"uploads"}},
-    {"CompleteMultipartUpload", NULL, "POST", EFFECT_OPAQUE, .parameters = {"uploadId"}},
-    {"AbortMultipartUpload", NULL, "DELETE", EFFECT_NONE, .parameters = {"uploadId"}},
-    {"DeleteObject", NULL, "DELETE", EFFECT_DELETE, .takes_version = true},
-    {"DeleteObjectTagging", NULL, "DELETE", EFFECT_NONE, {"tagging"}, .takes_version = true},
-    {"DeleteObjects", NULL, "POST", EFFECT_DELETE, {"delete"}, .is_batch = true},
+    {"PutObject", "CopyObject", "PUT", {NULL}, .effect = EFFECT_PUT},
+    {"UploadPart", "UploadPartCopy", "PUT", {"uploadId", "partNumber"}, .effect = EFFECT_NONE},
+    {"PutObjectTagging", NULL, "PUT", {"tagging"}, EFFECT_NONE, .takes_version = true},
+    {"CreateMultipartUpload", NULL, "POST", {"uploads"}, .effect = EFFECT_NONE},
+    {"CompleteMultipartUpload", NULL, "POST", {"uploadId"}, .effect = EFFECT_OPAQUE},
+    {"AbortMultipartUpload", NULL, "DELETE", {"uploadId"}, .effect = EFFECT_NONE},
+    {"DeleteObject", NULL, "DELETE", {NULL}, EFFECT_DELETE, .takes_version = true},
+    {"DeleteObjectTagging", NULL, "DELETE", {"tagging"}, EFFECT_NONE, .takes_version = true},
+    {"DeleteObjects", NULL, "POST", {"delete"}, EFFECT_DELETE, .is_batch = true},
 };
 
 static bool is_operation(const struct write_operation *operation,
