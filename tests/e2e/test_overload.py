@@ -14,7 +14,7 @@ import pytest
 from support import faults
 from support.client import concurrently, url
 from support.metering import Admin
-from support.process import NO_QUARANTINE, memory, wait_until
+from support.process import NO_QUARANTINE, has_thread_sanitizer, memory, wait_until
 from support.s3 import Pattern
 from support.samples import DATA, INDEX, KIB, MIB, sample_keys, text_file, write_hfile
 
@@ -135,7 +135,8 @@ def test_large_queries_take_turns_and_arrive_whole(serve, lake, admin, verb):
     assert all(response.body == alone.body for response in responses)
     assert verb == "locate" or all("x-keyhole-streamed" in r.headers for r in responses)
     assert admin.total("refused_requests_total") == 0
-    assert memory(proxy.pid, "VmHWM") < (1 + 20 + 64 + 64) * MIB  # The last is a sanitizer's.
+    if not has_thread_sanitizer():
+        assert memory(proxy.pid, "VmHWM") < (1 + 20 + 64 + 64) * MIB  # The last is ASan's.
 
 
 def stall_bucket(origin, stack, proxy, count):

@@ -11,7 +11,7 @@ import pytest
 
 from support import faults
 from support.client import concurrently, url
-from support.process import NO_QUARANTINE, binary, descriptors, memory, wait_until
+from support.process import NO_QUARANTINE, descriptors, has_thread_sanitizer, memory, wait_until
 from support.samples import DATA, INDEX, MIB, text_file
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 8))
@@ -132,8 +132,7 @@ def test_no_answer_is_wrong_nothing_grows_and_the_ledger_adds_up(serve, origin):
     late_memory, late_descriptors = soak.phase("second")
     print(soak.outcomes, early_memory, late_memory, early_descriptors, late_descriptors)
     assert soak.outcomes["right"] > max(100, 20 * soak.outcomes["failed"])
-    # ThreadSanitizer's own records grow for much longer than a short run lasts.
-    if b"__tsan_init" not in binary().read_bytes():
+    if not has_thread_sanitizer():
         assert late_memory < 1.25 * early_memory + 16 * MIB
     wait_until(lambda: soak.descriptors() <= early_descriptors + 2 * CLIENTS, "closing")
     calls, transferred = soak.proxy.ledger_total()

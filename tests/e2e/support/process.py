@@ -98,6 +98,11 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def has_thread_sanitizer():
+    """Its records are several times the program's own memory, and keep growing for minutes."""
+    return b"__tsan_init" in binary().read_bytes()
+
+
 def memory(pid, field="VmRSS"):
     """A figure of /proc/PID/status in bytes: VmRSS now, VmHWM at its peak."""
     status = Path(f"/proc/{pid}/status").read_text()
