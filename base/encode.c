@@ -1,5 +1,12 @@
 #include "base/encode.h"
 
+size_t count_digits(struct bytes text) {
+    size_t count = 0;
+    while (count < text.len && text.ptr[count] >= '0' && text.ptr[count] <= '9')
+        count++;
+    return count;
+}
+
 void hex_encode(char *out, struct bytes value) {
     static const char digits[] = "0123456789abcdef";
     for (size_t i = 0; i < value.len; i++) {

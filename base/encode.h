@@ -1,7 +1,9 @@
-/* Hex, Base64 and percent encoding. */
+/* Digits, hex, Base64 and percent encoding. */
 #pragma once
 
 #include "base/text.h"
+
+size_t count_digits(struct bytes text); /* The decimal digits that it starts with. */
 
 /* Writes lower-case digits and a NUL: 2 * value.len + 1 characters. */
 void hex_encode(char *out, struct bytes value);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/encode.h"
 #include "base/escape.h"
 
 struct unit {
@@ -39,9 +40,7 @@ static const struct unit time_units[] = {
 };
 
 static struct bytes take_digits(struct bytes *rest) {
-    size_t n = 0;
-    while (n < rest->len && rest->ptr[n] >= '0' && rest->ptr[n] <= '9')
-        n++;
+    size_t n = count_digits(*rest);
     struct bytes digits = bytes_head(*rest, n);
     *rest = bytes_skip(*rest, n);
     return digits;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/encode.h"
 #include "base/path.h"
 #include "base/util.h"
 
@@ -61,13 +62,6 @@ static bool is_metadata_file(struct bytes key) {
 }
 
 enum { SHORTEST_INSTANT = 14 }; /* yyyyMMddHHmmss. Later releases add milliseconds. */
-
-static size_t count_digits(struct bytes text) {
-    size_t n = 0;
-    while (n < text.len && isdigit(text.ptr[n]))
-        n++;
-    return n;
-}
 
 static size_t file_id_length(struct bytes text) {
     size_t n = 0;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/csv.h"
 #include "base/cursor.h"
+#include "base/encode.h"
 #include "base/escape.h"
 
 static const struct {
@@ -58,13 +59,6 @@ bool csv_columns_find(const struct csv_columns *columns, struct bytes name, size
 }
 
 /* Values */
-
-static size_t count_digits(struct bytes text) {
-    size_t count = 0;
-    while (count < text.len && text.ptr[count] >= '0' && text.ptr[count] <= '9')
-        count++;
-    return count;
-}
 
 static struct bytes without_sign(struct bytes text) {
     return bytes_skip(text, text.len > 0 && (text.ptr[0] == '-' || text.ptr[0] == '+'));
