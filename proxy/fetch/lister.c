@@ -3,6 +3,7 @@
 #include "proxy/fetch/freshness.h"
 #include "proxy/fetch/round.h"
 #include "proxy/http/headers.h"
+#include "proxy/http/listing.h"
 #include "proxy/http/s3_xml.h"
 
 #define USUAL_PAGE (64 * KIB)
@@ -103,15 +104,11 @@ static bool read_pages(struct lister *lister, struct err *err) {
     return ok;
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
-}
-
 /* Leaves out the empty object that some tools store to mark the folder itself. */
 static bool finish_listing(struct pager *pager, struct arena *arena, struct err *err) {
     struct listing *listing = pager->listing;
     bool is_folder = bytes_ends_with(bytes_str(listing->prefix), BYTES("/"));
-    array_sort(&pager->entries, by_name);
+    listed_entries_sort(&pager->entries);
     listing->count = 0;
     listing->entries = arena_alloc(arena, pager->entries.count, sizeof *listing->entries);
     for (size_t i = 0; listing->entries && i < pager->entries.count; i++)

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/encode.h"
-#include "base/escape.h"
 
 bool listing_query_read(struct listing_query *query, const struct params *params, struct err *err) {
     bool is_v2 = bytes_is(params_value(params, "list-type"), "2");
@@ -160,6 +159,10 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
 }
 
+void listed_entries_sort(struct listed_entries *entries) {
+    array_sort(entries, by_name);
+}
+
 bool seen_page_read(struct seen_page *page, const struct params *params, struct bytes document,
                     struct err *err) {
     *page = (struct seen_page){0};
@@ -167,7 +170,7 @@ bool seen_page_read(struct seen_page *page, const struct params *params, struct 
         !listing_entries_read(document, "", &page->arena, &page->entries, &page->is_truncated,
                               &page->next_token, err))
         return false;
-    array_sort(&page->entries, by_name);
+    listed_entries_sort(&page->entries);
     return true;
 }
 

@@ -47,6 +47,8 @@ bool page_writer_add(struct page_writer *page, struct bytes key, const struct li
 bool page_writer_finish(const struct page_writer *page, const char *bucket, struct text *out,
                         struct err *err);
 
+void listed_entries_sort(struct listed_entries *entries); /* By name, in byte order. */
+
 /* A page that the origin sent. */
 struct seen_page {
     struct listing_query query;
