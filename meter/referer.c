@@ -1,7 +1,5 @@
 #include "meter/referer.h"
 
-#include "base/util.h"
-
 static bool is_s3a_audit(struct bytes referer) {
     if (!bytes_strip(&referer, BYTES("https://")) && !bytes_strip(&referer, BYTES("http://")))
         return false;

@@ -58,11 +58,12 @@ bool json_scan_element(struct json_scan *scan, bool *first) {
     return next_item(scan, first, '[', ']');
 }
 
-bool json_scan_null(struct json_scan *scan) {
+/* Takes a null if one is next. */
+static bool take_null(struct json_scan *scan) {
     return take_word(scan, BYTES("null"));
 }
 
-bool json_scan_bool(struct json_scan *scan) {
+static bool take_bool(struct json_scan *scan) {
     return !take_word(scan, BYTES("false")) &&
            (take_word(scan, BYTES("true")) || json_scan_fail(scan));
 }
@@ -218,7 +219,7 @@ void json_scan_object(struct json_scan *scan, const struct json_field *fields, s
     for (bool first = true; json_scan_member(scan, &first, &name);) {
         const struct json_field *field = find_field(fields, count, &next, name);
         void *member = (char *)target + (field ? field->offset : 0);
-        if (json_scan_null(scan))
+        if (take_null(scan))
             continue;
         switch (field ? field->type : JSON_FIELD_SKIPPED) {
         case JSON_FIELD_SKIPPED:
@@ -234,7 +235,7 @@ void json_scan_object(struct json_scan *scan, const struct json_field *fields, s
             *(struct bytes *)member = json_scan_string(scan);
             break;
         case JSON_FIELD_FLAG:
-            *(bool *)member = json_scan_bool(scan);
+            *(bool *)member = take_bool(scan);
             break;
         case JSON_FIELD_CUSTOM:
             field->take(scan, member);

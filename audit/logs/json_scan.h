@@ -18,9 +18,7 @@ struct json_scan {
 bool json_scan_member(struct json_scan *scan, bool *first, struct bytes *name);
 bool json_scan_element(struct json_scan *scan, bool *first);
 
-bool json_scan_null(struct json_scan *scan);      /* Takes a null if one is next. */
 bool json_scan_is_string(struct json_scan *scan); /* Whether one is next. */
-bool json_scan_bool(struct json_scan *scan);
 uint64_t json_scan_count(struct json_scan *scan); /* A whole number, not negative. */
 struct bytes json_scan_string(struct json_scan *scan);
 void json_scan_skip(struct json_scan *scan);

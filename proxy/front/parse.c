@@ -35,7 +35,6 @@ static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const
         KNOWN("accept-encoding", accept_encoding),
         KNOWN("content-type", content_type),
         KNOWN("content-length", content_length),
-        KNOWN("transfer-encoding", transfer_encoding),
         KNOWN("expect", expect),
         KNOWN("user-agent", user_agent),
         KNOWN("referer", referer),

@@ -27,7 +27,7 @@ struct handler_ops {
  */
 struct known_headers {
     const char *host, *range, *if_range, *accept_encoding, *content_type, *expect;
-    const char *content_length, *transfer_encoding, *user_agent, *referer, *tag;
+    const char *content_length, *user_agent, *referer, *tag;
     struct conditions conditions;
     bool is_private; /* SSE-C or another header that the origin must see on every read. */
 };

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "proxy/event/pool.h"
-#include "proxy/http/headers.h"
 #include "proxy/origin/folder_answer.h"
 
 enum { DISK_THREADS = 16 };
