@@ -37,9 +37,18 @@ class WhereTest {
 
   @Test
   void textStaysText() {
-    assertEquals("\"a.\"\"b\" = 'it''s'", where(new EqualTo("`a.\"b`", "it's")));
+    assertEquals("\"a.\"\"b\" = 'it''s'", where(new EqualTo("a.\"b", "it's")));
     assertEquals(
-        "\"a.\"\"b\" LIKE '5!%!_!!%' ESCAPE '!'", where(new StringStartsWith("`a.\"b`", "5%_!")));
+        "\"a.\"\"b\" LIKE '5!%!_!!%' ESCAPE '!'", where(new StringStartsWith("a.\"b", "5%_!")));
+  }
+
+  @Test
+  void aColumnIsNamedAsItsHeaderHasIt() {
+    for (String name : Arrays.asList("the note", "fare ($)", "pick-up", "größe", "a.b", "`x`")) {
+      assertEquals(
+          '"' + name + "\" IS NULL",
+          Where.of(Arrays.asList(new IsNull(name)), SCHEMA.add(name, DataTypes.StringType)));
+    }
   }
 
   @Test

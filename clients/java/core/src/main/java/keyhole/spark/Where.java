@@ -62,12 +62,13 @@ final class Where {
     } else if (filter.references().length != 1) {
       return Optional.empty();
     }
-    String[] parts = filter.v2references()[0];
-    if (parts.length != 1 || schema.getFieldIndex(parts[0]).isEmpty()) {
+    // Spark quotes names only for formats with nested columns, so this one must not be parsed.
+    String name = filter.references()[0];
+    if (schema.getFieldIndex(name).isEmpty()) {
       return Optional.empty();
     }
-    String column = '"' + parts[0].replace("\"", "\"\"") + "\" ";
-    return test(filter, ColumnType.of(schema.apply(parts[0]).dataType())).map(column::concat);
+    String column = '"' + name.replace("\"", "\"\"") + "\" ";
+    return test(filter, ColumnType.of(schema.apply(name).dataType())).map(column::concat);
   }
 
   private Optional<String> join(Filter left, String operator, Filter right) {
