@@ -50,6 +50,7 @@
               <goal>shade</goal>
             </goals>
             <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
               <outputFile>${project.basedir}/../target/keyhole-hudi.jar</outputFile>
               <filters>
                 <filter>
