@@ -183,7 +183,7 @@ static void add_query(struct disk_reads *job, const struct object_read *read, si
         .tail = read->kind == READ_TAIL && read->why != PURPOSE_AHEAD ? read->tail : 0,
         .longest_window = read->follower ? largest_buffer(budget) : UINT64_MAX,
         .budget = budget,
-        .receiver = {WITHOUT_WAITING, new_buffer, take_run},
+        .receiver = {.patience = WITHOUT_WAITING, .new_buffer = new_buffer, .take = take_run},
     };
 }
 
