@@ -11,37 +11,6 @@
 #include "proxy/storage/local_file.h"
 #include "proxy/storage/scratch.h"
 
-/* Temporary files. A `struct scratch_file` is never defined: it is a stream under a name that
- * lake/ cannot call stdio with. */
-
-static FILE *stream_of(struct scratch_file *file) {
-    return (FILE *)file;
-}
-
-static struct scratch_file *open_scratch(struct err *err) {
-    return (struct scratch_file *)scratch_open(err);
-}
-
-static bool write_scratch(struct scratch_file *file, struct bytes bytes, struct err *err) {
-    return scratch_write(stream_of(file), bytes, err);
-}
-
-static bool rewind_scratch(struct scratch_file *file, struct err *err) {
-    return scratch_rewind(stream_of(file), err);
-}
-
-static bool read_scratch(struct scratch_file *file, void *out, size_t size, struct err *err) {
-    return scratch_read(stream_of(file), out, size, err);
-}
-
-static void close_scratch(struct scratch_file *file) {
-    if (file)
-        fclose(stream_of(file));
-}
-
-const struct scratch_ops temporary_files = {open_scratch, write_scratch, rewind_scratch,
-                                            read_scratch, close_scratch};
-
 /* Storage */
 
 static struct storage_workspace *self_of(struct workspace *workspace) {
@@ -64,8 +33,8 @@ static bool check_put(struct workspace *workspace, const char *key, struct err *
 
 static bool put(struct workspace *workspace, const char *key, struct scratch_file *file,
                 uint64_t size, struct err *err) {
-    return rewind_scratch(file, err) &&
-           storage_put(self_of(workspace)->target, key, fileno(stream_of(file)), size, err);
+    return scratch_rewind(scratch_stream(file), err) &&
+           storage_put(self_of(workspace)->target, key, fileno(scratch_stream(file)), size, err);
 }
 
 static bool remove_object(struct workspace *workspace, const char *key, struct err *err) {

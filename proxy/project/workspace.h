@@ -5,8 +5,6 @@
 #include "lake/projection/workspace.h"
 #include "proxy/storage/storage.h"
 
-extern const struct scratch_ops temporary_files;
-
 /* Start it zeroed. It must not move once it is open. */
 struct storage_workspace {
     struct workspace workspace;

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "lake/projection/csv/rows.h"
-#include "proxy/project/workspace.h"
 #include "proxy/query/parameters.h"
+#include "proxy/storage/scratch.h"
 
 struct dataset_query {
     struct answer answer;

@@ -54,3 +54,27 @@ bool scratch_read(FILE *file, void *out, size_t size, struct err *err) {
     errno = EIO; /* What an early end amounts to. */
     return size == 0 || fread(out, size, 1, file) == 1 || scratch_failed("read", err);
 }
+
+static struct scratch_file *open_scratch(struct err *err) {
+    return (struct scratch_file *)scratch_open(err);
+}
+
+static bool write_scratch(struct scratch_file *file, struct bytes bytes, struct err *err) {
+    return scratch_write(scratch_stream(file), bytes, err);
+}
+
+static bool rewind_scratch(struct scratch_file *file, struct err *err) {
+    return scratch_rewind(scratch_stream(file), err);
+}
+
+static bool read_scratch(struct scratch_file *file, void *out, size_t size, struct err *err) {
+    return scratch_read(scratch_stream(file), out, size, err);
+}
+
+static void close_scratch(struct scratch_file *file) {
+    if (file)
+        fclose(scratch_stream(file));
+}
+
+const struct scratch_ops temporary_files = {open_scratch, write_scratch, rewind_scratch,
+                                            read_scratch, close_scratch};

@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/bytes.h"
-#include "base/err.h"
+#include "lake/projection/workspace.h"
 
 FILE *scratch_open(struct err *err); /* Release with fclose(). */
 bool scratch_write(FILE *file, struct bytes bytes, struct err *err);
@@ -16,3 +15,11 @@ bool scratch_read(FILE *file, void *out, size_t size, struct err *err); /* All o
 
 /* Such a file in another folder: its descriptor, or -1 with errno set. */
 int open_unnamed_file(const char *folder);
+
+/* The same for lake/. A `struct scratch_file` is never defined: it is a stream under a name that
+ * lake/ cannot call stdio with. */
+extern const struct scratch_ops temporary_files;
+
+static inline FILE *scratch_stream(struct scratch_file *file) {
+    return (FILE *)file;
+}

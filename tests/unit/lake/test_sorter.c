@@ -1,7 +1,7 @@
 #include "lake/projection/sorter.h"
 
 #include "base/cursor.h"
-#include "proxy/project/workspace.h"
+#include "proxy/storage/scratch.h"
 #include "tests/unit/support/check.h"
 
 /* Keys are 0 to count - 1 in a scrambled order, so the nth record out must hold n. */
