@@ -78,6 +78,15 @@ char *arena_printf(struct arena *arena, const char *format, ...) {
     return string;
 }
 
+void arena_clear(struct arena *arena) {
+    if (arena->size != FIRST_CHUNK || arena->failed) {
+        arena_free(arena);
+        return;
+    }
+    arena->next = arena->chunks->data;
+    arena->left = FIRST_CHUNK;
+}
+
 void arena_free(struct arena *arena) {
     for (struct arena_chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;

@@ -19,6 +19,9 @@ char *arena_string(struct arena *arena, struct bytes value);            /* Ends 
 PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_free(struct arena *arena); /* Leaves it empty and usable. */
 
+/* Empties it, but may keep a little memory for the next use. */
+void arena_clear(struct arena *arena);
+
 /* A copy with a NUL after it. On failure its `ptr` is NULL. */
 static inline struct bytes arena_bytes(struct arena *arena, struct bytes value) {
     const char *copy = arena_string(arena, value);

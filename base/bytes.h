@@ -44,7 +44,8 @@ static inline int bytes_compare(struct bytes a, struct bytes b) {
 }
 
 static inline bool bytes_equal(struct bytes a, struct bytes b) {
-    return a.len == b.len && bytes_compare(a, b) == 0;
+    assert(a.len == 0 || b.len == 0 || (a.ptr && b.ptr));
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 
 static inline bool bytes_is(struct bytes b, const char *string) {

@@ -10,6 +10,28 @@ static bool is_plain_json(uint8_t c) {
     return c >= 0x20 && c < 0x80 && c != '"' && c != '\\';
 }
 
+/* Tests eight bytes at once. Subtracting sets the top bit of a byte that is less, and a byte that
+ * equals another is less than 1 once that is taken out of it. */
+static bool are_plain_json(const uint8_t *eight) {
+    const uint64_t each = UINT64_MAX / 0xff;
+    uint64_t word;
+    memcpy(&word, eight, sizeof word);
+    uint64_t tops = word | (word - each * 0x20) | ((word ^ each * '"') - each) |
+                    ((word ^ each * '\\') - each);
+    return (tops & each * 0x80) == 0;
+}
+
+size_t json_plain_length(struct bytes value) {
+    size_t length = 0;
+    while (length + 8 <= value.len && are_plain_json(value.ptr + length))
+        length += 8;
+    if (length && length + 8 > value.len && are_plain_json(value.ptr + value.len - 8))
+        return value.len;
+    while (length < value.len && is_plain_json(value.ptr[length]))
+        length++;
+    return length;
+}
+
 /* Writes the first character of `rest`, which is not plain, and returns its length. */
 static size_t put_json_special(struct text *out, struct bytes rest) {
     uint8_t c = rest.ptr[0];
@@ -30,9 +52,7 @@ static size_t put_json_special(struct text *out, struct bytes rest) {
 void text_json_string(struct text *out, struct bytes value) {
     text_putc(out, '"');
     while (value.len) {
-        size_t plain = 0;
-        while (plain < value.len && is_plain_json(value.ptr[plain]))
-            plain++;
+        size_t plain = json_plain_length(value);
         text_put(out, bytes_head(value, plain));
         value = bytes_skip(value, plain);
         if (value.len)

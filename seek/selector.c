@@ -159,9 +159,13 @@ bool selector_spans(const struct selector *selector, struct bytes low, struct by
             bytes_compare(selector->keys.items[walk.key], high) > 0);
 }
 
+size_t selector_find_key_after(const struct selector *selector, size_t earlier, struct bytes key) {
+    size_t count = selector->keys.count;
+    size_t low = earlier < count && key_is_passed(selector, earlier, key) ? earlier + 1 : 0;
+    size_t at = skip_passed(selector, low, count, key_is_passed, key);
+    return at < count && bytes_equal(selector->keys.items[at], key) ? at : NOT_A_KEY;
+}
+
 size_t selector_find_key(const struct selector *selector, struct bytes key) {
-    struct selector_walk walk = {0};
-    struct bytes next;
-    selector_step(selector, &walk, key, &next);
-    return walk.on_key ? walk.key : NOT_A_KEY;
+    return selector_find_key_after(selector, NOT_A_KEY, key);
 }

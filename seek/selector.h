@@ -57,6 +57,9 @@ bool selector_spans(const struct selector *selector, struct bytes low, struct by
 #define NOT_A_KEY SIZE_MAX
 size_t selector_find_key(const struct selector *selector, struct bytes key);
 
+/* The same for any `earlier`, but quick if the key comes soon after that position. */
+size_t selector_find_key_after(const struct selector *selector, size_t earlier, struct bytes key);
+
 /* Which of a selector's exact keys have been found so far. */
 struct key_tally {
     const struct selector *selector;

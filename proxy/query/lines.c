@@ -8,7 +8,7 @@
 static void json_bytes_member(struct text *out, const char *name, struct bytes value) {
     text_putc(out, '"');
     text_puts(out, name);
-    if (bytes_are_utf8(value)) {
+    if (bytes_are_utf8(bytes_skip(value, json_plain_length(value)))) {
         text_put(out, BYTES("\":"));
         text_json_string(out, value);
     } else {
@@ -37,7 +37,7 @@ bool record_to_json(const struct avro_schema *schema, struct bytes key, struct b
     return text_ok(out, err);
 }
 
-static void begin_field(struct lines *lines, struct text *out, const char *name) {
+static inline void begin_field(struct lines *lines, struct text *out, const char *name) {
     if (lines->fields++ > 0)
         text_putc(out, ',');
     else if (!lines->is_csv)

@@ -257,13 +257,6 @@ struct avro_schema *avro_schema_parse(struct bytes json, struct budget *budget, 
     return schema;
 }
 
-const struct avro_member *avro_type_field(const struct avro_type *type, struct bytes name) {
-    for (size_t i = 0; type->kind == AVRO_RECORD && i < type->count; i++)
-        if (bytes_equal(type->members[i].name, name))
-            return &type->members[i];
-    return NULL;
-}
-
 const struct avro_type *avro_type_without_null(const struct avro_type *type) {
     if (type->kind != AVRO_UNION || type->count != 2)
         return type;

@@ -58,7 +58,13 @@ static inline void avro_schema_release(struct avro_schema *schema) {
 }
 
 /* A record's field by name. NULL if there is none, or `type` is no record. */
-const struct avro_member *avro_type_field(const struct avro_type *type, struct bytes name);
+static inline const struct avro_member *avro_type_field(const struct avro_type *type,
+                                                        struct bytes name) {
+    for (size_t i = 0; type->kind == AVRO_RECORD && i < type->count; i++)
+        if (bytes_equal(name, type->members[i].name))
+            return &type->members[i];
+    return NULL;
+}
 
 /* The other branch of a union of null and one type; any other type as it is. */
 const struct avro_type *avro_type_without_null(const struct avro_type *type);

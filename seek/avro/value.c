@@ -110,11 +110,6 @@ bool avro_decode(const struct avro_type *type, struct bytes datum, struct arena 
     return false;
 }
 
-const struct avro_value *avro_field_named(const struct avro_value *record, struct bytes name) {
-    const struct avro_member *field = avro_type_field(record->type, name);
-    return field ? &record->items[field - record->type->members] : &avro_null;
-}
-
 static bool put_value(struct text *out, const struct avro_type *type,
                       const struct avro_value *value);
 

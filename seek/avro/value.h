@@ -30,7 +30,11 @@ bool avro_encode(const struct avro_type *type, const struct avro_value *value, s
 
 /* The accessors never fail: a missing field is &avro_null, and a value of another kind is 0, empty
  * or has no items. So a path into a record of any schema needs no checks on the way. */
-const struct avro_value *avro_field_named(const struct avro_value *record, struct bytes name);
+static inline const struct avro_value *avro_field_named(const struct avro_value *record,
+                                                        struct bytes name) {
+    const struct avro_member *field = avro_type_field(record->type, name);
+    return field ? &record->items[field - record->type->members] : &avro_null;
+}
 
 static inline const struct avro_value *avro_field(const struct avro_value *record,
                                                   const char *name) {

@@ -1,8 +1,5 @@
 #include "lake/hudi/index/locations.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/map.h"
 #include "lake/hudi/index/blocks.h"
 #include "lake/hudi/index/keys.h"
@@ -22,9 +19,12 @@ static struct bytes format_file_id(const struct avro_value *entry, char out[stat
         out[len++] = digits[halves[i / 16] >> (60 - 4 * (i % 16)) & 0xf];
     }
     int64_t index = avro_integer(avro_field(entry, "fileIndex"));
-    if (index != NO_FILE_INDEX)
-        len += (size_t)snprintf(out + len, FILE_ID_SIZE - len, "-%" PRId64, index);
-    return bytes_of(out, len);
+    if (index == NO_FILE_INDEX)
+        return bytes_of(out, len);
+    char number[DECIMAL_SIZE];
+    char *end = stpcpy(out + len, index < 0 ? "--" : "-");
+    end = stpcpy(end, format_u64(number, index < 0 ? -(uint64_t)index : (uint64_t)index));
+    return bytes_of(out, (size_t)(end - out));
 }
 
 struct location location_read(const struct avro_value *record, char file_id[static FILE_ID_SIZE]) {
@@ -37,31 +37,67 @@ struct location location_read(const struct avro_value *record, char file_id[stat
                              .written_at = avro_integer(avro_field(entry, "instantTime"))};
 }
 
+static int compare_shared(struct bytes a, struct bytes b) {
+    return a.ptr == b.ptr && a.len == b.len ? 0 : bytes_compare(a, b);
+}
+
 int location_compare(const void *left, const void *right) {
     const struct location *a = left, *b = right;
-    int order = a->partition.ptr == b->partition.ptr && a->partition.len == b->partition.len
-                    ? 0
-                    : bytes_compare(a->partition, b->partition);
-    return order ? order : bytes_compare(a->file_id, b->file_id);
+    int order = compare_shared(a->partition, b->partition);
+    return order ? order : compare_shared(a->file_id, b->file_id);
 }
+
+/* The locations of one partition, which end up side by side. */
+struct partition_run {
+    size_t count;
+    size_t next, end; /* Of its places that are still to be filled. */
+    char name[];
+};
+
+enum { RECENT_FILE_IDS = 1024 };
 
 struct finder {
     const struct selector *keys;
     const struct names *partitions;
-    struct map copies; /* Many keys share a partition or a file id, so each is copied once. */
-    struct arena *arena;
+    size_t last_key;
+    struct map run_by_name;
+    struct names run_names;
+    /* Many keys share a file id, and so its copy. A map of them all would be larger than the
+     * copies that it saves. */
+    struct bytes *recent_file_ids;
+    size_t recent_count;
+    struct arena *arena, *scratch;
     struct locations *out;
 };
 
-static bool intern(struct finder *finder, struct bytes *text) {
-    char *copy = map_get(&finder->copies, *text);
-    if (!copy) {
-        copy = arena_string(finder->arena, *text);
-        if (!copy || !map_put(&finder->copies, bytes_of(copy, text->len), copy))
-            return false;
-    }
-    *text = bytes_of(copy, text->len);
-    return true;
+static struct partition_run *run_of(struct bytes partition) {
+    return CONTAINER_OF(partition.ptr, struct partition_run, name);
+}
+
+static struct partition_run *add_run(struct finder *finder, struct bytes partition) {
+    struct partition_run *run = arena_alloc(finder->arena, 1, sizeof *run + partition.len + 1);
+    if (!run)
+        return NULL;
+    if (partition.len)
+        memcpy(run->name, partition.ptr, partition.len);
+    struct bytes name = bytes_of(run->name, partition.len);
+    bool ok = map_put(&finder->run_by_name, name, run) &&
+              arena_push(finder->scratch, &finder->run_names, name);
+    return ok ? run : NULL;
+}
+
+static bool keep_location(struct finder *finder, struct location location) {
+    struct partition_run *run = map_get(&finder->run_by_name, location.partition);
+    if (!run && !(run = add_run(finder, location.partition)))
+        return false;
+    struct bytes *copy =
+        &finder->recent_file_ids[map_hash(location.file_id) % finder->recent_count];
+    if (!copy->ptr || !bytes_equal(*copy, location.file_id))
+        *copy = arena_bytes(finder->arena, location.file_id);
+    run->count++;
+    location.partition.ptr = (const uint8_t *)run->name;
+    location.file_id = *copy;
+    return copy->ptr && arena_push(finder->arena, finder->out, location);
 }
 
 static bool add_location(void *context, struct bytes key, const struct avro_value *record,
@@ -75,28 +111,61 @@ static bool add_location(void *context, struct bytes key, const struct avro_valu
         return err_set(err, ERR_CORRUPT, "the record index names a partition outside the table");
     if (finder->partitions && !names_contain(finder->partitions, location.partition))
         return true;
-    location.key = selector_find_key(finder->keys, key);
-    return (intern(finder, &location.partition) && intern(finder, &location.file_id) &&
-            arena_push(finder->arena, finder->out, location)) ||
-           (arena_ok(finder->arena, err) && err_no_memory(err));
+    location.key = finder->last_key = selector_find_key_after(finder->keys, finder->last_key, key);
+    return keep_location(finder, location) ||
+           (arena_ok(finder->arena, err) && arena_ok(finder->scratch, err) && err_no_memory(err));
+}
+
+/* Swaps each location in the run's places to a place of its own run. */
+static void fill_run(struct location *locations, struct partition_run *run) {
+    while (run->next < run->end) {
+        struct location *here = &locations[run->next], moving = *here;
+        struct location *place = &locations[run_of(moving.partition)->next++];
+        *here = *place;
+        *place = moving;
+    }
+}
+
+/* One sort of a million locations would miss the CPU's cache at nearly every comparison. */
+static void sort_locations(struct finder *finder) {
+    names_sort(&finder->run_names);
+    size_t end = 0;
+    for (size_t i = 0; i < finder->run_names.count; i++) {
+        struct partition_run *run = run_of(finder->run_names.items[i]);
+        run->next = end;
+        run->end = end += run->count;
+    }
+    for (size_t i = 0; i < finder->run_names.count; i++) {
+        struct partition_run *run = run_of(finder->run_names.items[i]);
+        fill_run(finder->out->items, run);
+        qsort(&finder->out->items[run->end - run->count], run->count, sizeof(struct location),
+              location_compare);
+    }
 }
 
 bool locations_find(struct table *table, const struct table_index *record_index,
                     const struct selector *keys, const struct names *partitions,
                     struct arena *arena, struct locations *out, struct err *err) {
     struct arena scratch = {.budget = arena->budget};
-    struct finder finder = {.keys = keys, .partitions = partitions, .arena = arena, .out = out};
+    struct finder finder = {.keys = keys,
+                            .partitions = partitions,
+                            .recent_count = min_u64(keys->keys.count + 1, RECENT_FILE_IDS),
+                            .arena = arena,
+                            .scratch = &scratch,
+                            .out = out};
     struct index_query query;
+    finder.recent_file_ids = arena_alloc(&scratch, finder.recent_count, sizeof(struct bytes));
     out->count = 0;
     out->capacity = keys->keys.count;
     out->items = arena_alloc(arena, out->capacity, sizeof *out->items);
-    bool ok = arena_ok(arena, err) &&
+    bool ok = arena_ok(arena, err) && arena_ok(&scratch, err) &&
               route_selector(record_index, keys, partitions, &scratch, &query, err) &&
               blocks_prefetch(table, &query, err) &&
               merge_each(table, &query, add_location, &finder, err);
-    map_free(&finder.copies);
+    if (ok)
+        sort_locations(&finder);
+    map_free(&finder.run_by_name);
     arena_free(&scratch);
-    array_sort(out, location_compare);
     return ok;
 }
 

@@ -207,7 +207,7 @@ static bool retreat(struct merge *merge, struct err *err) {
 enum step merge_next(struct merge *merge, struct merged_record *record, struct err *err) {
     enum step step = STEP_END;
     while (step == STEP_END) {
-        arena_free(&merge->trees);
+        arena_clear(&merge->trees);
         merge->tree = NULL;
         if (source_heap_front(&merge->heap))
             step = gather_versions(merge, err) ? resolve(merge, err) : STEP_FAILED;

@@ -3,6 +3,9 @@
 #include "base/escape.h"
 #include "lake/hudi/columns.h"
 
+/* How many items ahead to fetch from memory what an item points to. */
+#define AHEAD ((size_t)4)
+
 /* The index has a date as its day number, which is not how people write one. */
 static bool spell_value(struct table *table, struct bytes column_name, struct bytes *value,
                         struct err *err) {
@@ -57,6 +60,8 @@ static void match_slices(struct locate_cursor *cursor, const struct file_slices 
         struct location place = {.partition = slice->partition, .file_id = slice->file_id};
         for (; cursor->next_location < cursor->locations.count; cursor->next_location++) {
             const struct location *location = &cursor->locations.items[cursor->next_location];
+            if (cursor->locations.count - cursor->next_location > AHEAD)
+                __builtin_prefetch(location[AHEAD].file_id.ptr);
             int order = location_compare(location, &place);
             if (order > 0)
                 break;
@@ -105,11 +110,33 @@ bool locate_open(struct locate_cursor *cursor, struct catalog *catalog,
            read_batch(cursor, err);
 }
 
+/* Rows in key order point all over the batch, so what later ones point to is fetched early. */
+static const struct located_key *take_row(struct locate_cursor *cursor) {
+    const struct located_key *row = &cursor->rows.items[cursor->next_row++];
+    if (cursor->rows.count - cursor->next_row < 2 * AHEAD)
+        return row;
+    const struct located_key *near = row + AHEAD, *far = near + AHEAD;
+    const struct bytes *keys = cursor->request.keys->keys.items;
+    __builtin_prefetch(&keys[far->key]);
+    __builtin_prefetch(keys[near->key].ptr);
+    if (far->slice) {
+        __builtin_prefetch(far->slice);
+        __builtin_prefetch(&far->slice->bootstrap_file);
+    }
+    if (near->slice && near->slice->base) {
+        __builtin_prefetch(near->slice->base);
+        __builtin_prefetch(&near->slice->base->size);
+        __builtin_prefetch(near->slice->file_id.ptr);
+        __builtin_prefetch(near->slice->instant.ptr);
+    }
+    return row;
+}
+
 enum step locate_next(struct locate_cursor *cursor, const struct located_key **row,
                       struct err *err) {
     *row = NULL;
     if (cursor->next_row < cursor->rows.count) {
-        *row = &cursor->rows.items[cursor->next_row++];
+        *row = take_row(cursor);
         return STEP_MORE;
     }
     if (cursor->batches.rest.count == 0)

@@ -79,7 +79,9 @@ enum step records_next(struct records_cursor *cursor, const struct merged_record
         if (!record_matches(request->filter, cursor->record.key, value))
             return STEP_MORE;
     }
-    tally_mark(&cursor->tally, selector_find_key(request->selector, cursor->record.key));
+    cursor->last_key =
+        selector_find_key_after(request->selector, cursor->last_key, cursor->record.key);
+    tally_mark(&cursor->tally, cursor->last_key);
     *record = &cursor->record;
     return STEP_MORE;
 }

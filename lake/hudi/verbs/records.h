@@ -16,6 +16,7 @@ struct records_request {
 struct records_cursor {
     struct records_request request;
     struct key_tally tally;
+    size_t last_key; /* Its position in the tally. */
     struct index_query groups;
     struct merge *merge;
     struct merged_record record;
