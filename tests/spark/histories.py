@@ -45,10 +45,12 @@ def cause(error):
 
 
 def record(spark, arguments, seed):
-    """A step that Hudi fails leaves a table worth comparing. One that Spark cannot read ends it."""
+    """A step that Hudi fails leaves a table worth comparing. The history ends if Hudi keeps failing,
+    or Spark cannot read the table."""
     folder = arguments.work / f"{arguments.hudi}-{seed}"
     shutil.rmtree(folder, ignore_errors=True)
     table = RandomTable(spark, arguments.hudi, folder / "live", seed)
+    failures_in_a_row = 0
     for number in range(arguments.steps):
         step = (arguments.script[number:] or [table.choose_step()])[0]
         began, failure = time.monotonic(), None
@@ -66,6 +68,9 @@ def record(spark, arguments, seed):
         kept.with_suffix(".json").write_text(json.dumps(answers))
         outcome = f"Hudi failed: {failure}" if failure else f"{len(answers['keys'])} rows"
         print(f"{folder.name} {kept.name}: {outcome}; {time.monotonic() - began:.0f} s", flush=True)
+        failures_in_a_row = failures_in_a_row + 1 if failure else 0
+        if failures_in_a_row == 3:
+            break
     shutil.rmtree(table.folder, ignore_errors=True)
 
 
@@ -78,7 +83,7 @@ def compare(work):
             comparison = Comparison(client, str(path), answers)
             found = comparison.disagreements()
             print(*(f"{path}: {line}\n" for line in found), sep="", end="", flush=True)
-            steps[path.name.partition("-")[2]] += 1
+            steps[path.name.partition("-")[2]] += not answers["failure"]
             totals.update(
                 {
                     "histories": path.name.startswith("00"),
@@ -94,7 +99,8 @@ def compare(work):
                 }
             )
     print(*(f"{name}: {count:,}" for name, count in totals.items()), sep="\n")
-    print("steps by kind:", ", ".join(f"{step} {count}" for step, count in steps.most_common()))
+    kinds = (f"{step} {count}" for step, count in steps.most_common())
+    print("steps that Hudi completed, by kind:", ", ".join(kinds))
     if not steps:
         sys.exit(f"no step is kept under {work}")
     return totals["disagreements"]

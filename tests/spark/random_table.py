@@ -140,7 +140,10 @@ class RandomTable:
         }
         if chance() < 0.15:
             self.partitions.append("slash/")
-        if not self.release.startswith("0.") and chance() < 0.3:
+        if self.release.startswith("0."):
+            # Its row writer clusters decimals into a form that its next upsert cannot read.
+            options["hoodie.datasource.write.row.writer.enable"] = False
+        elif chance() < 0.3:
             options |= {"hoodie.write.table.version": 6, "hoodie.write.auto.upgrade": False}
         return options
 
@@ -195,7 +198,10 @@ class RandomTable:
         awkward = self.random.sample(list(self.columns), 5)
         rows = (self._row(key, self.writes if ts is None else ts, awkward) for key in keys)
         values = ", ".join(f"({', '.join(row)})" for row in rows)
-        casts = ", ".join(f"CAST({name} AS {kind}) {name}" for name, kind in self.columns.items())
+        # The IF makes a column nullable even in a batch without nulls.
+        casts = ", ".join(
+            f"IF(TRUE, CAST({name} AS {kind}), NULL) {name}" for name, kind in self.columns.items()
+        )
         frame = self.spark.sql(f"SELECT {casts} FROM VALUES {values} t({', '.join(self.columns)})")
         options = {f"hoodie.{name.replace('_', '.')}": value for name, value in options.items()}
         options["hoodie.datasource.write.operation"] = operation
