@@ -102,11 +102,24 @@ static bool repair_files(const struct catalog *catalog, struct bytes partition, 
     return true;
 }
 
+static bool list_instead(struct catalog *catalog, const struct names *some, const struct names *all,
+                         struct arena *arena, struct table_files *out, struct err *err) {
+    struct table_files *listed = arena_alloc(arena, some->count, sizeof *listed);
+    if (!arena_ok(arena, err) || !folders_files(&catalog->folders, some, arena, listed, err))
+        return false;
+    for (size_t i = 0; i < some->count; i++)
+        out[names_search(all, some->items[i])] = listed[i];
+    return true;
+}
+
 static bool indexed_files(struct catalog *catalog, const struct names *partitions,
                           struct arena *arena, struct table_files *out, struct err *err) {
-    bool ok = prepare_index(catalog, err) &&
-              files_index_files(catalog->table, partitions,
-                                catalog->has_names ? &catalog->other_names : NULL, arena, out, err);
+    const struct names *other_names = catalog->has_names ? &catalog->other_names : NULL;
+    struct names misnamed = {0};
+    bool ok =
+        prepare_index(catalog, err) &&
+        files_index_files(catalog->table, partitions, other_names, arena, out, &misnamed, err) &&
+        (misnamed.count == 0 || list_instead(catalog, &misnamed, partitions, arena, out, err));
     for (size_t i = 0; ok && catalog->repairs.count > 0 && i < partitions->count; i++)
         ok = repair_files(catalog, partitions->items[i], arena, &out[i], err);
     return ok;

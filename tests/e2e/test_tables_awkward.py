@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from support import hudi_tables as edit
-from support.history import History
+from support.history import History, file_list, location
 from support.hudi_files import hfile, log_file
 from support.hudi_tables import ask, completed, expected_slices, slices
 from support.needs import data_folder
@@ -363,6 +363,25 @@ def test_a_partition_value_may_end_in_a_slash(proxy, folder):
     for where in ("p = 'a/'", "p != 'a'", "p LIKE '%/'"):
         assert ("a", "f") in groups(proxy, table, where=where), where
     assert ("c", "h") not in groups(proxy, table, where="p = 'a/'")
+
+
+@pytest.mark.parametrize("value", ["p=x/y/", "p=x//y"])
+def test_names_that_hudi_cut_short_after_a_stray_slash_are_not_believed(proxy, folder, value):
+    class Stray(History):
+        def _changes(self, instant, keys, deletes):
+            name = f"{FIRST_GROUP}_0-0-0_{instant}.parquet"
+            for file in name, ".hoodie_partition_metadata":
+                folder.put(f"lake/t/p=x/y/{file}", b"x")
+            files = {"__all_partitions__": file_list(1, [value]), value: file_list(2, [name[1:]])}
+            places = {"k": location(value, FIRST_GROUP, 0)}
+            return {"files": files, "record_index": places, "column_stats": {}}
+
+    instant = Stray(folder, "lake/t", random.Random(1)).commits[0].instant
+    table = Table("t", folder.location / "lake/t")
+    file = f"s3://lake/t/p=x/y/{FIRST_GROUP}_0-0-0_{instant}.parquet"
+    for verb, params in ("files", {}), ("files", {"partition": "p=x/y"}), ("locate", {"key": "k"}):
+        lines = ask(proxy, table, verb, **params).ok().lines()
+        assert [line["base_file"] for line in lines] == [file], (verb, params)
 
 
 def test_partition_statistics_of_version_8_wait_for_a_pending_compaction(proxy, folder):

@@ -11,7 +11,7 @@ struct listing_collector {
     struct arena *arena;
     const struct names *asked;
     struct table_files *files;
-    struct names *partitions, *other_names;
+    struct names *partitions, *other_names, *misnamed;
     bool found;
 };
 
@@ -85,10 +85,11 @@ static bool collect_files(void *context, struct bytes key, const struct avro_val
     struct bytes partition = partition_folder(partition_from_key(key), arena);
     if (!arena_ok(arena, err))
         return false;
+    if (partition.len != partition_from_key(key).len)
+        return names_add(collector->misnamed, arena, partition, err);
     struct table_files *files = &collector->files[names_search(collector->asked, partition)];
     size_t count = avro_count(map, AVRO_MAP);
-    if (files->count == 0)
-        *files = (struct table_files){arena_alloc(arena, count, sizeof *files->items), 0, count};
+    *files = (struct table_files){arena_alloc(arena, count, sizeof *files->items), 0, count};
     for (size_t i = 0; !arena->failed && i < count; i++) {
         struct bytes name = avro_map_key(map, i);
         int64_t size = avro_integer(avro_field(avro_map_value(map, i), "size"));
@@ -116,16 +117,30 @@ static bool select_other_names(const struct names *partitions, const struct name
     return true;
 }
 
+/* Any slash of a folder that the index seems to lack may be a doubled one in its name there. */
+static bool add_unfound(const struct listing_collector *collector, struct err *err) {
+    const struct names *asked = collector->asked;
+    for (size_t i = 0; i < asked->count; i++)
+        if (!collector->files[i].items &&
+            bytes_find(asked->items[i], BYTES("/")) != BYTES_NOT_FOUND &&
+            !names_add(collector->misnamed, collector->arena, asked->items[i], err))
+            return false;
+    return true;
+}
+
 bool files_index_files(struct table *table, const struct names *partitions,
                        const struct names *other_names, struct arena *arena,
-                       struct table_files *out, struct err *err) {
-    struct listing_collector collector = {.arena = arena, .asked = partitions, .files = out};
+                       struct table_files *out, struct names *misnamed, struct err *err) {
+    struct listing_collector collector = {
+        .arena = arena, .asked = partitions, .files = out, .misnamed = misnamed};
     struct selector keys = selector_empty(arena->budget);
     bool ok = select_other_names(partitions, other_names, &keys, err);
     for (size_t i = 0; ok && i < partitions->count; i++)
         if (!bytes_equal(partitions->items[i], ALL_PARTITIONS))
             ok = selector_add_key(&keys, partition_to_key(partitions->items[i]), err);
-    ok = ok && visit_records(table, &keys, collect_files, &collector, err);
+    ok = ok && visit_records(table, &keys, collect_files, &collector, err) &&
+         (other_names || add_unfound(&collector, err));
     selector_free(&keys);
+    names_sort(misnamed);
     return ok;
 }

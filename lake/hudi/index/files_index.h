@@ -10,7 +10,10 @@ bool files_index_partitions(struct table *table, struct arena *arena, struct nam
                             struct names *other_names, bool *found, struct err *err);
 
 /* Puts each partition's files in its own entry of `out`, which starts empty. `partitions` is
- * sorted. `other_names` is NULL if the list of partitions has not been read. */
+ * sorted. `other_names` is NULL if the list of partitions has not been read.
+ * Partitions that the index has, or may have, under another name than their folder's go to
+ * `misnamed`, sorted. Hudi cuts a letter off their files' names for each stray slash (apache/hudi
+ * 10754), so only storage can tell those. */
 bool files_index_files(struct table *table, const struct names *partitions,
                        const struct names *other_names, struct arena *arena,
-                       struct table_files *out, struct err *err);
+                       struct table_files *out, struct names *misnamed, struct err *err);

@@ -100,6 +100,8 @@ class Comparison:
         report = answer.json()
         if bool(report.pop("unsynced")) != self.is_index_refused:
             return [f"sync: {answer.json()} does not fit the answer of locate"]
+        ignored = self.spark.get("uncommitted", ())
+        report["extra"] = [path for path in report["extra"] if file_name(path) not in ignored]
         found = [f"sync: {name} {names}" for name, names in report.items() if names]
         if answer.headers["x-keyhole-source"] == "metadata+timeline":
             found.append("sync: the metadata table is said to lag")
