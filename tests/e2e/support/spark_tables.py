@@ -77,9 +77,12 @@ class Comparison:
         if self.is_index_refused:
             return []
         ours = {(line["key"], line["partition"], line["file_id"]) for line in answer.ok().lines()}
+        # Where Hudi has written a key twice into one partition, its index names one of the rows.
+        found = {row[:2] for row in ours & theirs}
+        lost = {row for row in theirs if row[:2] not in found}
         return [
             f"locate: {len(wrong)} {what}, such as {min(wrong)}"
-            for what, wrong in (("rows not found", theirs - ours), ("too many", ours - theirs))
+            for what, wrong in (("rows not found", lost), ("too many", ours - theirs))
             if wrong
         ]
 
