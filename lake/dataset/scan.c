@@ -151,6 +151,22 @@ static const char *width_remedy(bool is_short) {
                     : "quote a field that holds a delimiter, or name the header's last column";
 }
 
+static size_t count_of(struct bytes text, uint8_t byte) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.len; i++)
+        count += text.ptr[i] == byte;
+    return count;
+}
+
+/* TSV is often written without quoting. A field that starts with a quote then swallows whole rows,
+ * up to one that ends with a quote, and so holds a line break and a row's tabs. */
+static bool may_hold_rows(const struct csv_scan *scan) {
+    const struct csv *csv = &scan->csv;
+    size_t width = scan->header.names.count;
+    return csv->delimiter == '\t' && csv->next_line - csv->line > 1 && width > 1 &&
+           count_of(text_bytes(&csv->values), '\t') >= width - 1;
+}
+
 static bool check_shape(const struct csv_scan *scan, size_t filled, struct err *err) {
     const struct csv *csv = &scan->csv;
     size_t width = scan->header.names.count;
@@ -166,6 +182,11 @@ static bool check_shape(const struct csv_scan *scan, size_t filled, struct err *
                        csv->line, csv->ends.count, csv->ends.count == 1 ? "" : "s",
                        scan->header.line, width, width_remedy(csv->ends.count < width),
                        scan->header.line);
+    if (may_hold_rows(scan))
+        return err_set(err, ERR_INVALID,
+                       "lines %zu to %zu are one row if quotes enclose a field, and a row each if "
+                       "they are text: save the file with commas",
+                       csv->line, csv->next_line - 1);
     return !repeats_header(scan) ||
            err_set(err, ERR_INVALID, "line %zu repeats the header: remove it, or split the file",
                    csv->line);

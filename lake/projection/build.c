@@ -9,8 +9,10 @@
 #define BLOCK_SIZE (12 * KIB)
 #define INDEX_BLOCK_SIZE (4 * MIB)
 
-/* A dataset's groups are far larger, and a cold filter should not pay for a whole index. */
-#define DATASET_INDEX_BLOCK_SIZE (16 * KIB)
+/* A dataset's groups are far larger, and a cold filter should not pay for a whole index. Smaller
+ * leaves would cost a full read more calls than its rows do, since they lie too far apart to merge.
+ */
+#define DATASET_INDEX_BLOCK_SIZE (128 * KIB)
 
 /* Groups */
 

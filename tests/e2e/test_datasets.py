@@ -110,6 +110,7 @@ BAD_FILES = [
     ('id,city,fare\n4,"x,1\n', "line 2: a quote is never closed"),
     ('id,city,fare\n4,"a \\"b\\"",1\n', "line 2, column 2: text follows the closing quote"),
     ("id,city,fare\n4,x,1\nid,city,fare\n", "line 3 repeats the header"),
+    ('id\tcity\tfare\n4\t"x\t1\n5\ty"\t2', "lines 2 to 3 are one row if quotes enclose a field"),
     ("id,town,fare\n4,x,1\n", 'lacks the column "city"'),
     ("id,city,fare,tip\n4,x,1,2\n", "the header has 4 columns"),
     ("4,x,1\nid,city,fare\n5,y,2\n", 'lacks the column "id"'),
