@@ -16,8 +16,8 @@ static bool are_plain_json(const uint8_t *eight) {
     const uint64_t each = UINT64_MAX / 0xff;
     uint64_t word;
     memcpy(&word, eight, sizeof word);
-    uint64_t tops = word | (word - each * 0x20) | ((word ^ each * '"') - each) |
-                    ((word ^ each * '\\') - each);
+    uint64_t tops =
+        word | (word - each * 0x20) | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each);
     return (tops & each * 0x80) == 0;
 }
 

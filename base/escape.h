@@ -9,7 +9,7 @@ void text_json_string(struct text *out, struct bytes value); /* With its quotes.
 /* How many of its first bytes are ASCII that JSON takes as it is. */
 size_t json_plain_length(struct bytes value);
 
-void text_xml(struct text *out, struct bytes value);         /* For HTML and attributes too. */
+void text_xml(struct text *out, struct bytes value); /* For HTML and attributes too. */
 
 /* With the fewest digits that read back as the same number, and never as an integer. What JSON has
  * no number for is the string "NaN", "Infinity" or "-Infinity". */

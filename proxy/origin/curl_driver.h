@@ -12,7 +12,9 @@ struct curl_driver {
     CURLM *multi;
     CURLSH *tls_sessions;
     struct timer timer;
-    struct link sockets;
+    struct {
+        ARRAY_OF(struct curl_socket *);
+    } sockets; /* By descriptor. */
     struct {
         ARRAY_OF(CURL *);
     } spare;
@@ -31,6 +33,9 @@ void curl_driver_free(struct curl_driver *driver); /* Accepts one that is still 
 
 /* A handle that keeps the options of its last use, or NULL if there is none. */
 CURL *curl_driver_take_spare(struct curl_driver *driver);
+
+/* For CURLOPT_OPENSOCKETFUNCTION. */
+curl_socket_t curl_driver_open_socket(struct curl_driver *driver, const struct curl_sockaddr *to);
 
 bool curl_driver_start(struct curl_driver *driver, struct running_handle *handle);
 

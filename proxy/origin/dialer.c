@@ -48,7 +48,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     note_tried(dialer, &address);
     wait_at_most(dialer, dialer->is_last_pass ? UINT64_MAX
                                               : min_u64(WAIT_FOR_ONE_ADDRESS, dialer->timeout / 4));
-    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    return curl_driver_open_socket(dialer->driver, to);
 }
 
 static void start_again(struct dialer *dialer) {

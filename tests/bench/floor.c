@@ -1,6 +1,9 @@
 /* The floor for a proxy on libmicrohttpd and libcurl: one loop that signs, checks, counts and
  * caches nothing. `floor PORT ORIGIN [CA_FILE]` relays each GET to the origin. `floor PORT FILE`
- * answers each with that file's bytes, under an object's usual headers. */
+ * answers each with that file's bytes, under an object's usual headers.
+ *
+ * It copies a body once, which is the least that the two libraries allow: from libcurl's buffer to
+ * its own if the body is short, and otherwise straight to libmicrohttpd's. */
 #include <arpa/inet.h>
 #include <assert.h>
 #include <curl/curl.h>
@@ -10,21 +13,27 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
-enum { STEP = 512 * 1024, MAX_EVENTS = 128 };
+enum { STEP = 512 * 1024, MAX_EVENTS = 128, MAX_SOCKETS = 4096 };
 
 /* A client's connection, which keeps its handle and its buffer from one request to the next. */
 struct client {
     struct MHD_Connection *connection;
     CURL *easy;
+    curl_socket_t origin_socket;
+    char *out; /* libmicrohttpd's buffer, while it asks for more. */
+    size_t given, room;
     size_t filled, sent;
-    bool is_fetching, is_answered, is_suspended, is_paused;
+    bool is_fetching, is_streaming, is_suspended;
     char buffer[2 * STEP];
 };
 
 static const char *origin, *ca_file;
 static CURLM *multi;
 static int poller;
+static struct client *user_of[MAX_SOCKETS];
+static bool is_watched[MAX_SOCKETS];
 static bool curl_is_due, daemon_is_due;
 static char object[64 * 1024];
 static size_t object_size;
@@ -41,35 +50,57 @@ static void resume(struct client *client) {
     daemon_is_due = true;
 }
 
+static size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
 static size_t receive(char *data, size_t size, size_t count, void *context) {
     struct client *client = context;
-    assert(client->filled + size * count <= sizeof client->buffer);
-    memcpy(client->buffer + client->filled, data, size * count);
-    client->filled += size * count;
-    if (client->filled >= STEP && !client->is_paused) {
-        client->is_paused = true;
+    size_t direct = least(size * count, client->room - client->given), rest = size * count - direct;
+    if (direct)
+        memcpy(client->out + client->given, data, direct);
+    client->given += direct;
+    assert(client->filled + rest <= sizeof client->buffer);
+    memcpy(client->buffer + client->filled, data + direct, rest);
+    client->filled += rest;
+    if (client->filled + client->given >= STEP / 2) {
+        client->is_streaming = true;
         curl_easy_pause(client->easy, CURLPAUSE_ALL);
-    }
-    if (client->is_answered || client->is_paused)
         resume(client);
+    }
     return size * count;
+}
+
+static void run_curl(curl_socket_t fd, int ready) {
+    int running, queued;
+    curl_multi_socket_action(multi, fd, ready, &running);
+    for (CURLMsg *message; (message = curl_multi_info_read(multi, &queued));) {
+        struct client *client;
+        assert(message->data.result == CURLE_OK);
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &client);
+        curl_multi_remove_handle(multi, client->easy);
+        resume(client);
+    }
 }
 
 static ssize_t give(void *context, uint64_t position, char *out, size_t room) {
     (void)position;
     struct client *client = context;
-    size_t n = client->filled - client->sent < room ? client->filled - client->sent : room;
+    size_t n = least(client->filled - client->sent, room);
     memcpy(out, client->buffer + client->sent, n);
     client->sent += n;
+    if (n > 0)
+        return (ssize_t)n;
+    client->sent = client->filled = 0;
+    client->out = out;
+    client->room = room;
+    curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    run_curl(client->origin_socket, CURL_CSELECT_IN);
+    curl_easy_pause(client->easy, CURLPAUSE_ALL);
+    n = client->given;
+    client->given = client->room = 0;
     if (n == 0)
         suspend(client);
-    if (client->sent == client->filled) {
-        client->sent = client->filled = 0;
-        if (client->is_paused) {
-            client->is_paused = false;
-            curl_easy_pause(client->easy, CURLPAUSE_CONT);
-        }
-    }
     return (ssize_t)n;
 }
 
@@ -97,7 +128,6 @@ static enum MHD_Result send_fetched(struct client *client) {
     curl_off_t length;
     curl_easy_getinfo(client->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     client->is_fetching = false;
-    client->is_answered = true;
     if ((size_t)length == client->filled)
         return send_buffer(client->connection, client->buffer, client->filled);
     return send_response(client->connection,
@@ -110,7 +140,7 @@ static void fetch(struct client *client, const char *path) {
     curl_easy_setopt(client->easy, CURLOPT_URL, url);
     client->filled = client->sent = 0;
     client->is_fetching = true;
-    client->is_answered = false;
+    client->is_streaming = false;
     curl_multi_add_handle(multi, client->easy);
     suspend(client);
 }
@@ -133,6 +163,12 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     return MHD_YES;
 }
 
+static int close_socket(void *context, curl_socket_t fd) {
+    (void)context;
+    is_watched[fd] = false;
+    return close(fd);
+}
+
 static struct client *new_client(struct MHD_Connection *connection) {
     struct client *client = calloc(1, sizeof *client);
     assert(client);
@@ -145,6 +181,7 @@ static struct client *new_client(struct MHD_Connection *connection) {
     curl_easy_setopt(client->easy, CURLOPT_CAINFO, ca_file);
     curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(client->easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(client->easy, CURLOPT_PRIVATE, client);
     return client;
 }
@@ -158,18 +195,24 @@ static void follow_client(void *context, struct MHD_Connection *connection, void
     } else {
         curl_multi_remove_handle(multi, client->easy);
         curl_easy_cleanup(client->easy);
+        if (user_of[client->origin_socket] == client)
+            user_of[client->origin_socket] = NULL;
         free(client);
     }
 }
 
-static int follow_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *is_watched) {
-    (void)easy, (void)context;
-    struct epoll_event event = {.data.fd = fd};
-    event.events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0);
-    int change = is_watched ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
-    epoll_ctl(poller, what == CURL_POLL_REMOVE ? EPOLL_CTL_DEL : change, fd, &event);
-    if (what != CURL_POLL_REMOVE)
-        curl_multi_assign(multi, fd, &poller);
+/* A socket stays watched until it is closed, which saves two system calls a request. */
+static int follow_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned) {
+    (void)context, (void)assigned;
+    assert(fd < MAX_SOCKETS);
+    if (what == CURL_POLL_REMOVE)
+        return 0;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &user_of[fd]);
+    user_of[fd]->origin_socket = fd;
+    struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLET, .data.fd = fd};
+    if (!is_watched[fd])
+        epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
+    is_watched[fd] = true;
     return 0;
 }
 
@@ -180,27 +223,17 @@ static int follow_timer(CURLM *handle, long milliseconds, void *context) {
     return 0;
 }
 
-static void run_curl(curl_socket_t fd, int ready) {
-    int running, queued;
-    curl_multi_socket_action(multi, fd, ready, &running);
-    for (CURLMsg *message; (message = curl_multi_info_read(multi, &queued));) {
-        struct client *client;
-        assert(message->data.result == CURLE_OK);
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &client);
-        curl_multi_remove_handle(multi, client->easy);
-        resume(client);
-    }
-}
-
 static void take_turn(struct MHD_Daemon *daemon, int daemon_fd) {
     struct epoll_event events[MAX_EVENTS];
     int count = epoll_wait(poller, events, MAX_EVENTS, curl_is_due || daemon_is_due ? 0 : -1);
     for (int i = 0; i < count; i++) {
-        if (events[i].data.fd == daemon_fd)
+        int fd = events[i].data.fd;
+        if (fd == daemon_fd)
             daemon_is_due = true;
+        else if (user_of[fd] && user_of[fd]->is_streaming)
+            resume(user_of[fd]);
         else
-            run_curl(events[i].data.fd, (events[i].events & EPOLLIN ? CURL_CSELECT_IN : 0) |
-                                            (events[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
+            run_curl(fd, events[i].events & EPOLLIN ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
     }
     if (daemon_is_due) {
         MHD_UNSIGNED_LONG_LONG wait;

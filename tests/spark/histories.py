@@ -45,8 +45,8 @@ def cause(error):
 
 
 def record(spark, arguments, seed):
-    """A step that Hudi fails leaves a table worth comparing. The history ends if Hudi keeps failing,
-    or Spark cannot read the table."""
+    """A step that Hudi fails leaves a table worth comparing. The history ends if Hudi keeps
+    failing, or Spark cannot read the table."""
     folder = arguments.work / f"{arguments.hudi}-{seed}"
     shutil.rmtree(folder, ignore_errors=True)
     table = RandomTable(spark, arguments.hudi, folder / "live", seed)
