@@ -77,6 +77,11 @@ static bool check_header_is_no_row(struct csv_scan *scan, const struct csv_colum
     return csv_scan_blame(scan, err);
 }
 
+/* A spreadsheet's row of totals should fail to fit its column, and not turn it into text. */
+static bool is_label_of_totals(struct bytes field) {
+    return bytes_is_nocase(field, "total") || bytes_is_nocase(field, "grand total");
+}
+
 static bool weigh_sample(struct csv_scan *scan, struct type_evidence *evidence, bool *has_rows,
                          struct err *err) {
     enum step step = STEP_MORE;
@@ -87,7 +92,8 @@ static bool weigh_sample(struct csv_scan *scan, struct type_evidence *evidence, 
             break;
         if (!row)
             continue;
-        for (size_t i = 0; i < scan->header.names.count; i++)
+        size_t first = is_label_of_totals(csv_field(&scan->csv, 0));
+        for (size_t i = first; i < scan->header.names.count; i++)
             type_evidence_add(&evidence[i], csv_field(&scan->csv, i),
                               csv_scan_has_decimal_comma(scan));
         size += scan->csv.values.len + scan->header.names.count;

@@ -122,6 +122,13 @@ BAD_FILES = [
 ]
 
 
+def test_a_row_of_totals_does_not_turn_numbers_into_text(serve, folder, dataset):
+    dataset.put("a.csv", "id,fare\n1,2.5\n2,3\nTotal,5.5\n")
+    proxy = serve(folder)
+    ask(proxy).refused(422, "MalformedCSV", 'line 4, column "id": "Total" does not fit')
+    assert ask(proxy, types="id:string").ok().lines()[-1] == {"id": "Total", "fare": 5.5}
+
+
 def test_a_bad_file_is_named_with_its_line(serve, folder, dataset):
     dataset.put("a.csv", CLEAN)
     proxy = serve(folder)
