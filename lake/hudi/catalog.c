@@ -50,6 +50,9 @@ bool catalog_open(struct catalog *catalog, struct table *table, struct err *err)
         table->fallback_reason = snapshot->config.version < 6
                                      ? "the metadata table is not read before table version 6"
                                      : "the table has no metadata table";
+    } else if (snapshot->unfinished_undoing.len) {
+        table->source = SOURCE_STORAGE;
+        table->fallback_reason = "a restore or rollback has not finished";
     } else if (catalog->repairs.count > 0 && table->source != SOURCE_STORAGE) {
         table->source = SOURCE_REPAIRED;
     }

@@ -50,26 +50,16 @@ bool lag_find_unlogged(struct table *table, struct names *out, struct err *err) 
     return confirm(table, &table->snapshot->unlogged, wrote_files, out, err);
 }
 
-/* When the record index was built, if that instant is one that no restore undoes. Else empty. */
-static struct bytes record_index_built_at(const struct snapshot *snapshot) {
-    const struct table_index *index = snapshot_index(snapshot, BYTES(RECORD_INDEX));
-    const struct instant *built = index ? timeline_find(&snapshot->metadata, index->created) : NULL;
+/* When the index was built, if that instant is one that no restore undoes. Else empty. */
+static struct bytes built_at(const struct snapshot *snapshot, const struct table_index *index) {
+    const struct instant *built = timeline_find(&snapshot->metadata, index->created);
     return built && is_bootstrap_time(built->time) ? built->completion : BYTES("");
 }
 
-static bool undoes_built_in_commit(const struct snapshot *snapshot,
-                                   const struct completed *restore) {
-    const struct names *undone = &restore->commit->undone;
-    return undone->count > 0 &&
-           bytes_compare(undone->items[0], record_index_built_at(snapshot)) < 0;
-}
-
-/* Whether the instant that built the record index is archived, or may be. */
-static bool record_index_age_is_unknown(const struct snapshot *snapshot) {
-    const struct table_index *index = snapshot_index(snapshot, BYTES(RECORD_INDEX));
-    if (!index || (index->created.len > 0 && !is_bootstrap_time(index->created)))
-        return false;
-    return !timeline_find(&snapshot->metadata, index->created);
+/* Whether the instant that built the index is archived, or may be. */
+static bool age_is_unknown(const struct snapshot *snapshot, const struct table_index *index) {
+    return (index->created.len == 0 || is_bootstrap_time(index->created)) &&
+           !timeline_find(&snapshot->metadata, index->created);
 }
 
 static bool has_commit_before(const struct timeline *timeline, struct bytes time) {
@@ -90,48 +80,60 @@ static const struct instant *mirrored_restore(const struct timeline *data,
     return NULL;
 }
 
-static bool undoes_anything(const struct snapshot *snapshot, const struct completed *restore) {
-    (void)snapshot;
-    return restore->commit->undone.count > 0;
+static bool undid_only_others(const struct commit *restore, const struct commit *mirror) {
+    for (size_t i = 0; i < restore->undone.count; i++)
+        if (names_contain(&mirror->undone, restore->undone.items[i]))
+            return false;
+    return restore->undone.count > 0;
 }
 
-/* A restore that undid writes, but none in the metadata table, met a metadata table that had just
- * been built from them. Hudi archives no restore, so this sign lasts. A restore of failed writes
- * alone looks the same once the metadata table's earlier commits are archived. */
+/* A restore that undid writes, but none of them in the metadata table, met a metadata table that
+ * had just been built from them. Hudi archives no restore, so this sign lasts. A restore of failed
+ * writes alone looks the same once the metadata table's earlier commits are archived. */
 static bool find_restores_after_rebuilds(struct table *table, struct names *out, struct err *err) {
     const struct snapshot *snapshot = table->snapshot;
-    struct commits mirrors = {.of_metadata = true};
+    struct commits mirrors = {.of_metadata = true}, restores = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < snapshot->metadata.count; i++) {
-        const struct instant *instant = &snapshot->metadata.items[i];
-        if (instant->action == ACTION_RESTORE && instant_is_completed(instant) &&
-            !has_commit_before(&snapshot->metadata, instant->time))
-            ok = commits_add(&mirrors, table, instant, err);
+        const struct instant *mirror = &snapshot->metadata.items[i];
+        if (mirror->action != ACTION_RESTORE || !instant_is_completed(mirror) ||
+            has_commit_before(&snapshot->metadata, mirror->time))
+            continue;
+        const struct instant *restore = mirrored_restore(&snapshot->data, mirror);
+        ok = !restore || (commits_add(&mirrors, table, mirror, err) &&
+                          commits_add(&restores, table, restore, err));
     }
-    ok = ok && (mirrors.count == 0 || commits_read(&mirrors, table, err));
-    struct names suspects = {0};
-    for (size_t i = 0; ok && i < mirrors.count; i++) {
-        const struct instant *restore = mirrored_restore(&snapshot->data, mirrors.items[i].instant);
-        if (restore && !undoes_anything(snapshot, &mirrors.items[i]))
-            ok = names_add(&suspects, &table->arena, restore->time, err);
-    }
+    ok = ok && (mirrors.count == 0 ||
+                (commits_read(&mirrors, table, err) && commits_read(&restores, table, err)));
+    for (size_t i = 0; ok && i < mirrors.count; i++)
+        if (undid_only_others(restores.items[i].commit, mirrors.items[i].commit))
+            ok = names_add(out, &table->arena, restores.items[i].instant->time, err);
     commits_release(&mirrors);
-    return ok && confirm(table, &suspects, undoes_anything, out, err);
+    commits_release(&restores);
+    return ok;
 }
 
-bool lag_find_outdating_restores(struct table *table, struct names *out, struct err *err) {
-    if (record_index_age_is_unknown(table->snapshot))
+bool lag_find_outdating_restores(struct table *table, const struct table_index *index,
+                                 struct names *out, struct err *err) {
+    const struct snapshot *snapshot = table->snapshot;
+    if (age_is_unknown(snapshot, index))
         return find_restores_after_rebuilds(table, out, err);
-    const struct timeline *timeline = &table->snapshot->data;
-    struct bytes built_at = record_index_built_at(table->snapshot);
-    struct names later = {0};
-    for (size_t i = 0; built_at.len && i < timeline->count; i++) {
-        const struct instant *instant = &timeline->items[i];
-        if (instant->action == ACTION_RESTORE && bytes_compare(instant->completion, built_at) > 0 &&
-            !names_add(&later, &table->arena, instant->time, err))
-            return false;
+    struct bytes built = built_at(snapshot, index);
+    struct commits later = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && built.len && i < snapshot->data.count; i++) {
+        const struct instant *instant = &snapshot->data.items[i];
+        if (instant->action == ACTION_RESTORE && bytes_compare(instant->completion, built) > 0)
+            ok = commits_add(&later, table, instant, err);
     }
-    return confirm(table, &later, undoes_built_in_commit, out, err);
+    ok = ok && (later.count == 0 || commits_read(&later, table, err));
+    for (size_t i = 0; ok && i < later.count; i++) {
+        const struct names *undone = &later.items[i].commit->undone;
+        if (undone->count > 0 && bytes_compare(undone->items[0], built) < 0)
+            ok = names_add(out, &table->arena, later.items[i].instant->time, err);
+    }
+    commits_release(&later);
+    return ok;
 }
 
 bool lag_find_all(struct table *table, struct names *out, struct err *err) {

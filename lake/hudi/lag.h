@@ -11,10 +11,11 @@ bool lag_find_undoings(struct table *table, struct names *out, struct err *err);
 /* Appends the commits that wrote files and have no log in the files index, oldest first. */
 bool lag_find_unlogged(struct table *table, struct names *out, struct err *err);
 
-/* Appends the restores that undid commits which the record index was built from. Hudi 1.x may even
+/* Appends the restores that undid commits which the index was built from. Hudi 1.x may even
  * rebuild the index as its first step of a restore, and then leaves it as it is. Once the
  * instant that built the index is archived, these are the restores that seem to have done so. */
-bool lag_find_outdating_restores(struct table *table, struct names *out, struct err *err);
+bool lag_find_outdating_restores(struct table *table, const struct table_index *index,
+                                 struct names *out, struct err *err);
 
 /* Appends every instant whose changes the files index lacks, and sorts the list: the commits that
  * the metadata table does not have, undoings, unlogged commits and cleans. */

@@ -44,7 +44,8 @@ static bool may_have_grown(const struct timeline *timeline, struct bytes time) {
 
 uint64_t pin_trust(const struct table_pin *pin, const struct snapshot *cached, uint64_t ttl) {
     if (pin->commits) {
-        bool fits = strcmp(pin->commits, cached->commits) == 0 && cached->unsynced.count == 0;
+        bool fits = strcmp(pin->commits, cached->commits) == 0 && cached->unsynced.count == 0 &&
+                    cached->unfinished_undoing.len == 0;
         return fits ? max_u64(ttl, MATCHED_TRUST) : 0;
     }
     return pin->as_of.len > 0 && may_have_grown(&cached->data, pin->as_of) ? 0 : ttl;

@@ -67,9 +67,33 @@ struct bytes snapshot_relisted_at(const struct snapshot *snapshot) {
                                                                                 : BYTES("");
 }
 
+/* Blocks of a write that is no longer complete can be passed over, but not once they are merged. */
+static bool has_compacted_pending_write(const struct snapshot *snapshot, struct bytes compacted) {
+    for (size_t i = 0; i < snapshot->data.count; i++) {
+        const struct instant *write = &snapshot->data.items[i];
+        if (instant_is_completed(write) || write->action > ACTION_LOG_COMPACTION)
+            continue;
+        const struct instant *mirror = timeline_find(&snapshot->metadata, write->time);
+        if (instant_is_commit(mirror) && bytes_compare(mirror->completion, compacted) < 0)
+            return true;
+    }
+    return false;
+}
+
+static struct bytes find_unfinished_undoing(const struct snapshot *snapshot) {
+    const struct instant *restore = timeline_first_pending(&snapshot->data, ACTION_RESTORE);
+    const struct instant *rollback = timeline_first_pending(&snapshot->data, ACTION_ROLLBACK);
+    if (restore)
+        return restore->time;
+    return rollback && has_compacted_pending_write(snapshot, compacted_until(snapshot))
+               ? rollback->time
+               : BYTES("");
+}
+
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err) {
     if (snapshot->config.indexes.count == 0)
         return true;
+    snapshot->unfinished_undoing = find_unfinished_undoing(snapshot);
     struct bytes compacted = compacted_until(snapshot);
     struct bytes relisted = snapshot_relisted_at(snapshot);
     struct bytes oldest = snapshot->metadata.archive_end;

@@ -39,6 +39,10 @@ struct snapshot {
     struct names unsynced;          /* Commits. */
     struct names unsynced_removals; /* Cleans, rollbacks and restores. */
     struct names unlogged;          /* Commits whose log is missing from the files index. */
+
+    /* The time of a pending restore or rollback that has left the indexes ahead of the table, or
+     * empty. Hudi undoes the table first, and may never get to the metadata table. */
+    struct bytes unfinished_undoing;
     struct arena arena;
 };
 
@@ -53,5 +57,5 @@ bool snapshot_applies(const struct snapshot *snapshot, struct bytes time);
  * and even some logs there, but then Hudi corrects the files index from a listing of storage. */
 struct bytes snapshot_relisted_at(const struct snapshot *snapshot);
 
-/* Fills in the three lists of what the metadata table lacks, from the rest. */
+/* Fills in what the metadata table lacks, from the rest. */
 bool snapshot_find_lag(struct snapshot *snapshot, struct err *err);

@@ -140,13 +140,11 @@ const struct instant *timeline_latest(const struct timeline *timeline, enum acti
     return NULL;
 }
 
-bool timeline_has_pending(const struct timeline *timeline, enum action first, enum action last) {
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct instant *instant = &timeline->items[i];
-        if (!instant_is_completed(instant) && instant->action >= first && instant->action <= last)
-            return true;
-    }
-    return false;
+const struct instant *timeline_first_pending(const struct timeline *timeline, enum action action) {
+    for (size_t i = 0; i < timeline->count; i++)
+        if (!instant_is_completed(&timeline->items[i]) && timeline->items[i].action == action)
+            return &timeline->items[i];
+    return NULL;
 }
 
 struct bytes timeline_completion(const struct timeline *timeline, struct bytes time) {

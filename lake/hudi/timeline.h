@@ -61,8 +61,8 @@ const struct instant *timeline_latest_commit(const struct timeline *timeline); /
 /* The latest completed instant of this action, or NULL. */
 const struct instant *timeline_latest(const struct timeline *timeline, enum action action);
 
-/* Whether an instant with an action from `first` to `last` is under way. */
-bool timeline_has_pending(const struct timeline *timeline, enum action first, enum action last);
+/* The oldest instant of this action that is under way, or NULL. */
+const struct instant *timeline_first_pending(const struct timeline *timeline, enum action action);
 
 /* When the commit `time` completed, or `time` itself if it is archived. Otherwise empty. */
 struct bytes timeline_completion(const struct timeline *timeline, struct bytes time);

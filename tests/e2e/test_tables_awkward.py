@@ -166,6 +166,7 @@ def restore_body(*undone):
     [
         ("20200101000000005", ["20200101000000000"], [], True),
         ("20200101000000005", ["20200101000000000"], ["20200101000000000"], False),
+        ("20200101000000005", ["20200101000000000"], ["20200101000000001"], True),  # Its own.
         ("20200101000000005", [], [], False),
         (str(int(LATER) + 5), [LATER], [], False),  # The metadata table has older commits.
     ],
@@ -182,6 +183,32 @@ def test_a_restore_after_a_rebuild_is_noticed_when_the_rebuild_is_archived(
     assert ask(proxy, table, "locate", key="TXN-001").status == (409 if is_stale else 200)
     assert ask(proxy, table, "sync").ok().json() == {"unsynced": [time] * is_stale}
     assert groups(proxy, table, where="txn_id = 'TXN-001'")
+
+
+def test_partition_statistics_from_before_a_restore_are_not_trusted(proxy, folder):
+    table, where = edit.copy("mor_v8_trips", folder), "driver = 'driver-S'"
+    assert len(ask(proxy, table, "partitions", where=where).ok().lines()) == 1
+    edit.add_instant(table, LATER, "restore", restore_body("20200101000000000"))
+    assert len(ask(proxy, table, "partitions", where=where).ok().lines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("action", "is_compacted", "is_stale"),
+    [("restore", False, True), ("rollback", True, True), ("rollback", False, False)],
+)
+def test_an_unfinished_undoing_may_leave_the_indexes_ahead(
+    proxy, folder, action, is_compacted, is_stale
+):
+    history = History(folder, "lake/t", random.Random(1))
+    table, undone = Table("t", folder.location / "lake/t"), history.commit()
+    if is_compacted:
+        history.compact("files", range(1))
+    history._delete(undone.paths[-1])
+    (edit.timeline(table) / f"{LATER}.{action}.inflight").touch()
+    assert ask(proxy, table, "locate", key="key-0001").status == (409 if is_stale else 200)
+    assert ask(proxy, table, "sync").ok().json() == {"unsynced": [LATER] * is_stale}
+    source = ask(proxy, table, "files").ok().headers["x-keyhole-source"]
+    assert source == ("listing" if is_stale else "metadata")
 
 
 def test_a_compaction_and_a_clean_between_two_listings_are_no_damage(serve, origin):

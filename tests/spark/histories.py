@@ -74,12 +74,21 @@ def record(spark, arguments, seed):
     shutil.rmtree(table.folder, ignore_errors=True)
 
 
+def is_undoing(table):
+    names = [file.name for file in table.glob(".hoodie/**/*.r*") if "metadata" not in file.parts]
+    begun = {
+        name[:17] for name in names if name.endswith((".restore.inflight", ".rollback.inflight"))
+    }
+    return bool(begun - {name[:17] for name in names if name.endswith((".restore", ".rollback"))})
+
+
 def compare(work):
     """Checks every step that is kept under `work`, and returns the number of disagreements."""
     totals, steps = Counter(), Counter()
     with Proxy(work, "--timeline-ttl", "5m") as proxy, proxy.connect() as client:
         for file in sorted(work.glob("*/[0-9]*.json")):
             path, answers = file.relative_to(work).with_suffix(""), json.loads(file.read_text())
+            answers["is_undoing"] = is_undoing(work / path)
             comparison = Comparison(client, str(path), answers)
             found = comparison.disagreements()
             print(*(f"{path}: {line}\n" for line in found), sep="", end="", flush=True)

@@ -145,9 +145,9 @@ const struct table_index *table_exact_index(struct table *table, struct bytes na
     if (lacked.count == 0 && !lag_find_undoings(table, &lacked, err))
         return NULL;
     if (lacked.count == 0 && bytes_is(name, RECORD_INDEX) &&
-        !lag_find_outdating_restores(table, &lacked, err))
+        !lag_find_outdating_restores(table, index, &lacked, err))
         return NULL;
-    struct bytes missing = lacked.count ? lacked.items[0] : BYTES("");
+    struct bytes missing = lacked.count ? lacked.items[0] : snapshot->unfinished_undoing;
     if (missing.len && !stale_ok) {
         err_record(err, ERR_STALE_INDEX,
                    "the index %s lacks the instant %.*s, so its answer may be wrong: rebuild the "

@@ -1,5 +1,6 @@
 #include "lake/hudi/prune/pruner.h"
 
+#include "lake/hudi/lag.h"
 #include "lake/hudi/prune/path_values.h"
 #include "lake/hudi/prune/stats_lookup.h"
 #include "lake/hudi/schema_history.h"
@@ -160,8 +161,7 @@ static void keep_partitions(struct pruner *pruner, struct names *partitions,
 static bool partition_stats_are_whole(const struct pruner *pruner) {
     const struct snapshot *snapshot = pruner->table->snapshot;
     /* While a compaction is pending, Hudi 1.0 leaves out the files that it will merge. */
-    if (snapshot->config.version <= 8 &&
-        timeline_has_pending(&snapshot->data, ACTION_COMPACTION, ACTION_COMPACTION))
+    if (snapshot->config.version <= 8 && timeline_first_pending(&snapshot->data, ACTION_COMPACTION))
         return false;
     /* A folder with two names has two records. */
     if (!pruner->catalog->has_names || pruner->catalog->other_names.count > 0)
@@ -200,6 +200,11 @@ static bool prune_by_partition_stats(struct pruner *pruner, struct names *partit
     const struct column in_every_row = {.name = BYTES("_hoodie_commit_time"), .kind = VALUE_STRING};
     const struct table_index *index = stats_index(pruner, PARTITION_STATS_INDEX);
     if (!index || pruner->options.is_of_past || !partition_stats_are_whole(pruner))
+        return true;
+    struct names restores = {0};
+    if (!lag_find_outdating_restores(pruner->table, index, &restores, err))
+        return false;
+    if (restores.count > 0)
         return true;
     for (size_t i = 0; i < partitions->count; i++)
         for (size_t c = 0; c < pruner->filter->column_count; c++)

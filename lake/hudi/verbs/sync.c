@@ -33,7 +33,7 @@ static bool is_excused(const struct validation *self, const struct table_file *f
 /* Up to version 6 a log is named after its slice, so any pending write may be its writer. */
 static bool may_be_pending_log(const struct snapshot *snapshot, const struct table_file *file) {
     return file->is_log && snapshot->config.version <= 6 &&
-           timeline_has_pending(&snapshot->data, ACTION_DELTA_COMMIT, ACTION_DELTA_COMMIT);
+           timeline_first_pending(&snapshot->data, ACTION_DELTA_COMMIT);
 }
 
 /* Either of the two may be NULL. */
@@ -127,7 +127,11 @@ bool sync_check(struct sync_report *report, struct catalog *catalog, bool valida
     *report = (struct sync_report){0};
     struct validation validation = {.catalog = catalog, .report = report};
     struct names *unsynced = &report->found[SYNC_UNSYNCED];
-    bool ok = lag_find_outdating_restores(catalog->table, unsynced, err);
+    const struct snapshot *snapshot = catalog->table->snapshot;
+    const struct table_index *records = snapshot_index(snapshot, BYTES(RECORD_INDEX));
+    bool ok = !records || lag_find_outdating_restores(catalog->table, records, unsynced, err);
+    if (ok && snapshot->unfinished_undoing.len)
+        ok = names_add(unsynced, &catalog->table->arena, snapshot->unfinished_undoing, err);
     for (size_t i = 0; ok && i < catalog->lag.count; i++)
         ok = names_add(unsynced, &catalog->table->arena, catalog->lag.items[i], err);
     names_sort(unsynced);

@@ -4,11 +4,14 @@ slices         partition, file_id, base_file and log_files of each, from Hudi's 
 slices_as_of   the same as it was when each savepoint was made
 keys           [key, partition, file id] of every row
 restored       whether it was ever restored, which may leave its record index out of date
+is_undoing     whether a rollback or restore is pending, which may too
 written_keys   every key that was ever written, deleted ones too
 where          for each filter, the [partition, file id] of each slice that holds a match
 uncommitted    files of killed writers, which a version 6 listing cannot tell from committed ones
 """
 
+import operator
+import re
 from pathlib import PurePosixPath
 
 from .client import url
@@ -16,6 +19,25 @@ from .client import url
 
 def file_name(path):
     return path and PurePosixPath(path).name
+
+
+def instant_of(name):
+    return re.search(r"_(\d{17})\.", name)[1]
+
+
+def hold_the_same_past(now, then):
+    """Whether the files that are given now for a savepoint have the rows of those that it had.
+
+    Version 6 names a log after its slice. So later writes add logs, whose blocks a reader skips,
+    and logs may have been waiting for a base file that has since replaced the older files.
+    """
+    if not now or not then:
+        return now == then
+    has_waited = any(name[0] == "." and instant_of(name) == instant_of(now[0]) for name in then)
+    if has_waited and now[0] not in then:
+        then = [now[0], *(name for name in then if instant_of(name) == instant_of(now[0]))]
+    slices = {instant_of(name) for name in then if name[0] != "." or name == then[0]}
+    return now[: len(then)] == then and all(instant_of(log) in slices for log in now[len(then) :])
 
 
 class Comparison:
@@ -49,7 +71,7 @@ class Comparison:
                 groups[found["partition"], found["file_id"]] = files
         return groups
 
-    def _compare_slices(self, theirs, **params):
+    def _compare_slices(self, theirs, agree=operator.eq, **params):
         ours, theirs = (
             self._by_group(self.ask("files", **params).ok().lines()),
             self._by_group(theirs),
@@ -57,7 +79,7 @@ class Comparison:
         return [
             f"files {params}: {group} is {ours.get(group)}, in Spark {theirs.get(group)}"
             for group in sorted(ours.keys() | theirs.keys())
-            if ours.get(group) != theirs.get(group)
+            if not agree(ours.get(group), theirs.get(group))
         ]
 
     def slices(self):
@@ -65,7 +87,11 @@ class Comparison:
 
     def savepoints(self):
         savepoints = self.spark.get("slices_as_of", {}).items()
-        return [line for at, then in savepoints for line in self._compare_slices(then, as_of=at)]
+        return [
+            line
+            for at, then in savepoints
+            for line in self._compare_slices(then, hold_the_same_past, as_of=at)
+        ]
 
     def locations(self):
         theirs = {tuple(row) for row in self.spark["keys"]}
@@ -73,7 +99,9 @@ class Comparison:
         answer = self.client.post(url(self.path, hudi="locate"), "\n".join(keys))
         if answer.status == 400 and b"record_index" in answer.body:
             return []
-        self.is_index_refused = answer.status == 409 and self.spark.get("restored", False)
+        self.is_index_refused = answer.status == 409 and any(
+            self.spark.get(cause) for cause in ("restored", "is_undoing")
+        )
         if self.is_index_refused:
             return []
         ours = {(line["key"], line["partition"], line["file_id"]) for line in answer.ok().lines()}
