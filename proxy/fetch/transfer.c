@@ -420,13 +420,23 @@ void transfer_note_headway(struct transfer *transfer) {
     transfer->may_hedge = false; /* It goes at its readers' pace now, not the origin's. */
 }
 
+static struct call *answering_call(const struct transfer *transfer) {
+    return transfer->answering ? transfer->answering->call : NULL;
+}
+
 void transfer_pause(struct transfer *transfer, bool paused) {
-    struct call *call = transfer->answering ? transfer->answering->call : NULL;
+    struct call *call = answering_call(transfer);
     if (!call || paused == transfer->is_paused)
         return;
     transfer->is_paused = paused;
     note_progress(transfer);
     call->ops->pause(call, paused);
+}
+
+void transfer_poll(struct transfer *transfer) {
+    struct call *call = answering_call(transfer);
+    if (call && call->ops->poll && !transfer->is_paused)
+        call->ops->poll(call);
 }
 
 void transfer_resume_upload(struct transfer *transfer) {

@@ -68,6 +68,10 @@ void transfer_note_headway(struct transfer *transfer);
 void transfer_pause(struct transfer *transfer, bool paused);
 void transfer_resume_upload(struct transfer *transfer);
 
+/* Gives the events of what has arrived now, and not on the loop's next turn. Not inside an event.
+ */
+void transfer_poll(struct transfer *transfer);
+
 /* How much to receive at a time. Each step wakes the origin, and a stream's client too, which is
  * most of what a long body costs. But the buffers take memory, so steps shrink as that runs out. */
 uint64_t transfer_step(const struct budget *budget);

@@ -20,6 +20,12 @@
 
 #define HEAD_STEP (16 * KIB)
 
+/* libmicrohttpd's buffer, while it asks for more of a body. */
+struct outlet {
+    uint8_t *out;
+    size_t room, filled;
+};
+
 struct relay {
     struct request *request;
     struct transfer transfer;
@@ -34,6 +40,7 @@ struct relay {
     uint64_t step;
     struct text buffer; /* The ticket pays for it. */
     size_t sent;        /* Of the buffer. */
+    struct outlet outlet;
     bool is_known_long; /* From an earlier reply. */
     bool has_arrived;   /* All of the body. */
 };
@@ -154,19 +161,33 @@ static void make_room(struct relay *relay, size_t size) {
 
 /* Never within the last step: the client could then be done before the call is, and cancelling
  * that would cost the origin's connection. */
-static bool should_pause(const struct relay *relay, size_t just_received) {
-    const struct transfer *transfer = &relay->transfer;
-    uint64_t rest = relay->length - (transfer->received - just_received);
-    return transfer->is_committed && relay->buffer.len - relay->sent > BACKLOG &&
-           rest > transfer->request.step;
+static void pause_unless_near_end(struct relay *relay, size_t just_received) {
+    struct transfer *transfer = &relay->transfer;
+    if (relay->length - (transfer->received - just_received) > transfer->request.step)
+        transfer_pause(transfer, true);
+}
+
+static bool has_enough_to_send(const struct relay *relay) {
+    return relay->buffer.len - relay->sent > BACKLOG ||
+           relay->outlet.filled > relay->outlet.room / 2;
+}
+
+/* Returns what did not fit. */
+static struct bytes fill_outlet(struct outlet *outlet, struct bytes part) {
+    size_t n = min_u64(part.len, outlet->room - outlet->filled);
+    if (n > 0)
+        memcpy(outlet->out + outlet->filled, part.ptr, n);
+    outlet->filled += n;
+    return bytes_skip(part, n);
 }
 
 static bool on_body(struct transfer *transfer, struct bytes part, struct err *err) {
     struct relay *relay = relay_of(transfer);
     struct request *request = relay->request;
     *(relay->is_content ? &request->bill->use.fetched : &request->bill->use.index) += part.len;
-    make_room(relay, part.len);
-    text_put(&relay->buffer, part);
+    struct bytes rest = fill_outlet(&relay->outlet, part);
+    make_room(relay, rest.len);
+    text_put(&relay->buffer, rest);
     if (!text_ok(&relay->buffer, err))
         return false;
     if (is_held_whole(relay))
@@ -176,8 +197,8 @@ static bool on_body(struct transfer *transfer, struct bytes part, struct err *er
         request_wake(request);
     else if (is_long(relay) || relay->buffer.len > HELD_BODY)
         begin_stream(relay);
-    if (should_pause(relay, part.len))
-        transfer_pause(transfer, true);
+    if (transfer->is_committed && has_enough_to_send(relay))
+        pause_unless_near_end(relay, part.len);
     return true;
 }
 
@@ -283,15 +304,26 @@ static void start(struct request *request) {
         call_origin(request);
 }
 
+/* What the origin has sent meanwhile skips our buffer, and so a copy. The origin then pauses until
+ * the client asks again. If it has sent nothing, its next bytes wake the client. */
+static size_t read_from_origin(struct relay *relay, uint8_t *out, size_t room) {
+    relay->outlet = (struct outlet){.out = out, .room = room};
+    transfer_pause(&relay->transfer, false);
+    transfer_poll(&relay->transfer);
+    size_t n = relay->outlet.filled;
+    relay->outlet = (struct outlet){0};
+    if (n > 0)
+        pause_unless_near_end(relay, 0);
+    return n == 0 && relay->has_arrived ? READ_END : n;
+}
+
 static size_t read_body(struct request *request, uint8_t *out, size_t room) {
     struct relay *relay = request->state;
     size_t n = min_u64(room, relay->buffer.len - relay->sent);
-    if (n == 0 && relay->has_arrived)
-        return READ_END;
+    if (n == 0)
+        return read_from_origin(relay, out, room);
     memcpy(out, relay->buffer.ptr + relay->sent, n);
     relay->sent += n;
-    if (relay->buffer.len - relay->sent <= BACKLOG)
-        transfer_pause(&relay->transfer, false);
     return n;
 }
 

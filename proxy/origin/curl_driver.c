@@ -196,6 +196,12 @@ void curl_driver_retire(struct curl_driver *driver, struct running_handle *handl
     handle->easy = NULL;
 }
 
+void curl_driver_poll(struct running_handle *handle) {
+    struct curl_socket *socket = handle->socket;
+    if (socket && wanted_events(socket) & EPOLLIN)
+        act(socket->driver, socket->watch.fd, CURL_CSELECT_IN);
+}
+
 void curl_driver_mute(struct running_handle *handle, bool is_muted) {
     handle->is_muted = is_muted;
     if (handle->socket)

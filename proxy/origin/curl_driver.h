@@ -45,6 +45,9 @@ void curl_driver_stop(struct curl_driver *driver, struct running_handle *handle)
 /* Stops it, and keeps its `easy` as a spare. */
 void curl_driver_retire(struct curl_driver *driver, struct running_handle *handle);
 
+/* Has libcurl read the handle's socket now. The handle may finish before this returns. */
+void curl_driver_poll(struct running_handle *handle);
+
 /* While a handle is muted, libcurl is not told that its socket has data. Pausing should do that,
  * but 8.5.0 goes on reading into a buffer of its own, and fails when that holds 64 MiB. */
 void curl_driver_mute(struct running_handle *handle, bool is_muted);

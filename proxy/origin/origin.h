@@ -71,6 +71,9 @@ struct call;
 
 struct call_ops {
     void (*pause)(struct call *, bool paused); /* A little more of the body may still come. */
+    /* Unlike the others, it gives the events of what has arrived before it returns, so it must not
+     * be called inside one. It may give none, and may be NULL. */
+    void (*poll)(struct call *);
     void (*resume_upload)(struct call *);
     void (*cancel)(struct call *); /* Allowed inside an event too. */
 };

@@ -200,11 +200,17 @@ static void pause_call(struct call *base, bool paused) {
     set_paused(call, call->upload ? CURLPAUSE_RECV : CURLPAUSE_ALL, paused);
 }
 
+static void poll_call(struct call *base) {
+    struct s3_call *call = s3_call_of(base);
+    curl_driver_poll(&call->dialer.handle);
+}
+
 static void resume_upload(struct call *base) {
     set_paused(s3_call_of(base), CURLPAUSE_SEND, false);
 }
 
-static const struct call_ops s3_call_ops = {pause_call, resume_upload, cancel_call};
+static const struct call_ops s3_call_ops = {
+    .pause = pause_call, .poll = poll_call, .resume_upload = resume_upload, .cancel = cancel_call};
 
 /* libcurl sends a request again by itself when a reused connection turns out dead. This sees each
  * of them, and forbids repeating a write. */
@@ -407,7 +413,9 @@ static bool start(struct s3_call *call, const struct origin_request *request, st
                                           CURLOPT_READDATA};
     for (size_t i = 0; i < COUNT_OF(contexts); i++)
         curl_easy_setopt(easy, contexts[i], call);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)step_of(request));
+    /* After whole pages, the next buffer on the heap would start 16 bytes further into its page.
+     * AMD's Zen 3 copies between two such buffers at a fifth of its speed. */
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(step_of(request) - KIB));
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     choose_connection(call, request);

@@ -7,6 +7,7 @@
 #include <arpa/inet.h>
 #include <assert.h>
 #include <curl/curl.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -275,6 +276,8 @@ int main(int argc, char **argv) {
     else
         load_object(argv[2]);
     signal(SIGPIPE, SIG_IGN);
+    mallopt(M_MMAP_THRESHOLD, 8 * STEP); /* libcurl allocates its buffer anew for each call. */
+    mallopt(M_TRIM_THRESHOLD, 128 * STEP);
     poller = epoll_create1(0);
     multi = curl_multi_init();
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, follow_socket);

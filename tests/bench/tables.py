@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import math
+import os
 import statistics
 import threading
 import time
@@ -132,9 +133,26 @@ def cold_queries(bench):
     bench.target(f"ten times the table takes {ratio:.2f}× the bytes, at most 1.5×", ratio <= 1.5)
 
 
+def compare_locate(bench, keys, baseline):
+    digests = set()
+
+    def measure(program):
+        with Proxy(bench.folder, program=program) as proxy:
+            cpu, response = cpu_of(proxy, lambda: proxy.post(url("lake/t", hudi="locate"), keys))
+        digests.add(hash(response.ok().body))
+        return cpu
+
+    results = bench.alternate({"ours": lambda: measure(None), "theirs": lambda: measure(baseline)})
+    assert len(digests) == 1
+    bench.ratio("locate against the baseline", results["ours"], results["theirs"], "s", at_most=0.5)
+
+
 @case
 def large_answers(bench):
-    """Whole listings, pruning and a million keys, each through a new proxy on a folder."""
+    """Whole listings, pruning and a million keys, each through a new proxy on a folder.
+
+    If $KEYHOLE_BASELINE names a build of 0.1.0, `locate` is also compared with that.
+    """
     folder = generate(bench, "t", logs=20, stats=True)
     some = keyhole(
         "table", "records", folder, "--index", "record_index", "--to", "199", timeout=600
@@ -154,6 +172,8 @@ def large_answers(bench):
             peak = memory(proxy.pid, "VmHWM") // MIB
         rows.append((label, response.ok().body.count(b"\n"), cpu, peak))
     bench.table(("query", "lines", "CPU s", "peak MiB"), rows)
+    if "KEYHOLE_BASELINE" in os.environ:
+        compare_locate(bench, keys, os.environ["KEYHOLE_BASELINE"])
 
 
 def milliseconds(function):

@@ -20,7 +20,9 @@ class Proxy(Client):
     one. `ledger=True` keeps a ledger for `ledger()`. `credentials` and `tls` are the client's.
     """
 
-    def __init__(self, origin, *flags, env=None, ledger=False, credentials=None, tls=None):
+    def __init__(
+        self, origin, *flags, env=None, ledger=False, credentials=None, tls=None, program=None
+    ):
         self._folder = tempfile.TemporaryDirectory(prefix="keyhole-")
         self._stderr = Path(self._folder.name, "stderr")
         self._stdout = Path(self._folder.name, "stdout")
@@ -35,7 +37,7 @@ class Proxy(Client):
             flags += ["--listen", "127.0.0.1:0"]
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
-                [binary(), "serve", *flags],
+                [program or binary(), "serve", *flags],
                 env=environment(env),
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
