@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct err *err) {
@@ -15,6 +17,11 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
         return err_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(*thread, name);
     return true;
+}
+
+/* On Linux each thread has a priority of its own, and the process's id names the first thread. */
+void thread_lower_priority(int steps) {
+    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, (id_t)getpid()) + steps);
 }
 
 unsigned cores_available(void) {

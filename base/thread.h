@@ -9,4 +9,7 @@
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct err *err);
 
+/* Makes the calling thread nicer than its process, for good: it cannot take that back. */
+void thread_lower_priority(int steps);
+
 unsigned cores_available(void);

@@ -23,6 +23,9 @@ enum { MAX_WORKERS = 192 };
 /* Large queries mostly compute, so there are a few for each core. */
 enum { TURNS_PER_THREAD = 4, LEAST_TURNS = 12 };
 
+/* They run at a lower priority, so that small requests do not queue behind them for a core. */
+enum { LARGE_NICENESS = 10 };
+
 /* For the ledger, the admin listener, name lookups, credentials and the disk. */
 enum { OTHER_DESCRIPTORS = 48 };
 
@@ -203,9 +206,10 @@ static bool open_admission(struct server *server, struct err *err) {
 static bool open_fronts(struct server *server, struct err *err) {
     server->proxy.keeps_rounds = server->meter || server->bill_listener.settled;
     server->proxy.front_count = server->loops.count;
-    server->proxy.workers = pool_new("keyhole-work", MAX_WORKERS, err);
+    server->proxy.workers = pool_new("keyhole-work", MAX_WORKERS, 0, err);
+    server->proxy.large_workers = pool_new("keyhole-large", MAX_WORKERS, LARGE_NICENESS, err);
     server->fronts = calloc(server->loops.count, sizeof *server->fronts);
-    if (!server->proxy.workers || !server->fronts)
+    if (!server->proxy.workers || !server->proxy.large_workers || !server->fronts)
         return err_no_memory(err);
     for (unsigned i = 0; i < server->loops.count; i++)
         if (!front_open(&server->fronts[i], &server->proxy, server->loops.items[i], err))
@@ -284,6 +288,7 @@ static void free_server(struct server *server) {
     /* With every client gone, what still runs has been cancelled and ends soon. */
     wait_until_idle(server, UINT64_MAX);
     pool_free(server->proxy.workers);
+    pool_free(server->proxy.large_workers);
     fetch_close(&server->fetch, &server->loops);
     admission_free(server->proxy.admission);
     loops_free(&server->loops);

@@ -113,6 +113,11 @@ static inline bool ticket_is_on_reserve(const struct ticket *ticket) {
     return ticket->held[RESOURCE_RESERVE] > 0;
 }
 
+/* Whether it was admitted to a worker as a large query, or for the next part of a long answer. */
+static inline bool ticket_is_large(const struct ticket *ticket) {
+    return ticket->held[RESOURCE_TURNS] > 0;
+}
+
 /* Changes the memory that it has for a transfer, without waiting. */
 void ticket_resize(struct ticket *ticket, uint64_t bytes);
 

@@ -268,8 +268,8 @@ struct disk *disk_open(const struct disk_config *config, const char *origin, uin
     pthread_mutex_init(&disk->lock, NULL);
     pthread_cond_init(&disk->progressed, NULL);
     if (!cache_dir_open(&disk->dir, config->folder, config->size, err) ||
-        !(disk->readers = pool_new("keyhole-read", READING_THREADS, err)) ||
-        !(disk->writer = pool_new("keyhole-write", 1, err))) {
+        !(disk->readers = pool_new("keyhole-read", READING_THREADS, 0, err)) ||
+        !(disk->writer = pool_new("keyhole-write", 1, 0, err))) {
         disk_close(disk);
         return NULL;
     }

@@ -7,6 +7,7 @@
 struct pool {
     const char *thread_name;
     unsigned limit;
+    int niceness;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work;
@@ -19,6 +20,8 @@ struct pool {
 
 static void *work(void *argument) {
     struct pool *pool = argument;
+    if (pool->niceness)
+        thread_lower_priority(pool->niceness);
     pthread_mutex_lock(&pool->lock);
     while (!pool->is_stopping || !list_is_empty(&pool->tasks)) {
         struct link *link = list_pop(&pool->tasks);
@@ -43,7 +46,7 @@ static bool add_thread(struct pool *pool, struct err *err) {
     return true;
 }
 
-struct pool *pool_new(const char *thread_name, unsigned limit, struct err *err) {
+struct pool *pool_new(const char *thread_name, unsigned limit, int niceness, struct err *err) {
     struct pool *pool = calloc(1, sizeof *pool + limit * sizeof pool->threads[0]);
     if (!pool) {
         (void)err_no_memory(err);
@@ -51,6 +54,7 @@ struct pool *pool_new(const char *thread_name, unsigned limit, struct err *err) 
     }
     pool->thread_name = thread_name;
     pool->limit = limit;
+    pool->niceness = niceness;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     list_init(&pool->tasks);

@@ -13,7 +13,7 @@ struct proxy {
     const struct server_config *config;
     struct fetch *fetch;
     unsigned front_count;
-    struct pool *workers;
+    struct pool *workers, *large_workers;
     struct admission *admission;
     const char *tls_certificate, *tls_key; /* PEM text, or NULL. */
     bool keeps_rounds;

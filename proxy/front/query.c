@@ -140,7 +140,9 @@ static void go_to_worker(struct request *request) {
     query->is_working = true;
     request_hold(request);
     session_allow_blocking(&query->producer.session);
-    pool_submit(request->front->proxy->workers, &query->work);
+    const struct proxy *proxy = request->front->proxy;
+    pool_submit(ticket_is_large(&request->ticket) ? proxy->large_workers : proxy->workers,
+                &query->work);
 }
 
 static void ask_for_worker(struct request *request, enum demand demand) {

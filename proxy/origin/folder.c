@@ -107,7 +107,8 @@ static void cancel_call(struct call *base) {
         free_call(call);
 }
 
-static const struct call_ops folder_call_ops = {pause_call, resume_upload, cancel_call};
+static const struct call_ops folder_call_ops = {
+    .pause = pause_call, .resume_upload = resume_upload, .cancel = cancel_call};
 
 /* The disk thread needs its own, since a cancelled caller frees the original at once. */
 static bool copy_request(struct folder_call *call, const struct origin_request *request) {
@@ -170,7 +171,7 @@ static bool open_folder(struct folder_origin *origin, const char *path, struct e
     text_printf(&origin->description, "origin folder %s", origin->root.path);
     origin->base.description = text_str(&origin->description);
     origin->base.identity = origin->base.folder = origin->root.path;
-    origin->disk = pool_new("keyhole-disk", DISK_THREADS, err);
+    origin->disk = pool_new("keyhole-disk", DISK_THREADS, 0, err);
     return origin->disk && text_ok(&origin->description, err);
 }
 

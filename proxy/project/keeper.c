@@ -1,8 +1,6 @@
 #include "proxy/project/keeper.h"
 
 #include <sys/random.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -161,8 +159,7 @@ static void wait_for_change(struct keeper *keeper, uint64_t deadline) {
 
 static void *run_keeper(void *argument) {
     struct keeper *keeper = argument;
-    setpriority(PRIO_PROCESS, (id_t)gettid(),
-                LOWEST_PRIORITY); /* On Linux, of this thread alone. */
+    thread_lower_priority(LOWEST_PRIORITY);
     pthread_mutex_lock(&keeper->lock);
     while (!keeper->is_stopping) {
         struct keeper_entry *next = keeper->entries;
