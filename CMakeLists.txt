@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(keyhole VERSION 0.1.0 LANGUAGES C
+project(keyhole VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "S3 read proxy that seeks Hudi metadata HFiles by key and meters every request")
 
 option(BUILD_TESTING "Build the tests" ON)

@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: keyhole
-  version: 0.1.0
+  version: 0.2.0
   summary: Lookups in HFiles, and queries of Hudi tables and CSV datasets
   description: |
     A GET of an object is a lookup when it has a selector (`key`, `key64`, `prefix`, `prefix64`,

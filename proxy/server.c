@@ -20,8 +20,9 @@
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
 enum { MAX_WORKERS = 192 };
 
-/* Large queries mostly compute, so there are a few for each core. */
-enum { TURNS_PER_THREAD = 4, LEAST_TURNS = 12 };
+/* Large queries mostly compute, and more of them at once would only delay small requests. With
+ * fewer than four turns, one bucket's share would be all of them. */
+enum { TURNS_PER_THREAD = 2, LEAST_TURNS = 4 };
 
 /* They run at a lower priority, so that small requests do not queue behind them for a core. */
 enum { LARGE_NICENESS = 10 };

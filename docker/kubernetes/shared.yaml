@@ -52,7 +52,7 @@ spec:
             matchLabels: {app: keyhole}
       containers:
         - name: keyhole
-          image: keyhole:0.1.0
+          image: keyhole:0.2.0
           env:
             - {name: KEYHOLE_REGION, value: us-east-1}
             - {name: KEYHOLE_CLIENTS, value: /etc/keyhole/clients}

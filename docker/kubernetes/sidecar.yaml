@@ -15,7 +15,7 @@ spec:
       # A sidecar of this kind is up before the reader starts, and stops after it.
       initContainers:
         - name: keyhole
-          image: keyhole:0.1.0
+          image: keyhole:0.2.0
           restartPolicy: Always
           env:
             - {name: KEYHOLE_REGION, value: us-east-1}
