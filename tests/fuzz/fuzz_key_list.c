@@ -25,7 +25,8 @@ static void read_as_body(struct bytes body) {
     struct err err = {0};
     if (outcome(selector_from_question(&selector, &store, &question, &err), &err)) {
         for (size_t i = 0; i < selector.keys.count; i++)
-            require(selector_find_key(&selector, selector.keys.items[i]) == i);
+            require(selector_find_key_after(&selector, selector.keys.count / 2,
+                                            selector.keys.items[i]) == i);
         for (size_t i = 0; i < selector.ranges.count; i++)
             require(selector_matches(&selector, selector.ranges.items[i].from));
     }

@@ -38,6 +38,20 @@ static void json_reads_back_as_it_was(void **state) {
     assert_writes(text_json_string, BYTES("\xffz\xc3"), "\"" REPLACED "z" REPLACED "\"");
 }
 
+static void json_finds_any_special_byte_at_any_place(void **state) {
+    (void)state;
+    uint8_t text[25];
+    for (size_t length = 1; length <= sizeof text; length++)
+        for (size_t at = 0; at < length; at++)
+            for (int byte = 0; byte <= UINT8_MAX; byte++) {
+                memset(text, 'a', length);
+                text[at] = (uint8_t)byte;
+                bool is_special = byte < ' ' || byte > 127 || byte == '"' || byte == '\\';
+                assert_int_equal(json_plain_length(bytes_of(text, length)),
+                                 is_special ? at : length);
+            }
+}
+
 static void keep_text(void *out, const struct xml_element *element) {
     text_put(out, element->text);
 }
@@ -179,6 +193,7 @@ static void an_endless_file_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_reads_back_as_it_was),
+        cmocka_unit_test(json_finds_any_special_byte_at_any_place),
         cmocka_unit_test(xml_reads_back_or_is_replaced),
         cmocka_unit_test(csv_fields_stay_text),
         cmocka_unit_test(terminals_get_no_control_characters),
