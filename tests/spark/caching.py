@@ -2,6 +2,7 @@
 
 `shares` runs a point query twice and an upsert of 100 keys on the large table. `job` runs every
 step of the whole job, each of which checks its rows. Both print calls, dollars and wall time.
+An audit of the job's observed ledger predicts the calls of its other setups.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from support.stores import ORIGIN_CREDENTIALS, Minio
 # Each has a bucket of its own name, because S3A and Hudi keep caches by path.
 SETUPS = {
     "direct": None,
+    "observed": ["--writes", "pass", "--observe"],
     "default": ["--writes", "pass"],
     "stale": ["--max-staleness", "60s"],
     "sole": ["--writes", "pass", "--sole-writer", "sole/trips"],
@@ -72,7 +74,7 @@ class Bench:
 
 def run_shares(bench, minio, arguments):
     source = built(bench.spark, arguments.hudi)
-    for setup in arguments.setups:
+    for setup in (setup for setup in arguments.setups if setup != "observed"):
         minio.put_tree(f"{setup}/trips", source)
         table = LargeTable(bench.spark, f"s3a://{setup}/trips")
         if setup != "sole":
