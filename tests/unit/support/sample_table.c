@@ -65,10 +65,12 @@ void sample_table_complicate(struct table_fixture *t) {
     fixture_put(t, ".hoodie/.schema/20_21.schemacommit",
                 BYTES("{\"schemas\":[{\"version_id\":20,\"fields\":[{\"id\":8,\"name\":\"fare\"}]},"
                       "{\"version_id\":0,\"fields\":[{\"id\":7,\"name\":\"fare\"}]}]}"));
+    /* For the stray slash Hudi cuts a letter off the name in its index. */
+    fixture_put(t, "city=a/s_0_00000000000001.parquet", BYTES("12345"));
     fixture_put_records(
         t, "files", "files-0000-0", "20",
         SAMPLE_ENTRIES({"__all_partitions__", record_of_files(t, "city=a/")},
-                       {"city=a/", record_of_files(t, "s_0_00000000000001.parquet:5")},
+                       {"city=a/", record_of_files(t, "_0_00000000000001.parquet:5")},
                        {"city=b", record_of_files(t, "h_1_10.parquet:1 x_20_fg%3Dy_hudiext:6")}));
     struct text index = {0};
     append_hfile(&index,
