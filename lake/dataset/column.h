@@ -1,7 +1,7 @@
 /* The columns of a dataset: their types, and what a field's text means in each. */
 #pragma once
 
-#include "lake/hudi/names.h"
+#include "base/names.h"
 #include "lake/where/value.h"
 
 enum { MAX_CSV_COLUMNS = 4096, MAX_BUCKETS = 4096 };

@@ -5,7 +5,7 @@
 #include "base/saved_text.h"
 #include "lake/dataset/dataset.h"
 #include "lake/dataset/header.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 #define MALFORMED_CSV "MalformedCSV" /* The error code, with status 422. */
 

@@ -1,7 +1,7 @@
 /* What hoodie.properties and the index definitions say about a table. */
 #pragma once
 
-#include "lake/hudi/names.h"
+#include "base/names.h"
 
 #define DEFAULT_DEFINITIONS_PATH ".hoodie/.index_defs/index.json"
 

@@ -6,7 +6,7 @@
  * One listing of the manifests tells a request what exists and whether it has changed. */
 #pragma once
 
-#include "lake/hudi/names.h"
+#include "base/names.h"
 #include "lake/projection_usage.h"
 
 #define MANIFEST_SUFFIX ".json"

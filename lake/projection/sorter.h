@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lake/projection/workspace.h"
-#include "seek/step.h"
+#include "base/step.h"
 #include "seek/store.h"
 
 struct sorter;

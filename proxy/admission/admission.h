@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proxy/event/loop.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 struct admission;
 

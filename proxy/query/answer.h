@@ -6,7 +6,7 @@
 #include "base/params.h"
 #include "base/text.h"
 #include "proxy/query/facts.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 enum query_kind { QUERY_NONE, QUERY_LOOKUP, QUERY_TABLE, QUERY_DATASET };
 

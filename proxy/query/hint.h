@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "lake/hudi/names.h"
+#include "base/names.h"
 #include "seek/selector.h"
 
 struct question;

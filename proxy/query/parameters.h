@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/params.h"
-#include "lake/hudi/names.h"
+#include "base/names.h"
 #include "lake/where/where.h"
 
 /* `name=true` or `false`. A bare name is true. */

@@ -6,7 +6,7 @@
 
 #include "seek/hfile/hfile.h"
 #include "seek/selector.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 struct seek_target {
     struct hfile_window window;

@@ -4,7 +4,7 @@
 
 #include "lake/hudi/index/route.h"
 #include "seek/avro/value.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 struct merged_record {
     struct bytes key;

@@ -4,7 +4,7 @@
 
 #include "lake/hudi/history.h"
 #include "lake/hudi/prune/pruner.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 struct files_request {
     const struct where *filter; /* May be NULL. */

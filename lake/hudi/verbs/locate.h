@@ -5,7 +5,7 @@
 
 #include "lake/hudi/catalog.h"
 #include "lake/hudi/index/locations.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 /* All of it is borrowed until the cursor is closed. */
 struct locate_request {

@@ -4,7 +4,7 @@
 #include "lake/hudi/index/route.h"
 #include "lake/projection/index/freshness.h"
 #include "lake/projection/index/group.h"
-#include "seek/step.h"
+#include "base/step.h"
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */
 

@@ -1,4 +1,4 @@
-#include "lake/hudi/names.h"
+#include "base/names.h"
 
 #include <stdio.h>
 
