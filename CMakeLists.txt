@@ -24,8 +24,8 @@ keyhole_layer(coalesce keyhole_base)
 keyhole_layer(seek keyhole_base PkgConfig::libisal PkgConfig::zlib PkgConfig::libzstd PkgConfig::snappy
               PkgConfig::liblz4 BZip2::BZip2 PkgConfig::jansson)
 keyhole_layer(lake keyhole_seek PkgConfig::libcrypto)
-keyhole_layer(meter keyhole_coalesce keyhole_lake)
-keyhole_layer(audit keyhole_meter)
+keyhole_layer(meter keyhole_coalesce)
+keyhole_layer(audit keyhole_meter keyhole_lake)
 keyhole_layer(proxy keyhole_audit PkgConfig::libmicrohttpd PkgConfig::libcurl
               PkgConfig::expat)
 keyhole_layer(cli keyhole_proxy)

@@ -60,7 +60,7 @@ struct simulation {
     uint64_t *admitted;
 };
 
-/* Logs are not in order of time, so what is later counts as being as old as what is earlier. */
+/* Logs are not in order of time, so the distance counts in either direction. */
 static bool is_within(uint64_t then, uint64_t now, uint64_t period) {
     return then > 0 && max_u64(then, now) - min_u64(then, now) < period;
 }
@@ -104,7 +104,7 @@ static bool was_cached(const struct simulation *sim) {
     return may_be_in_tail && past->has_had_head && sim->prediction->prices->per_gb == 0;
 }
 
-/* The cache is taken to drop an object once it has taken in its own size since that was used. */
+/* An object counts as evicted once the cache's size in bytes has entered since its last use. */
 static bool holds_bytes(const struct simulation *sim, uint64_t length) {
     struct simulated_copy *copy = sim->copy;
     const struct past *past = sim->request->past;

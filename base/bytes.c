@@ -97,3 +97,7 @@ bool bytes_are_utf8(struct bytes b) {
     }
     return true;
 }
+
+int bytes_order(const void *a, const void *b) {
+    return bytes_compare(*(const struct bytes *)a, *(const struct bytes *)b);
+}

@@ -43,6 +43,8 @@ static inline int bytes_compare(struct bytes a, struct bytes b) {
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
+int bytes_order(const void *a, const void *b); /* The same, for qsort(). */
+
 static inline bool bytes_equal(struct bytes a, struct bytes b) {
     assert(a.len == 0 || b.len == 0 || (a.ptr && b.ptr));
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);

@@ -9,12 +9,8 @@ bool names_add_copy(struct names *names, struct arena *arena, struct bytes name,
     return arena_ok(arena, err) && names_add(names, arena, copy, err);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return bytes_compare(*(const struct bytes *)a, *(const struct bytes *)b);
-}
-
 void names_sort(struct names *names) {
-    array_sort(names, compare_names);
+    array_sort(names, bytes_order);
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++)
         if (kept == 0 || !bytes_equal(names->items[kept - 1], names->items[i]))

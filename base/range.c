@@ -67,3 +67,15 @@ bool ranges_subtract(struct ranges *ranges, const struct ranges *holes) {
     *ranges = left;
     return true;
 }
+
+void ranges_write(struct text *out, const struct ranges *ranges) {
+    text_putc(out, '[');
+    for (size_t i = 0; i < ranges->count; i++) {
+        text_put(out, i ? BYTES(",[") : BYTES("["));
+        text_u64(out, ranges->items[i].start);
+        text_putc(out, ',');
+        text_u64(out, range_size(ranges->items[i]));
+        text_putc(out, ']');
+    }
+    text_putc(out, ']');
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/util.h"
 
 struct range {
@@ -48,3 +49,6 @@ uint64_t ranges_size_within(const struct ranges *ranges, struct range window);
 
 /* Removes `holes` from `*ranges`. False when memory runs out. */
 bool ranges_subtract(struct ranges *ranges, const struct ranges *holes);
+
+/* As a JSON array of [offset,size] pairs. */
+void ranges_write(struct text *out, const struct ranges *ranges);

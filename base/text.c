@@ -88,6 +88,14 @@ static void put_big_endian(struct text *text, uint64_t value, unsigned size) {
     text->len += size;
 }
 
+void text_utf8(struct text *text, uint32_t code_point) {
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    text_putc(text, lead[more] | (int)(code_point >> 6 * more));
+    while (more-- > 0)
+        text_putc(text, 0x80 | (int)(code_point >> 6 * more & 0x3f));
+}
+
 void text_be16(struct text *text, uint16_t value) {
     put_big_endian(text, value, 2);
 }

@@ -47,6 +47,7 @@ static inline void text_putc(struct text *text, int byte) {
 PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 void text_u64(struct text *text, uint64_t value);
 void text_i64(struct text *text, int64_t value);
+void text_utf8(struct text *text, uint32_t code_point);
 
 /* The inverses of the cursor's readers. */
 void text_be16(struct text *text, uint16_t value);

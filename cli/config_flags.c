@@ -130,7 +130,7 @@ const struct flag server_flags[] = {
     {"coalesce-window", "TIME", flag_duration, AT(fetch.coalesce_window),
      "How long a ranged GET may wait for neighbours from other requests. Default: 0."},
     {"cache-size", "SIZE", flag_size, AT(fetch.cache_size),
-     "0 keeps nothing between requests. Default: 256MiB."},
+     "0 keeps nothing in memory between requests. Default: 256MiB."},
     {"cache-kinds", "LIST", parse_cache_kinds, AT(fetch.cache_kinds),
      "Which files count as immutable by their name, of metadata, data, timeline and numbered. "
      "Default: metadata,data,timeline."},

@@ -77,7 +77,7 @@ paths:
         schema: {type: string, examples: [4MiB]}
       - name: hudi
         in: query
-        description: The table query. A parameter that it does not take is an error.
+        description: The table query. A parameter of another query is an error.
         schema: {type: string, enum: [partitions, files, locate, records, sync]}
       - name: where
         in: query

@@ -144,13 +144,7 @@ static inline void put_ranges(struct text *out, struct bytes before, const struc
     if (ranges->count == 0)
         return;
     text_put(out, before);
-    text_putc(out, '[');
-    for (size_t i = 0; i < ranges->count; i++) {
-        put_number(out, i ? BYTES(",[") : BYTES("["), ranges->items[i].start);
-        put_number(out, BYTES(","), range_size(ranges->items[i]));
-        text_putc(out, ']');
-    }
-    text_putc(out, ']');
+    ranges_write(out, ranges);
 }
 
 static bool is_same_name(const char *a, const char *b) {

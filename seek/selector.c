@@ -29,10 +29,6 @@ bool selector_add_prefix(struct selector *selector, struct bytes prefix, struct 
     return selector_add_range(selector, range, err);
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return bytes_compare(*(const struct bytes *)a, *(const struct bytes *)b);
-}
-
 static int compare_ranges(const void *a, const void *b) {
     return bytes_compare(((const struct key_range *)a)->from, ((const struct key_range *)b)->from);
 }
@@ -48,7 +44,7 @@ static void seal_keys(struct selector *selector) {
     /* Hudi's readers sort their keys, and qsort() is hardly faster for it. */
     if (keys_ascend(selector))
         return;
-    array_sort(&selector->keys, compare_keys);
+    array_sort(&selector->keys, bytes_order);
     struct bytes *keys = selector->keys.items;
     size_t kept = 0;
     for (size_t i = 0; i < selector->keys.count; i++)

@@ -46,6 +46,12 @@ struct listed {
     const char *storage_class; /* NULL for STANDARD. */
 };
 
+/* For bsearch() among entries in byte order, with a `struct bytes` as the name. */
+static inline int listed_order(const void *name, const void *entry) {
+    return bytes_compare(*(const struct bytes *)name,
+                         bytes_str(((const struct listed *)entry)->name));
+}
+
 struct listing {
     const char *bucket;
     const char *prefix;

@@ -3,7 +3,7 @@
 #include "audit/logs/formats.h"
 #include "meter/referer.h"
 
-enum column {
+enum access_column {
     OWNER,
     BUCKET,
     TIME,
@@ -26,7 +26,7 @@ enum column {
 
 /* S3 does not escape the quotes inside a field. One closes the field only if what comes after it
  * can be the next field. */
-static bool may_follow(enum column column, struct bytes rest) {
+static bool may_follow(enum access_column column, struct bytes rest) {
     struct bytes next = bytes_split(&rest, ' ');
     uint64_t status;
     if (bytes_is(next, "-"))
@@ -45,7 +45,7 @@ static bool may_follow(enum column column, struct bytes rest) {
 
 /* The offset after the closing mark, or 0. If none has the right thing after it, it is the first
  * with a space after it. */
-static size_t find_end(struct bytes rest, enum column column, uint8_t closer) {
+static size_t find_end(struct bytes rest, enum access_column column, uint8_t closer) {
     size_t first = 0;
     for (size_t end = 1; end < rest.len;) {
         const uint8_t *found = memchr(rest.ptr + end, closer, rest.len - end);
@@ -61,7 +61,7 @@ static size_t find_end(struct bytes rest, enum column column, uint8_t closer) {
     return first;
 }
 
-static bool take_enclosed(struct bytes *rest, enum column column, uint8_t closer,
+static bool take_enclosed(struct bytes *rest, enum access_column column, uint8_t closer,
                           struct bytes *field) {
     size_t end = find_end(*rest, column, closer);
     if (end == 0)
@@ -72,7 +72,7 @@ static bool take_enclosed(struct bytes *rest, enum column column, uint8_t closer
 }
 
 static bool split_columns(struct bytes rest, struct bytes *columns) {
-    for (enum column i = 0; i < COLUMNS; i++) {
+    for (enum access_column i = 0; i < COLUMNS; i++) {
         while (bytes_strip(&rest, BYTES(" ")))
             continue;
         if (rest.len == 0)

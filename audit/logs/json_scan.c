@@ -97,14 +97,6 @@ static uint32_t take_hex_unit(struct json_scan *scan) {
     return unit;
 }
 
-static void put_utf8(struct text *out, uint32_t code) {
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    text_putc(out, lead[more] | (int)(code >> 6 * more));
-    while (more-- > 0)
-        text_putc(out, 0x80 | (int)(code >> 6 * more & 0x3f));
-}
-
 /* Follows a backslash. */
 static void take_escape(struct json_scan *scan) {
     static const char written[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
@@ -119,7 +111,7 @@ static void take_escape(struct json_scan *scan) {
         scan->at += 2;
         code = 0x10000 + ((code & 0x3ff) << 10 | (take_hex_unit(scan) & 0x3ff));
     }
-    put_utf8(scan->strings, code);
+    text_utf8(scan->strings, code);
 }
 
 static struct bytes take_escaped_string(struct json_scan *scan) {

@@ -189,14 +189,6 @@ static void put_forecasts(struct text *out, const struct audit *audit, struct ar
                audit->prediction.requests > 0 ? say_forecast(audit, arena) : NULL);
 }
 
-static void put_ranges(struct text *out, const char *before, const struct ranges *ranges) {
-    text_printf(out, "%s[", before);
-    for (size_t i = 0; i < ranges->count; i++)
-        text_printf(out, "%s[%" PRIu64 ",%" PRIu64 "]", i ? "," : "", ranges->items[i].start,
-                    range_size(ranges->items[i]));
-    text_putc(out, ']');
-}
-
 static void put_files(struct text *out, const struct history *history, size_t top) {
     text_puts(out, ",\n\"files\":[");
     for (size_t i = 0; i < min_u64(top, history->file_count); i++) {
@@ -208,8 +200,10 @@ static void put_files(struct text *out, const struct history *history, size_t to
         put_count(out, ",\"reads\":", file->reads);
         put_count(out, ",\"bytes_read\":", file->bytes_read);
         put_count(out, ",\"bytes_read_again\":", file->bytes_read_again);
-        put_ranges(out, ",\"read\":", &file->read);
-        put_ranges(out, ",\"read_again\":", &file->read_again);
+        text_puts(out, ",\"read\":");
+        ranges_write(out, &file->read);
+        text_puts(out, ",\"read_again\":");
+        ranges_write(out, &file->read_again);
         text_putc(out, '}');
     }
     text_putc(out, ']');

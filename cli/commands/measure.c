@@ -15,7 +15,7 @@
 
 extern const struct command measure_command;
 
-enum output { OUTPUT_SAVE, OUTPUT_HTML, OUTPUT_MARKDOWN, OUTPUT_TRACE, OUTPUTS };
+enum output_kind { OUTPUT_SAVE, OUTPUT_HTML, OUTPUT_MARKDOWN, OUTPUT_TRACE, OUTPUTS };
 
 struct measure_options {
     bool optimize;
@@ -125,7 +125,7 @@ static const char *why_not_saved(const struct measure_options *options,
     return run->audit->total.requests == 0 ? "it is the baseline, and nothing was measured" : NULL;
 }
 
-static void make_output(enum output output, const struct measurement *run, struct trace *trace,
+static void make_output(enum output_kind output, const struct measurement *run, struct trace *trace,
                         struct text *out) {
     if (output == OUTPUT_SAVE)
         measurement_write_json(run, out);
@@ -148,7 +148,7 @@ static bool report(const struct measure_options *options, const struct measureme
         log_line("the trace lacks the last %s requests", human_count(trace->left_out).text);
 
     /* The run may be costly to repeat, so one file's failure does not stop the others. */
-    for (enum output output = 0; output < OUTPUTS; output++) {
+    for (enum output_kind output = 0; output < OUTPUTS; output++) {
         const char *path = options->outputs[output];
         const char *obstacle = path && output == OUTPUT_SAVE ? why_not_saved(options, run) : NULL;
         if (obstacle)

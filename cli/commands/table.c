@@ -8,7 +8,7 @@
 
 extern const struct command table_command;
 
-enum { QUERY_FLAGS = 19 };
+enum { QUERY_FLAGS = 20 };
 
 struct table_flags {
     struct strings values[QUERY_FLAGS]; /* One for each of `query_flags`, in any order. */
@@ -44,6 +44,7 @@ static const struct flag query_flags[QUERY_FLAGS + 1] = {
     {"validate", NULL, VALUES(13), "For sync: compare the listing of files with storage."},
     {"format", "NAME", VALUES(14),
      "One of jsonl, csv and, for records, hfile. Default: columns on a terminal, else jsonl."},
+    {"codec", "NAME", VALUES(19), "With --format hfile: gz, the default, or none."},
     {"commits", "DIGEST", VALUES(15), "Refuse unless this names the table's completed commits."},
     {0},
 };

@@ -97,7 +97,7 @@ static int compare_hashed(const void *a, const void *b) {
     return strcmp(((const struct hashed *)a)->hash, ((const struct hashed *)b)->hash);
 }
 
-static bool write_file_stats(struct index_update *update, enum column column, uint64_t partition) {
+static bool write_file_stats(struct index_update *update, enum sample_column column, uint64_t partition) {
     const struct model *model = update->model;
     uint64_t count = model_files_written(model, partition, update->commit);
     struct hashes files = {0};
@@ -125,7 +125,7 @@ static bool write_file_stats(struct index_update *update, enum column column, ui
     return ok;
 }
 
-static bool write_partition_total(struct index_update *update, enum column column,
+static bool write_partition_total(struct index_update *update, enum sample_column column,
                                   uint64_t partition) {
     const struct model *model = update->model;
     struct column_range total = {.min = INT64_MAX, .max = INT64_MIN};
@@ -142,7 +142,7 @@ static bool write_partition_total(struct index_update *update, enum column colum
 
 /* Calls `write` with `update->key` holding the hashes of the column and the partition. */
 static bool each_column_and_partition(struct index_update *update,
-                                      bool (*write)(struct index_update *, enum column, uint64_t)) {
+                                      bool (*write)(struct index_update *, enum sample_column, uint64_t)) {
     struct hashed columns[COLUMN_COUNT];
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         columns[i] = hash_of(update, key_put_name_hash, column_names[i], i);
@@ -164,7 +164,7 @@ static bool each_column_and_partition(struct index_update *update,
             update->key.len = 0;
             text_puts(&update->key, columns[c].hash);
             text_puts(&update->key, partitions.items[p].hash);
-            ok = write(update, (enum column)columns[c].number, partitions.items[p].number);
+            ok = write(update, (enum sample_column)columns[c].number, partitions.items[p].number);
         }
     }
     array_free(&partitions);

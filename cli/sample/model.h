@@ -66,7 +66,7 @@ uint64_t model_file_size(const struct model *model, uint64_t file);
 
 /* Statistics */
 
-enum column { COLUMN_TS, COLUMN_FARE, COLUMN_COUNT };
+enum sample_column { COLUMN_TS, COLUMN_FARE, COLUMN_COUNT };
 
 extern const char *const column_names[COLUMN_COUNT];
 extern const char model_schema[]; /* Avro, as JSON. */
@@ -76,7 +76,7 @@ struct column_range {
     int64_t values;
 };
 
-struct column_range model_range(const struct model *model, uint64_t file, enum column column);
+struct column_range model_range(const struct model *model, uint64_t file, enum sample_column column);
 
 /* Record keys, which ascend with their numbers. */
 

@@ -59,7 +59,7 @@ void put_list_end(struct text *out) {
     put_record_end(out, PART_FILES);
 }
 
-static void put_bound(struct text *out, enum column column, int64_t bound) {
+static void put_bound(struct text *out, enum sample_column column, int64_t bound) {
     if (column == COLUMN_TS) {
         text_zigzag(out, WRAPPER_LONG);
         text_zigzag(out, bound);
@@ -72,7 +72,7 @@ static void put_bound(struct text *out, enum column column, int64_t bound) {
     text_be64(out, __builtin_bswap64(bits));
 }
 
-void put_stats(struct text *out, enum record_type type, const char *name, enum column column,
+void put_stats(struct text *out, enum record_type type, const char *name, enum sample_column column,
                struct column_range range) {
     put_record_start(out, type, PART_STATS);
     put_optional_string(out, name);

@@ -24,7 +24,7 @@ void put_list_entry(struct text *out, const char *name, uint64_t size);
 void put_list_end(struct text *out);
 
 /* `name` is a file's or a partition's. */
-void put_stats(struct text *out, enum record_type type, const char *name, enum column column,
+void put_stats(struct text *out, enum record_type type, const char *name, enum sample_column column,
                struct column_range range);
 
 /* `written_at` is in milliseconds since 1970. */

@@ -61,7 +61,7 @@ void writes_add(struct writes *writes, const char *partition, const char *file_i
     put_optional_long(out, (int64_t)size);
 }
 
-static void put_commit(struct text *out, enum action action, const struct writes *writes) {
+static void put_commit(struct text *out, enum sample_action action, const struct writes *writes) {
     text_zigzag(out, NOT_NULL);
     text_put(out, text_bytes(&writes->encoded));
     if (writes->encoded.len > 0)
@@ -98,7 +98,7 @@ static bool put_instant_files(const char *folder, uint64_t instant, const struct
            output_put(folder, completed.text, body, err);
 }
 
-bool timeline_add(const char *folder, uint64_t instant, enum action action, struct writes *writes,
+bool timeline_add(const char *folder, uint64_t instant, enum sample_action action, struct writes *writes,
                   struct err *err) {
     struct text record = {0}, body = {0};
     put_commit(&record, action, writes);

@@ -168,7 +168,8 @@ static bool read_body(struct commit *commit, const json_t *body, struct err *err
     return arena_ok(&commit->arena, err);
 }
 
-bool commit_parse(struct commit *commit, struct bytes body, struct err *err) {
+/* Fills in `commit`, which must be zeroed but for its budgets. */
+static bool commit_parse(struct commit *commit, struct bytes body, struct err *err) {
     struct document document;
     bool ok = document_parse(&document, body, commit->arena.budget, err) &&
               read_body(commit, document.root, err);

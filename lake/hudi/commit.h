@@ -68,6 +68,3 @@ bool changes_add_partitions(const struct changes *changes, struct arena *arena, 
                             struct err *err);
 bool changes_add_files(const struct changes *changes, struct bytes partition, bool as_gone,
                        struct arena *arena, struct table_files *out, struct err *err);
-
-/* Fills in `commit`, which must be zeroed but for its budgets. */
-bool commit_parse(struct commit *commit, struct bytes body, struct err *err);

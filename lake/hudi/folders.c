@@ -111,17 +111,12 @@ static bool has_external_files(const struct table_files *files) {
     return false;
 }
 
-static int compare_with_entry(const void *name, const void *entry) {
-    return bytes_compare(*(const struct bytes *)name,
-                         bytes_str(((const struct listed *)entry)->name));
-}
-
 static void add_found(const struct table_files *known, const struct listing *folder,
                       struct arena *arena, struct table_files *out) {
     for (size_t i = 0; folder->count > 0 && i < known->count; i++) {
         struct table_file file = known->items[i];
         const struct listed *entry = bsearch(&file.name, folder->entries, folder->count,
-                                             sizeof *folder->entries, compare_with_entry);
+                                             sizeof *folder->entries, listed_order);
         if (file.is_external && entry) {
             file.size = entry->size;
             (void)arena_push(arena, out, file);

@@ -50,20 +50,12 @@ static bool take_code_unit(struct bytes *rest, uint32_t *unit) {
     return true;
 }
 
-static void put_utf8(struct text *out, uint32_t code) {
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text_putc(out, (uint8_t)(lead[more] | code >> (6 * more)));
-    while (more-- > 0)
-        text_putc(out, (uint8_t)(0x80 | (code >> (6 * more) & 0x3f)));
-}
-
 static void take_escape(struct bytes *rest, struct text *out) {
     uint32_t code, low;
     if (take_code_unit(rest, &code)) {
         if (code >> 10 == 0xd800 >> 10 && take_code_unit(rest, &low))
             code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-        put_utf8(out, code);
+        text_utf8(out, code);
         return;
     }
     if (rest->len > 1) {

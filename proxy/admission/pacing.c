@@ -50,7 +50,7 @@ unsigned count_active_large_queries(const struct admission *admission) {
     return count;
 }
 
-/* The committed have a senior, and so have the others. */
+/* Whether it is the oldest active query among those whose headers are out, or among the others. */
 static bool is_senior(const struct ticket *ticket, uint64_t now) {
     list_each (link, &ticket->admission->large_queries) {
         const struct ticket *older = large_query_of(link);

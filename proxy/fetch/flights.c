@@ -177,7 +177,7 @@ static void attend(struct task *task);
 
 static void dispatch(struct object_queue *queue) {
     struct fetch *fetch = queue->flights->fetch;
-    /* Nobody has made room for the gaps that a merge reads. */
+    /* Admission set no memory aside for gaps, so flights merge only while half of it is free. */
     if (queue->may_have_neighbours && budget_used(&fetch->budget) <= fetch->budget.limit / 2) {
         struct coalesce_rule rule = fetch->rule;
         if (rule.mode == COALESCE_AUTO)

@@ -8,7 +8,6 @@
 #include "proxy/http/headers.h"
 
 #define FIRST_RETRY SECOND
-#define LARGEST_PAGE (16 * MIB)
 
 /* All of it belongs to the loop. */
 struct namespace_check {

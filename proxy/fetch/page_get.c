@@ -1,8 +1,7 @@
 /* What a flight's GET does instead when it is for a page of a listing, whose length is not known
  * until it has come. */
 #include "proxy/fetch/ranged_get.h"
-
-#define LARGEST_PAGE (64 * MIB)
+#include "proxy/http/listing.h"
 
 static struct ranged_get *get_of(struct transfer *transfer) {
     return CONTAINER_OF(transfer, struct ranged_get, transfer);

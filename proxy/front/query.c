@@ -10,8 +10,7 @@
 #include "proxy/front/response.h"
 #include "proxy/front/virtual_object.h"
 #include "proxy/http/headers.h"
-
-#define LARGEST_BODY (64 * MIB)
+#include "proxy/query/keys.h"
 
 /* A longer body is not read until there is room for it. */
 #define SMALL_BODY (256 * KIB)
@@ -185,16 +184,12 @@ static void on_worked(struct task *task) {
     request_release(request);
 }
 
-static bool err_body_too_large(struct err *err) {
-    return err_set(err, ERR_LIMIT, "the body is over the limit of 64 MiB: send fewer keys at once");
-}
-
 static uint64_t most_for_a_body(const struct request *request) {
-    return min_u64(LARGEST_BODY, request_fetch(request)->budget.limit / 2);
+    return min_u64(MAX_BODY_SIZE, request_fetch(request)->budget.limit / 2);
 }
 
 static bool check_body_size(const struct request *request, uint64_t size, struct err *err) {
-    if (size > LARGEST_BODY)
+    if (size > MAX_BODY_SIZE)
         return err_body_too_large(err);
     return size <= most_for_a_body(request) || err_over_budget(err);
 }

@@ -12,21 +12,6 @@ static void settle(void *context, const struct bill *bill) {
     atomic_fetch_sub_explicit(&front->open_bills, 1, memory_order_release);
 }
 
-static void settle_background(void *context, const struct bill *bill) {
-    struct proxy *proxy = context;
-    proxy->settled(proxy, bill);
-}
-
-struct bill *proxy_background_bill(struct proxy *proxy, const char *task, const char *bucket,
-                                   const char *key) {
-    struct bill *bill = bill_new_background(task, bucket, key);
-    if (bill) {
-        bill->settle = settle_background;
-        bill->settle_context = proxy;
-    }
-    return bill;
-}
-
 static void write_id(char *out, uint64_t id) {
     for (int shift = 60; shift >= 0; shift -= 4)
         *out++ = "0123456789ABCDEF"[id >> shift & 15];

@@ -198,11 +198,6 @@ bool seen_page_has_ended(const struct seen_page *page, struct bytes key) {
     return may_go_on && bytes_compare(key, bytes_str(page->entries.items[count - 1].name)) > 0;
 }
 
-static int compare_with_entry(const void *name, const void *entry) {
-    return bytes_compare(*(const struct bytes *)name,
-                         bytes_str(((const struct listed *)entry)->name));
-}
-
 enum presence seen_page_find(const struct seen_page *page, struct bytes key,
                              const struct listed **object) {
     struct bytes group = listing_group_of(&page->query, key);
@@ -211,7 +206,7 @@ enum presence seen_page_find(const struct seen_page *page, struct bytes key,
         bytes_compare(name, page->query.after) <= 0)
         return KEY_UNCOVERED;
     *object = page->entries.count ? bsearch(&name, page->entries.items, page->entries.count,
-                                            sizeof **object, compare_with_entry)
+                                            sizeof **object, listed_order)
                                   : NULL;
     if (!*object)
         return KEY_ABSENT;

@@ -7,6 +7,9 @@
 
 enum { LISTING_PAGE_SIZE = 1000 };
 
+/* The most that is read of one page from the origin. */
+#define LARGEST_PAGE (64 * MIB)
+
 /* It borrows from the parameters. */
 struct listing_query {
     const struct params *params;

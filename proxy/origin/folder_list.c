@@ -38,10 +38,6 @@ struct entry_names {
     struct arena arena;
 };
 
-static int by_name(const void *a, const void *b) {
-    return bytes_compare(*(const struct bytes *)a, *(const struct bytes *)b);
-}
-
 /* A listing that passed over what it could not look at would hide commits. */
 static bool cannot_list(struct folder_walk *walk, struct err *err) {
     return folder_failure("list", walk->bucket, text_str(&walk->key), err);
@@ -83,7 +79,7 @@ static bool read_names(struct folder_walk *walk, DIR *folder, struct entry_names
             return false;
     if (errno)
         return cannot_list(walk, err);
-    array_sort(names, by_name);
+    array_sort(names, bytes_order);
     return true;
 }
 

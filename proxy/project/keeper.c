@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "meter/metrics.h"
-#include "proxy/front/front.h"
 #include "proxy/project/workspace.h"
+#include "proxy/proxy.h"
 
 /* A build takes this share of --memory-limit for what it reads, and at most as much for sorting. */
 enum { MEMORY_SHARE = 8 };

@@ -204,8 +204,7 @@ static bool add_body(struct selector *selector, const struct question *question,
 bool selector_from_question(struct selector *selector, struct store *store,
                             const struct question *question, struct err *err) {
     if (question->body.len > MAX_BODY_SIZE)
-        return err_set(err, ERR_LIMIT, "the keys are over the limit of %s: send them in parts",
-                       human_size(MAX_BODY_SIZE).text);
+        return err_body_too_large(err);
     if (!store_allow_work(store, WORK_PER_BYTE * question->body.len, err) ||
         !add_params(selector, question->params, err) ||
         (question->has_body && !add_body(selector, question, err)))

@@ -2,10 +2,16 @@
  * and a body of keys, one a line or as {"keys":[...],"prefixes":[...]}. */
 #pragma once
 
+#include "base/units.h"
 #include "proxy/query/answer.h"
 #include "seek/selector.h"
 
 #define MAX_BODY_SIZE (64 * MIB)
+
+static inline bool err_body_too_large(struct err *err) {
+    return err_set(err, ERR_LIMIT, "the body is over the limit of %s: send fewer keys at once",
+                   human_size(MAX_BODY_SIZE).text);
+}
 
 /* Whether any of those parameters is there. */
 bool selector_is_asked(const struct params *params);

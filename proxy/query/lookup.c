@@ -114,21 +114,15 @@ static enum step advance_hfile(struct lookup *lookup, struct text *out, struct e
     return step;
 }
 
-static void put_ranges(struct text *out, const struct ranges *ranges) {
-    for (size_t i = 0; i < ranges->count; i++)
-        text_printf(out, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "", ranges->items[i].start,
-                    range_size(ranges->items[i]));
-}
-
 static enum step advance_plan(struct lookup *lookup, struct text *out, struct err *err) {
     struct ranges blocks = {0}, reads = {0};
     bool ok = seek_plan(lookup->seek, 0, &blocks, &reads, err);
     if (ok) {
-        text_puts(out, "{\"blocks\":[");
-        put_ranges(out, &blocks);
-        text_puts(out, "],\"reads\":[");
-        put_ranges(out, &reads);
-        text_puts(out, "]}\n");
+        text_puts(out, "{\"blocks\":");
+        ranges_write(out, &blocks);
+        text_puts(out, ",\"reads\":");
+        ranges_write(out, &reads);
+        text_puts(out, "}\n");
     }
     array_free(&blocks);
     array_free(&reads);

@@ -50,11 +50,6 @@ bool scratch_rewind(FILE *file, struct err *err) {
     return (fflush(file) == 0 && fseek(file, 0, SEEK_SET) == 0) || scratch_failed("write", err);
 }
 
-bool scratch_read(FILE *file, void *out, size_t size, struct err *err) {
-    errno = EIO; /* What an early end amounts to. */
-    return size == 0 || fread(out, size, 1, file) == 1 || scratch_failed("read", err);
-}
-
 static struct scratch_file *open_scratch(struct err *err) {
     return (struct scratch_file *)scratch_open(err);
 }
@@ -68,7 +63,8 @@ static bool rewind_scratch(struct scratch_file *file, struct err *err) {
 }
 
 static bool read_scratch(struct scratch_file *file, void *out, size_t size, struct err *err) {
-    return scratch_read(scratch_stream(file), out, size, err);
+    errno = EIO; /* What an early end amounts to. */
+    return size == 0 || fread(out, size, 1, scratch_stream(file)) == 1 || scratch_failed("read", err);
 }
 
 static void close_scratch(struct scratch_file *file) {

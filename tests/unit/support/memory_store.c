@@ -1,8 +1,6 @@
 #include "tests/unit/support/memory_store.h"
 
-#include <dirent.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/map.h"
 #include "tests/unit/support/check.h"
@@ -320,54 +318,20 @@ void memory_store_put(struct memory_store *memory, const char *bucket, const cha
     struct text copy = {0}; /* `content` may be part of the version that it replaces. */
     text_put(&copy, content);
     assert_false(copy.failed);
-    memory_store_remove(memory, bucket, key);
 
     struct stored *stored = find_stored(state, bucket, key);
+    text_free(&stored->content);
+    stored->is_cached = false;
     stored->content = copy;
     stored->exists = true;
     stored->version = ++state->versions;
     stored->etag = made(arena_printf(&state->names, "\"%" PRIu64 "\"", stored->version));
 }
 
-void memory_store_remove(struct memory_store *memory, const char *bucket, const char *key) {
-    struct stored *stored = find_stored(memory->state, bucket, key);
-    text_free(&stored->content);
-    stored->exists = stored->is_cached = false;
-}
-
 struct bytes memory_store_get(struct memory_store *memory, const char *bucket, const char *key) {
     const struct stored *stored = find_stored(memory->state, bucket, key);
     assert_true(stored->exists);
     return text_bytes(&stored->content);
-}
-
-static void load_file(struct memory_store *memory, const char *bucket, const char *key,
-                      const char *path) {
-    struct text content = {0};
-    read_file(path, &content);
-    memory_store_put(memory, bucket, key, text_bytes(&content));
-    text_free(&content);
-}
-
-void memory_store_load(struct memory_store *memory, const char *bucket, const char *prefix,
-                       const char *folder) {
-    DIR *dir = opendir(folder);
-    if (!dir)
-        check_fail(__FILE__, __LINE__, folder);
-    struct arena *arena = &memory->state->request;
-    for (const struct dirent *entry; (entry = readdir(dir));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        const char *path = made(arena_printf(arena, "%s/%s", folder, entry->d_name));
-        const char *key = made(arena_printf(arena, "%s%s", prefix, entry->d_name));
-        struct stat status;
-        assert_int_equal(stat(path, &status), 0);
-        if (S_ISDIR(status.st_mode))
-            memory_store_load(memory, bucket, made(arena_printf(arena, "%s/", key)), path);
-        else
-            load_file(memory, bucket, key, path);
-    }
-    closedir(dir);
 }
 
 struct object *memory_store_object(struct memory_store *memory, const char *key) {

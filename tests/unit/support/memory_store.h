@@ -37,14 +37,9 @@ void memory_store_free(struct memory_store *memory);
 /* Copies `content`. Replacing an object changes its ETag. */
 void memory_store_put(struct memory_store *memory, const char *bucket, const char *key,
                       struct bytes content);
-void memory_store_remove(struct memory_store *memory, const char *bucket, const char *key);
 
 /* The content of an object that exists, valid until it is replaced. */
 struct bytes memory_store_get(struct memory_store *memory, const char *bucket, const char *key);
-
-/* Puts every file under `folder`, as `prefix` followed by its relative path. */
-void memory_store_load(struct memory_store *memory, const char *bucket, const char *prefix,
-                       const char *folder);
 
 /* A handle on the current version of a key in MEMORY_BUCKET. */
 struct object *memory_store_object(struct memory_store *memory, const char *key);
