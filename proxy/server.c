@@ -20,9 +20,9 @@
 /* Workers mostly wait for the origin, so there are far more of them than cores. */
 enum { MAX_WORKERS = 192 };
 
-/* Large queries mostly compute, and more of them at once would only delay small requests. With
- * fewer than four turns, one bucket's share would be all of them. */
-enum { TURNS_PER_THREAD = 2, LEAST_TURNS = 4 };
+/* Large queries mostly compute, and more of them at once would only delay small requests. One
+ * bucket gets half of the turns. With fewer than four, one client's share would be all of them. */
+enum { TURNS_PER_THREAD = 3, LEAST_TURNS = 4 };
 
 /* They run at a lower priority, so that small requests do not queue behind them for a core. */
 enum { LARGE_NICENESS = 10 };

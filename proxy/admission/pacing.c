@@ -136,7 +136,8 @@ static bool is_granted(struct ticket *ticket, uint64_t size) {
     if (!ticket->held[RESOURCE_ANSWERS]) {
         if (ticket->taken <= SMALL_QUERY && take_from_reserve(ticket, size))
             return true;
-        if (!try_take_turn(ticket))
+        /* It chose this size as if it were alone. If it starts again it asks for its portion. */
+        if (!try_take_turn(ticket) || size > budget_portion(ticket->spender.budget, size))
             return deny(ticket, DENIAL_QUEUE);
     }
     return take_as_large(ticket, size);

@@ -12,11 +12,13 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     struct link tasks;
-    unsigned unfinished; /* Tasks that wait or run. */
+    unsigned busy_count;
     bool is_stopping;
     unsigned thread_count;
     pthread_t threads[];
 };
+
+static bool add_thread(struct pool *pool, struct err *err);
 
 static void *work(void *argument) {
     struct pool *pool = argument;
@@ -29,11 +31,15 @@ static void *work(void *argument) {
             pthread_cond_wait(&pool->has_work, &pool->lock);
             continue;
         }
+        /* A thread has the priority of the one that starts it, so submitters start none. */
+        if (++pool->busy_count == pool->thread_count && pool->thread_count < pool->limit &&
+            !pool->is_stopping)
+            add_thread(pool, &(struct err){0});
         pthread_mutex_unlock(&pool->lock);
         struct task *task = CONTAINER_OF(link, struct task, link);
         task->run(task);
         pthread_mutex_lock(&pool->lock);
-        pool->unfinished--;
+        pool->busy_count--;
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
@@ -58,7 +64,6 @@ struct pool *pool_new(const char *thread_name, unsigned limit, int niceness, str
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     list_init(&pool->tasks);
-    /* With one thread from the start, a task runs even if no other can be made. */
     if (!add_thread(pool, err)) {
         pool_free(pool);
         return NULL;
@@ -69,10 +74,6 @@ struct pool *pool_new(const char *thread_name, unsigned limit, int niceness, str
 void pool_submit(struct pool *pool, struct task *task) {
     pthread_mutex_lock(&pool->lock);
     list_append(&pool->tasks, &task->link);
-    struct err ignored = {0};
-    if (++pool->unfinished > pool->thread_count && pool->thread_count < pool->limit &&
-        !pool->is_stopping)
-        add_thread(pool, &ignored);
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
 }

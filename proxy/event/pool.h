@@ -1,5 +1,5 @@
-/* Threads for work that may block. They start as they are needed, up to a limit; beyond it tasks
- * wait their turn. */
+/* Threads for work that may block. One is kept spare, up to a limit; beyond it tasks wait their
+ * turn. */
 #pragma once
 
 #include "proxy/event/loop.h"

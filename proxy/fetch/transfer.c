@@ -13,8 +13,6 @@ enum {
     /* An unwanted body up to this size is read to its end. That keeps the connection, and keeps
      * our count equal to the origin's. */
     MAX_DRAINED = 4 * 1024 * 1024,
-    /* Fewer bytes than this in one timeout count as silence, so a dripping origin fails too. */
-    LEAST_PROGRESS = 4096,
 };
 
 #define FIRST_BACKOFF (50 * MILLISECOND)

@@ -4,6 +4,9 @@
 
 #include "proxy/fetch/upstream.h"
 
+/* Fewer bytes than this in one timeout count as silence, so a dripping origin fails too. */
+enum { LEAST_PROGRESS = 4096 };
+
 struct transfer;
 
 /* `head` and `body` hear only of replies that are no refusal, and start over after a retry.

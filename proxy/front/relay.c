@@ -312,7 +312,7 @@ static size_t read_from_origin(struct relay *relay, uint8_t *out, size_t room) {
     transfer_poll(&relay->transfer);
     size_t n = relay->outlet.filled;
     relay->outlet = (struct outlet){0};
-    if (n > 0)
+    if (n >= LEAST_PROGRESS) /* A pause starts the timeout afresh. */
         pause_unless_near_end(relay, 0);
     return n == 0 && relay->has_arrived ? READ_END : n;
 }

@@ -137,12 +137,29 @@ static void one_that_leaves_as_it_is_admitted_passes_its_place_on(void **state) 
 static void a_query_that_turns_out_large_needs_a_turn(void **state) {
     (void)state;
     assert_true(grows(apply("etl", "lake", DEMAND_SMALL_QUERY, 0), 20 * MIB));
-    apply("etl", "lake", DEMAND_LARGE_QUERY, 0);
-    apply("etl", "lake", DEMAND_LARGE_QUERY, 0);
+    assert_true(apply("etl", "lake", DEMAND_LARGE_QUERY, 0)->place);
     struct applicant *late = apply("etl", "lake", DEMAND_SMALL_QUERY, 0);
     assert_true(grows(late, MIB));
     assert_false(grows(late, 20 * MIB));
     assert_int_equal(ticket_end_step(&late->ticket, STEP_FAILED), DENIAL_QUEUE);
+}
+
+static void a_query_that_was_sized_as_if_alone_starts_again(void **state) {
+    (void)state;
+    assert_true(grows(apply("etl", "lake", DEMAND_SMALL_QUERY, 0), LIMIT / 4));
+    struct applicant *second = apply("etl", "lake", DEMAND_SMALL_QUERY, 0);
+    assert_false(grows(second, LIMIT / 8));
+    assert_int_equal(ticket_end_step(&second->ticket, STEP_FAILED), DENIAL_QUEUE);
+    assert_true(grows(apply("etl", "lake", DEMAND_SMALL_QUERY, 0), 9 * MIB));
+}
+
+static void neither_a_bucket_nor_a_client_takes_the_last_turn(void **state) {
+    (void)state;
+    for (int i = 0; i < TURNS; i++)
+        apply("etl", "stalled", DEMAND_LARGE_QUERY, 0);
+    assert_true(apply("etl", "lake", DEMAND_LARGE_QUERY, 0)->place);
+    assert_false(apply("etl", "other", DEMAND_LARGE_QUERY, 0)->place);
+    assert_true(apply("dashboard", "lake", DEMAND_LARGE_QUERY, 0)->place);
 }
 
 static void past_half_the_memory_only_the_oldest_query_goes_on(void **state) {
@@ -181,6 +198,8 @@ int main(void) {
         CASE(only_a_request_that_can_still_be_refused_is),
         CASE(one_that_leaves_as_it_is_admitted_passes_its_place_on),
         CASE(a_query_that_turns_out_large_needs_a_turn),
+        CASE(a_query_that_was_sized_as_if_alone_starts_again),
+        CASE(neither_a_bucket_nor_a_client_takes_the_last_turn),
         CASE(past_half_the_memory_only_the_oldest_query_goes_on),
         CASE(bodies_leave_room_for_the_queries_that_read_them),
     };
