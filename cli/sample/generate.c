@@ -97,7 +97,8 @@ static int compare_hashed(const void *a, const void *b) {
     return strcmp(((const struct hashed *)a)->hash, ((const struct hashed *)b)->hash);
 }
 
-static bool write_file_stats(struct index_update *update, enum sample_column column, uint64_t partition) {
+static bool write_file_stats(struct index_update *update, enum sample_column column,
+                             uint64_t partition) {
     const struct model *model = update->model;
     uint64_t count = model_files_written(model, partition, update->commit);
     struct hashes files = {0};
@@ -142,7 +143,8 @@ static bool write_partition_total(struct index_update *update, enum sample_colum
 
 /* Calls `write` with `update->key` holding the hashes of the column and the partition. */
 static bool each_column_and_partition(struct index_update *update,
-                                      bool (*write)(struct index_update *, enum sample_column, uint64_t)) {
+                                      bool (*write)(struct index_update *, enum sample_column,
+                                                    uint64_t)) {
     struct hashed columns[COLUMN_COUNT];
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         columns[i] = hash_of(update, key_put_name_hash, column_names[i], i);

@@ -107,7 +107,8 @@ uint64_t model_file_size(const struct model *model, uint64_t file) {
 }
 
 /* A partition's files share its day between them; each has a narrow band of fares. */
-struct column_range model_range(const struct model *model, uint64_t file, enum sample_column column) {
+struct column_range model_range(const struct model *model, uint64_t file,
+                                enum sample_column column) {
     int64_t values = (int64_t)max_u64(1, model->keys / model->files);
     if (column == COLUMN_FARE) {
         int64_t cents = (int64_t)(random_at(model, FARE, file) % 9500);

@@ -76,7 +76,8 @@ struct column_range {
     int64_t values;
 };
 
-struct column_range model_range(const struct model *model, uint64_t file, enum sample_column column);
+struct column_range model_range(const struct model *model, uint64_t file,
+                                enum sample_column column);
 
 /* Record keys, which ascend with their numbers. */
 

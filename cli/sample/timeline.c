@@ -98,8 +98,8 @@ static bool put_instant_files(const char *folder, uint64_t instant, const struct
            output_put(folder, completed.text, body, err);
 }
 
-bool timeline_add(const char *folder, uint64_t instant, enum sample_action action, struct writes *writes,
-                  struct err *err) {
+bool timeline_add(const char *folder, uint64_t instant, enum sample_action action,
+                  struct writes *writes, struct err *err) {
     struct text record = {0}, body = {0};
     put_commit(&record, action, writes);
     put_container(&body, text_bytes(&record));

@@ -20,5 +20,5 @@ enum sample_action {
 };
 
 /* Writes a completed instant with its pending files, which Hudi leaves behind. Frees `writes`. */
-bool timeline_add(const char *folder, uint64_t instant, enum sample_action action, struct writes *writes,
-                  struct err *err);
+bool timeline_add(const char *folder, uint64_t instant, enum sample_action action,
+                  struct writes *writes, struct err *err);

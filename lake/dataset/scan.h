@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/saved_text.h"
+#include "base/step.h"
 #include "lake/dataset/dataset.h"
 #include "lake/dataset/header.h"
-#include "base/step.h"
 
 #define MALFORMED_CSV "MalformedCSV" /* The error code, with status 422. */
 

@@ -2,8 +2,8 @@
  * to temporary files. */
 #pragma once
 
-#include "lake/projection/workspace.h"
 #include "base/step.h"
+#include "lake/projection/workspace.h"
 #include "seek/store.h"
 
 struct sorter;

@@ -10,7 +10,8 @@
  * the larger so that one whose bucket has stalled can still use another. */
 enum { BUCKET_MULTIPLE = 3, CLIENT_MULTIPLE = 7 };
 
-/* Turns may be as few as four, and those shares would leave none. They are a half and three quarters. */
+/* Turns may be as few as four, and those shares would leave none. They are a half and three
+ * quarters. */
 enum { BUCKET_MULTIPLE_OF_TURNS = 1, CLIENT_MULTIPLE_OF_TURNS = 3 };
 
 /* A client with fewer large answers than this is not the cause of a lack of memory. */
@@ -51,8 +52,10 @@ bool has_room(const struct ticket *ticket, enum resource resource, uint64_t amou
     uint64_t free = free_amount(admission, resource);
     bool is_turn = resource == RESOURCE_TURNS;
     return amount <= free &&
-           share_allows(admission->by_bucket[ticket->bucket][resource], free, is_turn ? BUCKET_MULTIPLE_OF_TURNS : BUCKET_MULTIPLE) &&
-           share_allows(admission->by_client[ticket->client][resource], free, is_turn ? CLIENT_MULTIPLE_OF_TURNS : CLIENT_MULTIPLE);
+           share_allows(admission->by_bucket[ticket->bucket][resource], free,
+                        is_turn ? BUCKET_MULTIPLE_OF_TURNS : BUCKET_MULTIPLE) &&
+           share_allows(admission->by_client[ticket->client][resource], free,
+                        is_turn ? CLIENT_MULTIPLE_OF_TURNS : CLIENT_MULTIPLE);
 }
 
 void set_holding(struct ticket *ticket, enum resource resource, uint64_t amount) {

@@ -6,10 +6,10 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/step.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proxy/event/loop.h"
-#include "base/step.h"
 
 struct admission;
 

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/params.h"
+#include "base/step.h"
 #include "base/text.h"
 #include "proxy/query/facts.h"
-#include "base/step.h"
 
 enum query_kind { QUERY_NONE, QUERY_LOOKUP, QUERY_TABLE, QUERY_DATASET };
 

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "base/params.h"
 #include "base/names.h"
+#include "base/params.h"
 #include "lake/where/where.h"
 
 /* `name=true` or `false`. A bare name is true. */

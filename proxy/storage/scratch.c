@@ -64,7 +64,8 @@ static bool rewind_scratch(struct scratch_file *file, struct err *err) {
 
 static bool read_scratch(struct scratch_file *file, void *out, size_t size, struct err *err) {
     errno = EIO; /* What an early end amounts to. */
-    return size == 0 || fread(out, size, 1, scratch_stream(file)) == 1 || scratch_failed("read", err);
+    return size == 0 || fread(out, size, 1, scratch_stream(file)) == 1 ||
+           scratch_failed("read", err);
 }
 
 static void close_scratch(struct scratch_file *file) {

@@ -4,9 +4,9 @@
  * A seek belongs to one request and one thread at a time. After a failure, only free it. */
 #pragma once
 
+#include "base/step.h"
 #include "seek/hfile/hfile.h"
 #include "seek/selector.h"
-#include "base/step.h"
 
 struct seek_target {
     struct hfile_window window;

@@ -13,7 +13,7 @@ target_link_libraries(keyhole_fuzz_support PUBLIC keyhole_test_support)
 target_link_options(keyhole_fuzz_support INTERFACE -fsanitize=fuzzer -no-pie
                     LINKER:-u,LLVMFuzzerTestOneInput,-u,__wrap_arena_alloc
                     LINKER:--wrap=arena_alloc,--wrap=arena_string,--wrap=crc32_iscsi
-                    LINKER:--wrap=reuse_new)
+                    LINKER:--wrap=arena_clear,--wrap=reuse_new)
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})

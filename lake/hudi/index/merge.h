@@ -2,9 +2,9 @@
  * and has no lock. */
 #pragma once
 
+#include "base/step.h"
 #include "lake/hudi/index/route.h"
 #include "seek/avro/value.h"
-#include "base/step.h"
 
 struct merged_record {
     struct bytes key;

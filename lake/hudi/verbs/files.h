@@ -2,9 +2,9 @@
  * and what they give lasts as long as the table, unless stated. */
 #pragma once
 
+#include "base/step.h"
 #include "lake/hudi/history.h"
 #include "lake/hudi/prune/pruner.h"
-#include "base/step.h"
 
 struct files_request {
     const struct where *filter; /* May be NULL. */

@@ -3,9 +3,9 @@
  * last. */
 #pragma once
 
+#include "base/step.h"
 #include "lake/hudi/catalog.h"
 #include "lake/hudi/index/locations.h"
-#include "base/step.h"
 
 /* All of it is borrowed until the cursor is closed. */
 struct locate_request {

@@ -92,12 +92,13 @@ static bool choose_files(struct new_run *run, struct csv_scan *scan, struct err 
         return false;
     if (run->previous && (coverage.mismatch || !may_extend(run->build, dataset)))
         run->previous = NULL;
-    assert(!run->previous || list->files.count == 0 || coverage.positions);
+    const struct manifest *previous = run->previous;
+    assert(!previous || list->files.count == 0 || coverage.positions);
 
     manifest->dataset.files.count = 0;
-    for (size_t i = 0; run->previous && i < run->previous->dataset.files.count; i++)
+    for (size_t i = 0; previous && i < previous->dataset.files.count; i++)
         (void)arena_push(&manifest->arena, &manifest->dataset.files,
-                         run->previous->dataset.files.items[i]);
+                         previous->dataset.files.items[i]);
     const struct dataset_file **files = arena_alloc(&run->arena, list->files.count, sizeof *files);
     bool *is_wanted = arena_alloc(&run->arena, dataset->columns.count, sizeof *is_wanted);
     if (!arena_ok(&run->arena, err))
@@ -106,7 +107,7 @@ static bool choose_files(struct new_run *run, struct csv_scan *scan, struct err 
     *scan = (struct csv_scan){dataset, files, .is_wanted = is_wanted};
     for (size_t i = 0; i < list->files.count; i++) {
         const struct dataset_file *file = &list->files.items[i];
-        if (run->previous && coverage.positions[i] != NOT_COVERED)
+        if (previous && coverage.positions[i] != NOT_COVERED)
             continue;
         if (!bytes_are_utf8(bytes_str(file->name)))
             return err_set(err, ERR_INVALID,

@@ -1,10 +1,10 @@
 #include "lake/projection/index/source.h"
 
+#include "base/step.h"
 #include "lake/hudi/index/record_fields.h"
 #include "lake/hudi/index/route.h"
 #include "lake/projection/index/freshness.h"
 #include "lake/projection/index/group.h"
-#include "base/step.h"
 
 enum { MAX_ATTEMPTS = 3 }; /* At a group whose files are cleaned away while it is read. */
 

@@ -1,4 +1,4 @@
-/* The linker sends calls of four functions here, in the fuzz targets only. */
+/* The linker sends calls of some functions here, in the fuzz targets only. */
 
 #include "audit/reuse.h"
 #include "base/arena.h"
@@ -8,6 +8,7 @@ void __asan_poison_memory_region(const volatile void *start, size_t size);
 void *__real_arena_alloc(struct arena *arena, size_t count, size_t item_size);
 void *__wrap_arena_alloc(struct arena *arena, size_t count, size_t item_size);
 char *__wrap_arena_string(struct arena *arena, struct bytes value);
+void __wrap_arena_clear(struct arena *arena);
 unsigned __wrap_crc32_iscsi(uint8_t *data, int size, unsigned initial);
 struct reuse *__real_reuse_new(uint32_t items);
 struct reuse *__wrap_reuse_new(uint32_t items);
@@ -28,6 +29,12 @@ void *__wrap_arena_alloc(struct arena *arena, size_t count, size_t item_size) {
 char *__wrap_arena_string(struct arena *arena, struct bytes value) {
     char *copy = __wrap_arena_alloc(arena, value.len + 1, 1);
     return copy && value.len ? memcpy(copy, value.ptr, value.len) : copy;
+}
+
+/* Memory that was kept for reuse would still have its gaps, and would hide a use after the
+ * clearing. */
+void __wrap_arena_clear(struct arena *arena) {
+    arena_free(arena);
 }
 
 /* Every CRC-32C is the same, so a changed block gets past its checksum to the parser. */
