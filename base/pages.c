@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 
-#define MOST_SPARE (8 * MIB)
+#define USUAL_SPARE (8 * MIB)
 
 /* Written at the start of a mapping that is not in use. */
 struct spare {
@@ -17,8 +17,12 @@ struct spare {
 static struct {
     pthread_mutex_t lock;
     struct link mappings; /* Oldest first. */
-    size_t length;
-} spares = {PTHREAD_MUTEX_INITIALIZER, {&spares.mappings, &spares.mappings}, 0};
+    size_t length, most;
+} spares = {PTHREAD_MUTEX_INITIALIZER, {&spares.mappings, &spares.mappings}, 0, USUAL_SPARE};
+
+void pages_keep_spare(size_t most) {
+    spares.most = max_u64(most, USUAL_SPARE);
+}
 
 static struct spare *spare_of(struct link *link) {
     return CONTAINER_OF(link, struct spare, link);
@@ -39,14 +43,26 @@ static struct spare *unlist(struct spare *spare) {
     return spare;
 }
 
-/* The newest is the likeliest to be in the CPU's cache. */
+/* Unmaps the oldest spares until at most `most` bytes are left, after giving up the lock. */
+static void unlock_and_trim(size_t most) {
+    struct link surplus;
+    list_init(&surplus);
+    while (spares.length > most)
+        list_append(&surplus, &unlist(spare_of(spares.mappings.next))->link);
+    pthread_mutex_unlock(&spares.lock);
+    for (struct link *link; (link = list_pop(&surplus));)
+        munmap(link, spare_of(link)->length);
+}
+
+/* The newest is the likeliest to be in the CPU's cache. If none fits, others make way for the fresh
+ * mapping, so that keeping more than the usual does not raise the peak. */
 static void *take_spare(size_t length) {
     pthread_mutex_lock(&spares.lock);
     struct link *link = spares.mappings.previous;
     while (link != &spares.mappings && spare_of(link)->length != length)
         link = link->previous;
     void *memory = link == &spares.mappings ? NULL : unlist(spare_of(link));
-    pthread_mutex_unlock(&spares.lock);
+    unlock_and_trim(memory ? spares.most : max_u64(spares.length, USUAL_SPARE + length) - length);
     return memory;
 }
 
@@ -74,20 +90,15 @@ void *pages_take(size_t size) {
 }
 
 void pages_give(void *memory, size_t size) {
+    size_t length = length_for(size);
+    if (length > spares.most) {
+        munmap(memory, length);
+        return;
+    }
     struct spare *given = memory;
-    *given = (struct spare){.length = length_for(size)};
-    struct link surplus;
-    list_init(&surplus);
-
+    *given = (struct spare){.length = length};
     pthread_mutex_lock(&spares.lock);
     list_append(&spares.mappings, &given->link);
-    spares.length += given->length;
-    if (given->length > MOST_SPARE)
-        list_append(&surplus, &unlist(given)->link);
-    while (spares.length > MOST_SPARE)
-        list_append(&surplus, &unlist(spare_of(spares.mappings.next))->link);
-    pthread_mutex_unlock(&spares.lock);
-
-    for (struct link *link; (link = list_pop(&surplus));)
-        munmap(link, spare_of(link)->length);
+    spares.length += length;
+    unlock_and_trim(spares.most);
 }

@@ -12,6 +12,9 @@
 void *pages_take(size_t size);
 void pages_give(void *memory, size_t size); /* The size that was asked for. */
 
+/* Lets freed mappings take up to `most` bytes, if that is over 8 MiB. Call before threads start. */
+void pages_keep_spare(size_t most);
+
 /* More in one call would hold up an event loop. */
 #define PAGES_AT_ONCE (2 * MIB)
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/pages.h"
 #include "base/saved_text.h"
 #include "base/thread.h"
 #include "proxy/admission/admission.h"
@@ -90,13 +91,14 @@ static void write_metrics(struct admin *admin, struct text *out) {
                  "Origin reads under way.");
 }
 
-static void tune_process(unsigned threads) {
+static void tune_process(unsigned threads, uint64_t memory_limit) {
     /* Stream buffers should come from the heap and stay there, not be mapped and faulted
      * in for each request. Few arenas keep idle workers from each hoarding freed memory. */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
     mallopt(M_ARENA_MAX, (int)threads + 1);
     mallopt(M_MXFAST, 0); /* Each request's one larger allocation would sweep the fast bins. */
+    pages_keep_spare(min_u64(memory_limit / 8, 64 * MIB));
 
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -322,7 +324,7 @@ struct server *server_start(const struct server_config *config,
         server->bill_listener = *listener;
 
     unsigned threads = config->threads ? config->threads : cores_available();
-    tune_process(threads);
+    tune_process(threads, config->fetch.memory_limit);
     if (bind_sockets(server, err) && load_tls(server, err) &&
         loops_start(&server->loops, threads, err) && open_origin(server, err) &&
         open_meter(server, err) && open_admission(server, err) && open_fronts(server, err) &&

@@ -120,6 +120,24 @@ static void freed_pages_are_reused_or_else_unmapped(void **state) {
     assert_null(pages_take(SIZE_MAX));
 }
 
+static void further_spares_make_way_for_fresh_pages(void **state) {
+    (void)state;
+    void *blocks[24];
+    pages_keep_spare(32 * MIB);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        blocks[i] = pages_take(MIB);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        pages_give(blocks[i], MIB);
+    assert_int_equal(msync(blocks[0], MIB, MS_ASYNC), 0);
+
+    pages_give(pages_take(64 * MIB), 64 * MIB);
+    size_t mapped = 0;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        mapped += msync(blocks[i], MIB, MS_ASYNC) == 0;
+    assert_int_equal(mapped, 8);
+    pages_keep_spare(0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_behaves_as_an_array_does),
@@ -127,6 +145,7 @@ int main(void) {
         cmocka_unit_test(an_arena_aligns_and_gives_its_budget_back),
         cmocka_unit_test(pages_in_use_never_overlap),
         cmocka_unit_test(freed_pages_are_reused_or_else_unmapped),
+        cmocka_unit_test(further_spares_make_way_for_fresh_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
