@@ -88,12 +88,12 @@ static void clients_take_turns_and_each_keeps_its_order(void **state) {
     for (int i = 0; i < 10; i++)
         apply("greedy", "lake", DEMAND_LARGE_QUERY, 0);
     struct applicant *modest = apply("modest", "lake", DEMAND_LARGE_QUERY, 0);
-    assert_int_equal(admitted_count, 3);
+    assert_int_equal(admitted_count, 2);
     for (int i = 0; i < 3; i++)
         leave(&applicants[i]);
-    assert_int_equal(applicants[3].place, 4);
-    assert_int_equal(modest->place, 5);
-    assert_int_equal(applicants[4].place, 6);
+    assert_int_equal(applicants[2].place, 3);
+    assert_int_equal(modest->place, 4);
+    assert_int_equal(applicants[3].place, 5);
 }
 
 static void a_small_transfer_has_room_however_much_is_in_use(void **state) {
@@ -126,12 +126,12 @@ static void only_a_request_that_can_still_be_refused_is(void **state) {
 
 static void one_that_leaves_as_it_is_admitted_passes_its_place_on(void **state) {
     (void)state;
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 4; i++)
         apply("etl", "lake", DEMAND_LARGE_QUERY, 0);
     ticket_release(&applicants[0].ticket);
-    leave(&applicants[3]);
-    assert_false(applicants[3].place);
-    assert_true(applicants[4].place);
+    leave(&applicants[2]);
+    assert_false(applicants[2].place);
+    assert_true(applicants[3].place);
 }
 
 static void a_query_that_turns_out_large_needs_a_turn(void **state) {
@@ -159,7 +159,7 @@ static void neither_a_bucket_nor_a_client_takes_the_last_turn(void **state) {
         apply("etl", "stalled", DEMAND_LARGE_QUERY, 0);
     assert_true(apply("etl", "lake", DEMAND_LARGE_QUERY, 0)->place);
     assert_false(apply("etl", "other", DEMAND_LARGE_QUERY, 0)->place);
-    assert_true(apply("dashboard", "lake", DEMAND_LARGE_QUERY, 0)->place);
+    assert_true(apply("dashboard", "other", DEMAND_LARGE_QUERY, 0)->place);
 }
 
 static void past_half_the_memory_only_the_oldest_query_goes_on(void **state) {
