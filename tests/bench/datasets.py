@@ -1,6 +1,7 @@
 """A projection of a CSV dataset, beside DuckDB on the same files."""
 
 import json
+import statistics
 import time
 
 import duckdb
@@ -68,7 +69,9 @@ def at_origin(origin, read):
     return result, seconds, *origin.served
 
 
-def both(origin, flags, sql):
+def both(origin, flags, sql, rounds=1):
+    """What at_origin() gives for keyhole and for DuckDB, with the medians of the figures."""
+
     def ours():
         return keyhole(origin, "dataset", "rows", "s3://lake/all", *flags).stdout.splitlines()
 
@@ -76,7 +79,12 @@ def both(origin, flags, sql):
         script = f"SET threads = {DUCKDB_THREADS}; {sql}"
         return duckdb_rows(origin.location, ORIGIN_CREDENTIALS, script, timeout=900)
 
-    return at_origin(origin, ours), at_origin(origin, theirs)
+    def medians(runs):
+        results, *figures = zip(*runs, strict=True)
+        return results[0], *map(statistics.median_low, figures)
+
+    runs = [(at_origin(origin, ours), at_origin(origin, theirs)) for _ in range(rounds)]
+    return map(medians, zip(*runs, strict=True))
 
 
 @case
@@ -89,7 +97,7 @@ def uploads(bench):
 
     where = f"customer = {CUSTOMER}"
     (lines, *point), (rows, *their_point) = both(
-        origin, ("--where", where), f"SELECT * FROM {READ_CSV} WHERE {where}"
+        origin, ("--where", where), f"SELECT * FROM {READ_CSV} WHERE {where}", bench.rounds
     )
     assert sorted(tuple(json.loads(line).values()) for line in lines) == sorted(rows) != []
     (lines, *full), (rows, *their_full) = both(
