@@ -118,7 +118,7 @@ def uploads(bench):
     )
     for text, ratio, least in [
         ("A point filter moves {:,.0f} times fewer bytes", their_point[2] / point[2], 1000),
-        ("It is {:.0f} times faster", their_point[0] / point[0], 20),
+        ("It is {:.2f} times faster", their_point[0] / point[0], 20),
         ("A full read makes {:.0f} times fewer calls", their_full[1] / full[1], 20),
     ]:
         bench.target(f"{text.format(ratio)}; at least {least:,}", ratio >= least)

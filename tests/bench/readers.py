@@ -15,10 +15,10 @@ from support.stores import ORIGIN_CREDENTIALS
 HEADER = ("reader", "times", "direct calls", "direct bytes", "proxied calls", "proxied bytes")
 
 
-def compare(origin, label, times, read, *flags):
+def compare(origin, label, times, read):
     """A row for `read(client, n)`, run `times` times on the origin and then on a new proxy."""
     row, results = [label, times], []
-    with Proxy(origin, *flags) as proxy:
+    with Proxy(origin) as proxy:
         for client in Client(origin.port), proxy:
             origin.reset()
             results.append([read(client, n) for n in range(times)])
@@ -39,8 +39,6 @@ def hudi_python(bench):
             return hudi_rows(client.url, ORIGIN_CREDENTIALS, f"lake/{name}")
 
         rows += [compare(origin, name, times, read) for times in (1, 10)]
-        pattern = ("--cache-pattern", "*.parquet")
-        rows += [compare(origin, f"{name}, Parquet cached", n, read, *pattern) for n in (1, 10)]
     bench.table(HEADER, rows)
 
 
