@@ -69,7 +69,7 @@ def at_origin(origin, read):
     return result, seconds, *origin.served
 
 
-def both(origin, flags, sql, rounds=1):
+def both(bench, origin, flags, sql):
     """What at_origin() gives for keyhole and for DuckDB, with the medians of the figures."""
 
     def ours():
@@ -83,8 +83,10 @@ def both(origin, flags, sql, rounds=1):
         results, *figures = zip(*runs, strict=True)
         return results[0], *map(statistics.median_low, figures)
 
-    runs = [(at_origin(origin, ours), at_origin(origin, theirs)) for _ in range(rounds)]
-    return map(medians, zip(*runs, strict=True))
+    runs = bench.alternate(
+        {"keyhole": lambda: at_origin(origin, ours), "DuckDB": lambda: at_origin(origin, theirs)}
+    )
+    return medians(runs["keyhole"]), medians(runs["DuckDB"])
 
 
 @case
@@ -97,10 +99,11 @@ def uploads(bench):
 
     where = f"customer = {CUSTOMER}"
     (lines, *point), (rows, *their_point) = both(
-        origin, ("--where", where), f"SELECT * FROM {READ_CSV} WHERE {where}", bench.rounds
+        bench, origin, ("--where", where), f"SELECT * FROM {READ_CSV} WHERE {where}"
     )
     assert sorted(tuple(json.loads(line).values()) for line in lines) == sorted(rows) != []
     (lines, *full), (rows, *their_full) = both(
+        bench,
         origin,
         ("--columns", "customer", "--format", "csv"),
         f"SELECT count(*), sum(customer)::BIGINT FROM {READ_CSV}",
